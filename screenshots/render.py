@@ -112,6 +112,13 @@ def main() -> None:
         window.type("kk")
         window.wait_for("d frees")
         window.save(HERE / "context.png")
+    with launch(binary, 132, 32) as window:
+        window.say("compare Hono, Fastify and Express", until="3 agents at work")
+        window.press("F3")
+        window.wait_for("3 running")
+        window.press("Enter")
+        window.wait_for("The search gave")
+        window.save(HERE / "subagents.png")
     with launch(binary, 80, 24, '{"ui": {"theme": "light"}}') as window:
         window.say("你好", until="要接入真实模型")
         window.wait_for("? keys")

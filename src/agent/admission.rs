@@ -7,11 +7,16 @@ use serde_json::{Value, json};
 
 use super::pipeline::Pipeline;
 use crate::hooks::{self, Decision, Subject};
-use crate::policy::{Intent, Ruling, Verdict, Zone};
+use crate::policy::{Intent, Ruling, Target, Verdict, Zone};
 use crate::protocol::{
-    Access, Answer, Approval, Event, HookEvent, Preview, RuleKind, RuleOrigin, RuleText, ToolCall, claude_name,
+    Access, AgentRecord, Answer, Approval, Event, HookEvent, Preview, RuleKind, RuleOrigin, RuleText, ToolCall,
+    claude_name,
 };
+use crate::text::width;
+use crate::tools::team::SPAWN;
 use crate::tools::{Action, blocking};
+
+const TASK_COLUMNS: usize = 30;
 
 /// Why a call did not get as far as running.
 pub(super) enum Refusal {
@@ -39,6 +44,9 @@ pub(super) fn hook_facts(call: &ToolCall, subject: Subject) -> Value {
         fields.remove("path");
         fields.insert(key.to_owned(), target.path().to_string_lossy().into());
     }
+    if call.name == SPAWN && input.is_object() {
+        input["subagent_type"] = input["agent"].as_str().unwrap_or(crate::extension::agents::DEFAULT).to_owned().into();
+    }
     json!({"tool_name": claude_name(&call.name), "tool_input": input, "tool_use_id": call.id})
 }
 
@@ -48,11 +56,11 @@ impl Pipeline<'_> {
         &self,
         call: &mut ToolCall,
         heard: &mut hooks::Answer,
-    ) -> Result<Box<dyn Action>, Refusal> {
+    ) -> Result<(Access, Box<dyn Action>), Refusal> {
         if let Some(defect) = &call.defect {
             return Err(Refusal::Defective(defect.clone()));
         }
-        let (access, mut action) = self.services.registry.prepare(call, self.workshop)?;
+        let (mut access, mut action) = self.services.registry.prepare(call, self.workshop)?;
         let (target, command) = (action.target().cloned(), action.command().map(str::to_owned));
         let subject = Subject { name: Some(&call.name), target: target.as_ref(), command: command.as_deref() };
         if self.controls.halt().is_none() && self.hooks.any(HookEvent::PreToolUse, subject) {
@@ -65,11 +73,14 @@ impl Pipeline<'_> {
                 .context
                 .push(format!("A hook changed this call's arguments to {}", crate::text::head(&call.arguments, 1000)));
             let prepared = self.services.registry.prepare(call, self.workshop);
-            action = prepared.map_err(|error| anyhow!("a hook rewrote the call wrongly: {error:#}"))?.1;
+            (access, action) = prepared.map_err(|error| anyhow!("a hook rewrote the call wrongly: {error:#}"))?;
         }
 
-        let what =
-            action.command().map(str::to_owned).or(action.target().map(|it| it.name.clone())).unwrap_or_default();
+        let what = action
+            .command()
+            .map(str::to_owned)
+            .or(action.target().map(|it| it.name.clone()))
+            .unwrap_or_else(|| call.subject());
         let (mut ruling, by) = self.with_hooks(self.judge(call, access, &*action), heard);
         ruling.reason.insert_str(0, rewritten);
         let (outcome, by) = match ruling.verdict {
@@ -85,7 +96,7 @@ impl Pipeline<'_> {
             _ => (self.ask(call, access, action, &ruling).await?, "user"),
         };
         self.audit.decision(call, &what, outcome.is_ok(), by, outcome.as_ref().err().unwrap_or(&ruling.reason)).await;
-        outcome.map_err(Refusal::Denied)
+        outcome.map(|action| (access, action)).map_err(Refusal::Denied)
     }
 
     pub(super) async fn consult(&self, event: HookEvent, subject: Subject<'_>, facts: Value) -> hooks::Answer {
@@ -95,7 +106,13 @@ impl Pipeline<'_> {
     fn judge(&self, call: &ToolCall, access: Access, action: &dyn Action) -> Ruling {
         let Subject { target, command, .. } = subject_of(call, action);
         let leaves_sandbox = action.leaves_sandbox() && self.workshop.launcher.sandbox.is_some();
-        self.controls.gate().judge(&Intent { tool: &call.name, access, target, command, leaves_sandbox })
+        let (gate, name, usual) = (self.controls.gate(), action.name(), action.usual());
+        let ruling = gate.judge(&Intent { tool: &call.name, access, target, command, name, usual, leaves_sandbox });
+        let for_file = |target: &Target| {
+            let ruling = gate.judge(&Intent::of("write_file", Access::Write).on(target));
+            Ruling { reason: format!("for {}, {}", target.name, ruling.reason), ..ruling }
+        };
+        action.writes().iter().map(for_file).fold(ruling, Ruling::and)
     }
 
     /// A hook can spare a question that a rule could, and no more. One that failed has given no verdict.
@@ -133,7 +150,8 @@ impl Pipeline<'_> {
         let approval = Approval {
             id,
             call: call.id.clone(),
-            asker: "main".to_owned(),
+            agent: self.workshop.agent,
+            asker: self.asker(),
             tool: call.name.clone(),
             path: action.target().map(|target| target.name.clone()),
             reason: ruling.reason.clone(),
@@ -163,6 +181,12 @@ impl Pipeline<'_> {
         // The mode may have changed while the question was open.
         let now = self.judge(call, access, &*action);
         Ok(if now.verdict == Verdict::Deny { Err(now.reason) } else { Ok(action) })
+    }
+
+    fn asker(&self) -> String {
+        let record = self.workshop.agent.and_then(|number| self.workshop.team.agent(number).ok());
+        let task = record.map(|it| format!(" ({})", width::truncate(&it.task, TASK_COLUMNS))).unwrap_or_default();
+        AgentRecord::name_of(self.workshop.agent) + &task
     }
 
     async fn preview(&self, mut action: Box<dyn Action>) -> Result<(Box<dyn Action>, Preview)> {

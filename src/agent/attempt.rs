@@ -22,6 +22,8 @@ use crate::text::format;
 
 /// Deltas and the meter are passed on at most this often.
 const PUBLISH_INTERVAL: Duration = Duration::from_millis(16);
+/// Dozens may stream at once, and at most one is being read.
+const SUBAGENT_PUBLISH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const ERRAND_SYSTEM: &str = "You take notes on a conversation between a user and an assistant.";
 
@@ -58,7 +60,8 @@ impl Agent {
         } else if !is_own {
             request.disown();
         }
-        request.session = self.log().id();
+        let session = &self.workshop.team.session;
+        request.session = self.workshop.agent.map_or(session.clone(), |number| format!("{session}-{number}"));
         request.messages.extend(errand.map(|errand| Message::user(errand.prompt.as_str())));
         let stream = line.provider.stream(&request);
         let prompt = if is_alone { asked } else { context.total() + asked };
@@ -112,8 +115,9 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> Outcome {
         let (mut patience, mut progress_at) = (expected.model.first_token_timeout, Instant::now());
+        let interval = if self.post.is_some() { SUBAGENT_PUBLISH_INTERVAL } else { PUBLISH_INTERVAL };
         // No timer is touched per delta: silence is only watched for once everything is published.
-        let (mut timer, mut cancelled) = (pin!(sleep_until(progress_at + PUBLISH_INTERVAL)), pin!(cancel.cancelled()));
+        let (mut timer, mut cancelled) = (pin!(sleep_until(progress_at + interval)), pin!(cancel.cancelled()));
         let mut unpublished = true;
         loop {
             tokio::select! {
@@ -141,7 +145,7 @@ impl Agent {
             patience = if draft.is_flowing { expected.model.stall_timeout } else { expected.model.first_token_timeout };
             progress_at = Instant::now();
             if !std::mem::replace(&mut unpublished, true) {
-                timer.as_mut().reset(progress_at + PUBLISH_INTERVAL);
+                timer.as_mut().reset(progress_at + interval);
             }
         }
     }

@@ -6,16 +6,17 @@ use serde_json::{Value, json};
 
 use super::Services;
 use crate::config::files;
-use crate::protocol::{Event, ToolCall};
+use crate::protocol::{AgentRecord, Event, ToolCall};
 use crate::session::now;
 use crate::text::head;
+use crate::tools::Workshop;
 
 const FORMAT_VERSION: u32 = 1;
 const SUBJECT_BYTES: usize = 4000;
 
 pub struct Audit<'a> {
     pub services: &'a Services,
-    pub session: String,
+    pub workshop: &'a Workshop,
 }
 
 impl Audit<'_> {
@@ -33,7 +34,8 @@ impl Audit<'_> {
     }
 
     async fn append(&self, call: &ToolCall, facts: Value) {
-        let mut line = json!({"version": FORMAT_VERSION, "time": now(), "session": self.session, "call": call.id, "tool": call.name});
+        let mut line = json!({"version": FORMAT_VERSION, "time": now(), "session": self.workshop.team.session, "call": call.id, "tool": call.name});
+        line["agent"] = AgentRecord::name_of(self.workshop.agent).into();
         facts.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
         let path = self.services.settings.places.project_data().join("audit.jsonl");
         if let Err(error) =

@@ -6,10 +6,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 use tokio_util::sync::CancellationToken;
 
+use super::journal::Journal;
 use crate::checkpoint::{self, Checkpoints, Reach, Watch};
-use crate::protocol::{Activity, CallId, EntryId, Event, Events, FileChanges};
+use crate::config::{CheckpointLimits, Places};
+use crate::protocol::{Activity, CallId, Event, Events, FileChanges};
+use crate::tools::team::Team;
 use crate::tools::{blocking, lock};
 
 const BEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -18,23 +23,65 @@ const NOTICEABLE: Duration = Duration::from_millis(150);
 /// What a stopped command has changed must still be captured, but Esc cannot wait for gigabytes.
 const AFTER_ESCAPE: Duration = Duration::from_millis(500);
 
-pub struct Checkpointing<'a> {
-    pub checkpoints: &'a Arc<Mutex<Checkpoints>>,
-    pub events: &'a Events,
-    pub cancel: &'a CancellationToken,
-    pub last_entry: EntryId,
+/// A folder that agents work in. Reads share its lock and a write holds it alone, so each change has one author.
+#[derive(Clone)]
+pub struct Site {
+    pub checkpoints: Arc<Mutex<Checkpoints>>,
+    lock: Arc<RwLock<()>>,
 }
 
-/// The changes are to be logged, and then the watch closed.
+impl Site {
+    pub fn new(places: &Places, limits: CheckpointLimits, session: &str) -> Self {
+        Self { checkpoints: Arc::new(Mutex::new(Checkpoints::new(places, limits, session))), lock: Arc::default() }
+    }
+}
+
+pub struct Checkpointing<'a> {
+    pub site: &'a Site,
+    pub team: &'a Team,
+    pub events: &'a Events,
+    pub cancel: &'a CancellationToken,
+}
+
+/// No other agent can write until this is in the log.
 pub struct Observed {
     pub changes: FileChanges,
-    pub watch: Option<Watch>,
+    watch: Option<Watch>,
+    lock: Option<OwnedRwLockWriteGuard<()>>,
+}
+
+impl Observed {
+    pub async fn log(self, journal: &mut Journal) -> Result<()> {
+        journal.record_files(self.changes).await?;
+        self.watch.into_iter().for_each(Watch::close);
+        drop(self.lock);
+        Ok(())
+    }
 }
 
 impl Checkpointing<'_> {
-    /// `work` is not started if the turn is stopped first.
+    /// `work` is not started if the turn is stopped first, here and in `around`.
+    pub async fn reading<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let _lock = self.in_turn(self.site.lock.read()).await?;
+        Some(work.await)
+    }
+
     pub async fn around<T>(&self, call: &CallId, reach: Reach, work: impl Future<Output = T>) -> Option<(T, Observed)> {
-        let (id, last_entry, cancel) = (call.clone(), self.last_entry, self.cancel.clone());
+        let lock = Some(self.in_turn(self.site.lock.clone().write_owned()).await?);
+        self.observe(call, reach, work).await.map(|(output, observed)| (output, Observed { lock, ..observed }))
+    }
+
+    async fn in_turn<T>(&self, lock: impl Future<Output = T>) -> Option<T> {
+        let mut lock = pin!(self.cancel.run_until_cancelled(lock));
+        if let Some(held) = (&mut lock).now_or_never() {
+            return held;
+        }
+        self.events.send(Event::Activity(Activity::Errand("waiting for another agent"))).await;
+        lock.await
+    }
+
+    async fn observe<T>(&self, call: &CallId, reach: Reach, work: impl Future<Output = T>) -> Option<(T, Observed)> {
+        let (id, last_entry, cancel) = (call.clone(), self.team.last_entry(), self.cancel.clone());
         let watch = self.step(move |it| it.begin(&id, &reach, last_entry, &|| cancel.is_cancelled())).await;
         if self.cancel.is_cancelled() {
             watch.into_iter().flatten().for_each(Watch::close);
@@ -53,7 +100,8 @@ impl Checkpointing<'_> {
             Err(error) => Err(error),
         };
         let observed = outcome.unwrap_or_else(|error| {
-            lock(self.checkpoints).warn(format!("no checkpoint was made, so a rewind cannot undo this: {error:#}"));
+            lock(&self.site.checkpoints)
+                .warn(format!("no checkpoint was made, so a rewind cannot undo this: {error:#}"));
             unobserved(call, &error)
         });
         self.pass_on_warnings().await;
@@ -63,14 +111,14 @@ impl Checkpointing<'_> {
     async fn finish(&self, watch: Watch) -> Result<Observed> {
         let (cancel, noticed) = (self.cancel.clone(), OnceLock::new());
         let stop = move || cancel.is_cancelled() && noticed.get_or_init(Instant::now).elapsed() > AFTER_ESCAPE;
-        self.step(move |it| Ok(Observed { changes: it.finish(&watch, &stop)?, watch: Some(watch) })).await
+        self.step(move |it| Ok(Observed { changes: it.finish(&watch, &stop)?, watch: Some(watch), lock: None })).await
     }
 
     async fn step<T: Send + 'static>(
         &self,
         step: impl FnOnce(&mut Checkpoints) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let checkpoints = self.checkpoints.clone();
+        let checkpoints = self.site.checkpoints.clone();
         let mut step = pin!(blocking(move || step(&mut lock(&checkpoints))));
         if let Ok(outcome) = tokio::time::timeout(NOTICEABLE, &mut step).await {
             return outcome;
@@ -80,7 +128,7 @@ impl Checkpointing<'_> {
     }
 
     async fn pass_on_warnings(&self) {
-        let warnings = lock(self.checkpoints).take_warnings();
+        let warnings = lock(&self.site.checkpoints).take_warnings();
         for warning in warnings {
             self.events.send(Event::Warning(warning)).await;
         }
@@ -88,5 +136,5 @@ impl Checkpointing<'_> {
 }
 
 fn unobserved(call: &CallId, cause: &anyhow::Error) -> Observed {
-    Observed { changes: checkpoint::failure(call, cause), watch: None }
+    Observed { changes: checkpoint::failure(call, cause), watch: None, lock: None }
 }

@@ -7,37 +7,50 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::policy::Gate;
+use crate::policy::{Gate, Narrowing};
 use crate::protocol::{Answer, ApprovalId, Delivery, Event, Image, Outgoing, PermissionMode};
 use crate::tools::lock;
 
 pub struct Controls {
     /// Whether anyone is there to answer a question.
     pub attended: bool,
-    gate: Mutex<Arc<Gate>>,
+    shared: Arc<Shared>,
+    /// A subagent's, from the top down. Its gate is always the session's as it is now, less these.
+    narrowings: Vec<Narrowing>,
     /// Why a hook wants the turn to end.
     halt: Mutex<Option<String>>,
     waiting: Mutex<Vec<(Outgoing, CancellationToken)>>,
     images: Mutex<Vec<Image>>,
+}
+
+/// By all the agents of a session.
+struct Shared {
+    gate: Mutex<Arc<Gate>>,
     questions: Mutex<HashMap<ApprovalId, oneshot::Sender<Answer>>>,
     questions_asked: AtomicU32,
 }
 
 impl Controls {
     pub fn new(gate: Gate, attended: bool) -> Self {
-        Self {
+        let (questions, questions_asked) = Default::default();
+        Self::with(
+            Arc::new(Shared { gate: Mutex::new(Arc::new(gate)), questions, questions_asked }),
+            Vec::new(),
             attended,
-            gate: Mutex::new(Arc::new(gate)),
-            halt: Mutex::default(),
-            waiting: Mutex::default(),
-            images: Mutex::default(),
-            questions: Mutex::default(),
-            questions_asked: AtomicU32::new(0),
-        }
+        )
+    }
+
+    pub(super) fn for_child(&self, more: Vec<Narrowing>) -> Self {
+        Self::with(self.shared.clone(), self.narrowings.iter().cloned().chain(more).collect(), self.attended)
+    }
+
+    fn with(shared: Arc<Shared>, narrowings: Vec<Narrowing>, attended: bool) -> Self {
+        let (halt, waiting, images) = Default::default();
+        Self { attended, shared, narrowings, halt, waiting, images }
     }
 
     pub fn mode(&self) -> PermissionMode {
-        lock(&self.gate).mode
+        if self.narrowings.iter().any(|it| it.read_only) { PermissionMode::Plan } else { lock(&self.shared.gate).mode }
     }
 
     pub fn set_mode(&self, mode: PermissionMode) {
@@ -46,11 +59,12 @@ impl Controls {
 
     /// As it is now.
     pub fn gate(&self) -> Arc<Gate> {
-        lock(&self.gate).clone()
+        let gate = lock(&self.shared.gate).clone();
+        self.narrowings.iter().fold(gate, |gate, narrowing| Arc::new(gate.narrowed(narrowing)))
     }
 
     pub fn change_gate<T>(&self, change: impl FnOnce(&mut Gate) -> T) -> T {
-        change(Arc::make_mut(&mut lock(&self.gate)))
+        change(Arc::make_mut(&mut lock(&self.shared.gate)))
     }
 
     pub(super) fn halt(&self) -> Option<String> {
@@ -63,8 +77,8 @@ impl Controls {
 
     pub(super) fn open_question(&self) -> (ApprovalId, oneshot::Receiver<Answer>) {
         let (id, (sender, receiver)) =
-            (ApprovalId(self.questions_asked.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
-        let mut questions = lock(&self.questions);
+            (ApprovalId(self.shared.questions_asked.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
+        let mut questions = lock(&self.shared.questions);
         questions.retain(|_, sender| !sender.is_closed());
         questions.insert(id, sender);
         (id, receiver)
@@ -72,7 +86,7 @@ impl Controls {
 
     pub fn answer(&self, id: ApprovalId, answer: Answer) {
         // An answer that crosses an interrupt finds nobody waiting.
-        let _ = lock(&self.questions).remove(&id).map(|sender| sender.send(answer));
+        let _ = lock(&self.shared.questions).remove(&id).map(|sender| sender.send(answer));
     }
 
     pub fn hold(&self, message: Outgoing, cancel: CancellationToken) {

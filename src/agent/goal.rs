@@ -4,15 +4,15 @@ use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::Agent;
-use super::checkpointing::{Checkpointing, Observed};
+use super::pipeline::Pipeline;
 use super::think::Errand;
-use crate::checkpoint::{Reach, Watch};
+use crate::checkpoint::Reach;
 use crate::process::Confinement;
 use crate::protocol::{
     Activity, Body, Brake, CallId, Event, Goal, Note, PermissionMode, Purpose, Role, ToolStatus, TurnEnd,
 };
 use crate::text::tail;
-use crate::tools::{Run, command};
+use crate::tools::command;
 
 const QUESTION: &str = include_str!("../../assets/prompt/goal-check.md");
 const REASON_BYTES: usize = 4000;
@@ -23,7 +23,7 @@ impl Agent {
         ensure!(!self.workshop.secrets.found_in(text), "a goal is stored, so it cannot hold an API key");
         ensure!(goal.command() != Some(""), "give a command after the $");
         ensure!(
-            goal.command().is_none() || self.services.settings.role == Role::Owner,
+            goal.command().is_none() || self.controls.gate().role() == Role::Owner,
             "this role cannot run commands"
         );
         if goal != self.goal().cloned().unwrap_or_default() {
@@ -70,23 +70,14 @@ impl Agent {
 
     /// The user wrote the command, so nobody is asked. `None` means met.
     async fn run_check(&mut self, line: &str, cancel: &CancellationToken) -> Result<Option<String>> {
-        ensure!(self.services.settings.role == Role::Owner, "this role cannot run commands");
-        let (call, events) = (CallId(Goal::CALL.to_owned()), &self.services.events);
-        let run = Run {
-            workshop: self.workshop.clone(),
-            call: call.clone(),
-            cancel: cancel.clone(),
-            events: events.clone(),
-            gate: self.controls.gate(),
-            confinement: Confinement::Workspace,
-        };
-        let checkpointing =
-            Checkpointing { checkpoints: &self.checkpoints, events, cancel, last_entry: self.log().last_id() };
-        let work = command(line, self.services.settings.goal.timeout).run(run);
-        let (output, Observed { changes, watch }) =
-            checkpointing.around(&call, Reach::Anything, work).await.context("it was stopped")?;
-        self.journal.record(Body::Files(changes)).await?;
-        watch.into_iter().for_each(Watch::close);
+        ensure!(self.controls.gate().role() == Role::Owner, "this role cannot run commands");
+        let (call, parent) = (CallId(Goal::CALL.to_owned()), self.as_parent());
+        let pipeline = Pipeline::new(&parent, cancel);
+        let work =
+            command(line, self.services.settings.goal.timeout).run(pipeline.run_of(&call, Confinement::Workspace));
+        let (output, observed) =
+            pipeline.checkpointing.around(&call, Reach::Anything, work).await.context("it was stopped")?;
+        observed.log(&mut self.journal).await?;
         let output = output?;
         Ok((output.status != ToolStatus::Ok)
             .then(|| format!("`{line}` says:\n{}", tail(&output.text, REASON_BYTES / 2))))

@@ -67,6 +67,9 @@ impl Agent {
 
     /// Fails if the message is not to be sent.
     pub(super) async fn screen_prompt(&mut self, text: &str, cancel: &CancellationToken) -> Result<()> {
+        if self.post.is_some() {
+            return Ok(());
+        }
         let (event, was_running) = (HookEvent::UserPromptSubmit, !cancel.is_cancelled());
         let answer = self.hook(event, None, json!({"prompt": text}), cancel).await;
         if let Some(why) = answer.blocked().or(answer.stop.as_deref()) {
@@ -82,7 +85,9 @@ impl Agent {
     /// Whether a hook has sent the model back to work. `times` counts those of this turn.
     pub(super) async fn sent_back(&mut self, said: &str, times: &mut u32, cancel: &CancellationToken) -> Result<bool> {
         let facts = json!({"stop_hook_active": *times > 0, "last_assistant_message": said});
-        let answer = self.hook(HookEvent::Stop, None, facts, cancel).await;
+        let kind = self.post.as_ref().map(|post| &*post.kind);
+        let event = if kind.is_some() { HookEvent::SubagentStop } else { HookEvent::Stop };
+        let answer = self.hook(event, kind, facts, cancel).await;
         self.hook_context.extend(answer.context.iter().cloned());
         let Some(why) = answer.blocked() else { return Ok(answer.stop.is_some() || cancel.is_cancelled()) };
         *times += 1;
@@ -106,9 +111,17 @@ impl Agent {
             _ => ("bash", call),
         };
         let access = access(tool).context("there is no such tool")?;
-        let target = (access != Access::Exec).then(|| self.workshop.resolver.resolve(detail)).transpose()?;
+        let takes_a_path = ["read_file", "write_file", "edit_file", "glob", "grep"].contains(&tool);
+        let target = takes_a_path.then(|| self.workshop.resolver.resolve(detail)).transpose()?;
         let (command, gate) = ((access == Access::Exec).then_some(detail), self.controls.gate());
-        let ruling = gate.judge(&Intent { tool, access, target: target.as_ref(), command, leaves_sandbox: false });
+        let usual = (access == Access::Write).then_some((Verdict::Ask, "it changes what this program stores"));
+        let ruling = gate.judge(&Intent {
+            target: target.as_ref(),
+            command,
+            name: Some(detail),
+            usual,
+            ..Intent::of(tool, access)
+        });
         let outcome = match ruling.verdict {
             Verdict::Allow => "runs unasked",
             Verdict::Routine | Verdict::Ask => "asks",

@@ -30,7 +30,7 @@ impl Agent {
         let tree = self.log().tree();
         let place = session::locate(&tree, destination)?;
         let route = |lineage| tree.route(tree.head(), Some(place.at), lineage);
-        let mut checkpoints = lock(&self.checkpoints);
+        let mut checkpoints = lock(&self.site.checkpoints);
         let plan = checkpoints.plan(&route(Lineage::Files));
         let message = place.message.map_or(0, |message| tokens::of_entry(&Body::User(message)).tokens());
         let other = self.model_for(destination)?;
@@ -91,7 +91,7 @@ impl Agent {
     }
 
     fn diffs_along(&self, route: &Route) -> Vec<FileDiff> {
-        lock(&self.checkpoints).diffs_along(route, &self.workshop.secrets)
+        lock(&self.site.checkpoints).diffs_along(route, &self.workshop.secrets)
     }
 
     /// A warm cache holds all that has been sent before, if the model and the prompt are still the same.

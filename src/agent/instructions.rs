@@ -24,6 +24,7 @@ pub fn facts(places: &Places, resolver: &Resolver, warnings: &mut Vec<String>) -
         system: std::env::consts::OS,
         user_instructions: read(&places.home, |_| true, warnings),
         project_instructions: folders.into_iter().filter_map(|folder| read(folder, stays_inside, warnings)).collect(),
+        ..Default::default()
     }
 }
 

@@ -1,18 +1,30 @@
 //! The one way into the log: redact, append, update what is derived from it, and tell the front end.
 
+use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::oneshot;
 
 use super::Services;
+use super::brakes::Brakes;
 use crate::config::Model;
 use crate::context::{Calibration, Sheet};
 use crate::cost::{Book, Budget, Ledger};
-use crate::protocol::{Body, Brake, ContextSize, Entry, Event, Events, RequestRecord, Tally, TurnEnd};
+use crate::protocol::{
+    AgentRecord, Body, Brake, ContextSize, Entry, Event, Events, FileChanges, RequestRecord, Tally, TurnEnd,
+};
 use crate::session::{SessionLog, now};
 use crate::text::redact::Secrets;
+use crate::tools::team::Report;
 use crate::tools::{Workshop, lock};
+
+/// However many subagents are streaming, the session's meter is sent no more often than this.
+const METER_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Journal {
     log: SessionLog,
@@ -24,14 +36,24 @@ pub struct Journal {
     book: Arc<Mutex<Book>>,
     /// Today's spending as of the last request, if there is a cap on it.
     day: Option<Tally>,
-    workshop: Arc<Workshop>,
+    pub workshop: Arc<Workshop>,
     events: Events,
+    /// Only the main agent has one. A subagent reports its spending and its files there.
+    inbox: Option<UnboundedReceiver<Report>>,
+    /// By subagent.
+    in_flight: HashMap<u32, Tally>,
 }
 
 impl Journal {
-    pub fn new(log: SessionLog, services: &Services, workshop: Arc<Workshop>) -> Self {
+    pub fn new(
+        log: SessionLog,
+        services: &Services,
+        workshop: Arc<Workshop>,
+        inbox: Option<UnboundedReceiver<Report>>,
+    ) -> Self {
         let (ledger, calibration, events) = (Ledger::default(), Calibration::default(), services.events.clone());
-        let (caps, book) = (services.settings.limits.caps, services.book.clone());
+        let (caps, book) =
+            (if inbox.is_some() { services.limits.caps } else { Default::default() }, services.book.clone());
         let day = caps.day.map(|_| lock(&book).today(now()));
         let mut journal = Self {
             log,
@@ -43,6 +65,8 @@ impl Journal {
             day,
             workshop,
             events,
+            inbox,
+            in_flight: HashMap::new(),
         };
         journal.count_again(&services.line.model);
         journal.follow_branch();
@@ -68,6 +92,9 @@ impl Journal {
 
     fn follow_branch(&mut self) {
         self.calibration = Calibration::of_branch(self.log.branch(), &self.model);
+        if self.inbox.is_some() {
+            self.workshop.team.follow(&self.log);
+        }
         self.workshop.forget_seen();
         self.log.branch().iter().for_each(|entry| note_seen(&self.workshop, entry));
     }
@@ -94,8 +121,62 @@ impl Journal {
         let entry = self.log.append(body, time)?;
         self.ledger.observe(&entry);
         note_seen(&self.workshop, &entry);
+        self.inbox.iter().for_each(|_| self.workshop.team.set_last_entry(entry.id));
         self.events.send(Event::Entry(entry.clone())).await;
         Ok(entry)
+    }
+
+    /// Whoever changes the real workspace, it is the session's log that has to know.
+    pub async fn record_files(&mut self, changes: FileChanges) -> Result<()> {
+        match self.workshop.agent {
+            None => self.record(Body::Files(changes)).await.map(drop),
+            Some(_) if self.workshop.places.original.is_some() => Ok(()),
+            agent => Ok(self.workshop.team.log(Body::Files(FileChanges { agent, ..changes })).await?),
+        }
+    }
+
+    /// Sees to the team's reports until `work` is done.
+    pub async fn attend<T>(&mut self, work: impl Future<Output = T>, brakes: &Brakes) -> Result<T> {
+        let (mut work, mut context, mut published) = (pin!(work), None, Instant::now());
+        let mut outcome = None;
+        loop {
+            let Some(inbox) = &mut self.inbox else { return Ok(work.await) };
+            let report = match (inbox.try_recv(), outcome.take()) {
+                (Ok(report), done) => {
+                    outcome = done;
+                    report
+                }
+                (Err(_), Some(done)) => return Ok(done),
+                (Err(_), None) => tokio::select! {
+                    biased;
+                    Some(report) = inbox.recv() => report,
+                    done = &mut work => {
+                        outcome = Some(done);
+                        continue;
+                    }
+                },
+            };
+            let is_due = match &report {
+                Report::Entry(body, _) => matches!(**body, Body::Request(_)),
+                Report::InFlight(..) => published.elapsed() >= METER_INTERVAL,
+                Report::Clearance(_) => false,
+            };
+            self.take(report, brakes).await?;
+            if is_due {
+                self.publish(*context.get_or_insert_with(|| self.sheet().size()), None).await;
+                published = Instant::now();
+            }
+        }
+    }
+
+    /// An agent that has been stopped meanwhile no longer waits for its answer.
+    async fn take(&mut self, report: Report, brakes: &Brakes) -> Result<()> {
+        match report {
+            Report::Entry(body, logged) => _ = self.record(*body).await.map(|_| logged.send(()))?,
+            Report::Clearance(answer) => _ = answer.send(self.check_limits(brakes).await),
+            Report::InFlight(agent, tally) => _ = self.in_flight.insert(agent, tally),
+        }
+        Ok(())
     }
 
     pub fn redacted(&self, body: Body) -> Result<Body> {
@@ -108,6 +189,12 @@ impl Journal {
 
     /// The money is spent even if the session's log cannot be written.
     async fn post(&mut self, time: i64, record: &RequestRecord) {
+        if let Some(number) = self.workshop.agent {
+            let agent = Some(AgentRecord::name_of(Some(number)));
+            self.workshop.team.report(Report::InFlight(number, Tally::default()));
+            self.workshop.team.log(Body::Request(RequestRecord { agent, weight: None, ..record.clone() }));
+            return;
+        }
         let posted = lock(&self.book).post(time, &self.log.id(), record);
         if let Err(error) = posted {
             self.events
@@ -121,7 +208,16 @@ impl Journal {
         self.day.iter_mut().for_each(|day| *day = lock(&self.book).today(now()));
     }
 
-    pub async fn check_budget(&mut self) -> Option<TurnEnd> {
+    /// The one check before a request. A subagent's is the main agent's, which has the whole team's spending.
+    pub async fn check_limits(&mut self, brakes: &Brakes) -> Option<TurnEnd> {
+        if self.inbox.is_none() {
+            let (sender, answer) = oneshot::channel();
+            self.workshop.team.report(Report::Clearance(sender));
+            return answer.await.unwrap_or(Some(TurnEnd::Interrupted));
+        }
+        if let Some(end) = brakes.before_request(self.ledger.session()) {
+            return Some(end);
+        }
         self.count_the_day();
         match self.budget.check([self.ledger.turn(), self.ledger.session(), &self.day.clone().unwrap_or_default()]) {
             Err(message) => return Some(TurnEnd::Braked { brake: Brake::Cost, message }),
@@ -158,7 +254,14 @@ impl Journal {
     }
 
     pub async fn publish(&self, context: ContextSize, in_flight: Option<&RequestRecord>) {
-        self.events.send(Event::Meter(Box::new(self.ledger.meter(context, self.day.clone(), in_flight)))).await;
+        if let Some((number, record)) = self.workshop.agent.zip(in_flight) {
+            self.workshop.team.report(Report::InFlight(number, record.tally()));
+        }
+        let mut others = Tally::default();
+        self.in_flight.values().for_each(|tally| others.add(tally));
+        self.events
+            .send(Event::Meter(Box::new(self.ledger.meter(context, self.day.clone(), in_flight, &others))))
+            .await;
     }
 
     /// Makes the turn safe from a power cut, without making anyone wait for the disk.

@@ -5,13 +5,16 @@ mod attempt;
 mod audit;
 mod brakes;
 mod checkpointing;
+mod child;
 mod controls;
+mod crew;
 mod draft;
 mod fit;
 mod goal;
 mod hooking;
 mod inspect;
 mod instructions;
+mod intervene;
 mod journal;
 mod loops;
 mod models;
@@ -29,23 +32,30 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 pub use controls::Controls;
+pub use crew::Roll;
 pub use turn::Opening;
 
+use self::checkpointing::Site;
+use self::child::Post;
 use self::journal::Journal;
 use self::pacer::Pacer;
-use crate::checkpoint::Checkpoints;
-use crate::config::Settings;
+use crate::config::{Limits, Model, Settings};
 use crate::cost::Book;
+use crate::extension::Extensions;
 use crate::hooks::Hooks;
 use crate::protocol::{Body, Event, Events, Label, ModelChoice, Opened};
 use crate::provider::Line;
 use crate::session::{self, SessionLog};
+use crate::tools::team::Team;
 use crate::tools::{Registry, Workshop};
 
 /// What outlives a session.
 #[derive(Clone)]
 pub struct Services {
     pub settings: Arc<Settings>,
+    /// As in the settings, unless a job or a subagent has its own.
+    limits: Limits,
+    extensions: Arc<Extensions>,
     /// The model that turns begin on, and how the user picked it if that was here.
     pub line: Line,
     choice: Option<ModelChoice>,
@@ -57,16 +67,37 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(settings: Arc<Settings>, registry: Registry, events: Events) -> Self {
+    pub fn new(settings: Arc<Settings>, registry: Registry, events: Events, warnings: &mut Vec<String>) -> Self {
         Self {
+            limits: settings.limits,
+            extensions: Arc::new(Extensions::load(&settings, warnings)),
             line: Line::to(settings.model.clone(), &settings.places),
             choice: None,
             side_line: settings.side_model.clone().map(|model| Line::to(model, &settings.places)),
-            registry: Arc::new(registry),
+            registry: offered(registry, &settings),
             pacer: Arc::new(Mutex::new(Pacer::new(settings.limits.requests_per_minute))),
             book: Arc::new(Mutex::new(Book::new(&settings.places))),
             settings,
             events,
+        }
+    }
+
+    /// For another conversation, under the same pacer and book.
+    pub fn apart(&self, model: Arc<Model>, registry: Registry, limits: Limits, events: Events) -> Self {
+        let line = if Arc::ptr_eq(&model, &self.line.model) {
+            self.line.sibling()
+        } else {
+            Line::to(model, &self.settings.places)
+        };
+        let side_line = self.side_line.as_ref().map(Line::sibling);
+        Self {
+            line,
+            side_line,
+            choice: None,
+            registry: offered(registry, &self.settings),
+            limits,
+            events,
+            ..self.clone()
         }
     }
 
@@ -78,11 +109,18 @@ impl Services {
     }
 }
 
+fn offered(registry: Registry, settings: &Settings) -> Arc<Registry> {
+    Arc::new(registry.narrowed(|name, _| settings.subagents.max_depth > 0 || !crew::is_for_teams(name)))
+}
+
 /// One conversation and the means to continue it.
 pub struct Agent {
     pub services: Services,
     journal: Journal,
-    checkpoints: Arc<Mutex<Checkpoints>>,
+    site: Site,
+    pub roll: Arc<Roll>,
+    /// `None` for the main agent.
+    post: Option<Post>,
     pub workshop: Arc<Workshop>,
     pub controls: Arc<Controls>,
     /// The model that is answering, which in a turn may be a fallback.
@@ -101,21 +139,44 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(services: Services, log: SessionLog, controls: Controls, warnings: &mut Vec<String>) -> Self {
-        let settings = &services.settings;
-        let workshop = Arc::new(Workshop::new(settings, &log.id(), services.events.clone()));
+        let (settings, places) = (&services.settings, &services.settings.places);
+        let (team, inbox) = Team::new(log.id(), &settings.sandbox.kind);
+        let workshop =
+            Workshop::new(settings, services.extensions.clone(), places.clone(), team, None, services.events.clone());
+        let hooks = Hooks::new(settings, workshop.launcher.clone(), log.id(), log.path().to_owned(), warnings);
+        let (site, roll) =
+            (Site::new(places, settings.checkpoints, &log.id()), Arc::new(Roll::new(settings.subagents)));
+        let start = if log.entries().is_empty() { "startup" } else { "resume" };
+        let journal = Journal::new(log, &services, Arc::new(workshop), Some(inbox));
+        Self {
+            unannounced_start: Some(start),
+            ..Self::assemble(services, journal, Arc::new(controls), hooks, site, roll)
+        }
+    }
+
+    fn assemble(
+        services: Services,
+        journal: Journal,
+        controls: Arc<Controls>,
+        hooks: Hooks,
+        site: Site,
+        roll: Arc<Roll>,
+    ) -> Self {
         Self {
             line: services.line.clone(),
             stated_window: None,
             summary_failures: 0,
             warned_of: HashSet::new(),
-            hooks: Hooks::new(settings, workshop.launcher.clone(), log.id(), log.path().to_owned(), warnings),
-            unannounced_start: Some(if log.entries().is_empty() { "startup" } else { "resume" }),
+            unannounced_start: None,
             hook_context: Vec::new(),
-            checkpoints: Arc::new(Mutex::new(Checkpoints::new(&settings.places, settings.checkpoints, &log.id()))),
-            journal: Journal::new(log, &services, workshop.clone()),
+            workshop: journal.workshop.clone(),
+            post: None,
             services,
-            workshop,
-            controls: Arc::new(controls),
+            journal,
+            controls,
+            hooks,
+            site,
+            roll,
         }
     }
 
@@ -128,6 +189,13 @@ impl Agent {
         self.services.events.send(self.controls.attach([])).await;
         self.announce_branch().await;
         self.journal.publish_meter().await;
+    }
+
+    /// Ends what the session has left running.
+    pub async fn close(&mut self, reason: &str) {
+        self.end_hooks(reason).await;
+        self.workshop.jobs.stop_all().await;
+        self.services.close().await;
     }
 
     async fn announce_branch(&self) {

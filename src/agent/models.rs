@@ -127,7 +127,7 @@ impl Agent {
     pub(super) async fn check_caps_hold(&mut self, model: &Model) {
         let reports_cost = model.endpoint.as_ref().filter(|it| it.quirks.reports_cost).map(|_| Default::default());
         let currency = model.tariff().map(|tariff| tariff.currency()).or(reports_cost);
-        if let Some(warning) = cost::unenforceable(self.services.settings.limits.caps, &model.name, currency) {
+        if let Some(warning) = cost::unenforceable(self.services.limits.caps, &model.name, currency) {
             self.warn_once(&warning.clone(), warning).await;
         }
     }

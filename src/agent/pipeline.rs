@@ -12,49 +12,46 @@ use tokio_util::sync::CancellationToken;
 
 use super::admission::{Refusal, hook_facts};
 use super::audit::Audit;
+use super::brakes::Brakes;
 use super::checkpointing::{Checkpointing, Observed};
-use super::loops::LoopDetector;
+use super::crew::Parent;
 use super::{Agent, Controls, Services};
-use crate::checkpoint::{Reach, Watch};
+use crate::checkpoint::Reach;
 use crate::hooks::{self, Hooks, Subject};
 use crate::process::Confinement;
-use crate::protocol::{Access, Body, Event, HookEvent, PermissionMode, ToolCall, ToolResult, ToolStatus};
+use crate::protocol::{Access, Body, CallId, Event, HookEvent, PermissionMode, ToolCall, ToolResult, ToolStatus};
+use crate::tools::team::SPAWN;
 use crate::tools::{Action, Output, Run, Workshop};
 
 const READS_AT_ONCE: usize = 8;
 
 impl Agent {
-    /// Neighbouring reads run together and anything else alone. Results are logged in call order.
+    /// Neighbouring reads and spawns run together, and anything else alone. Results are logged in call order.
     pub(super) async fn act(
         &mut self,
         calls: &[ToolCall],
-        loops: &mut LoopDetector,
+        brakes: &mut Brakes,
         cancel: &CancellationToken,
     ) -> Result<()> {
-        let reads = |call: &ToolCall| self.services.registry.access(&call.name) == Some(Access::Read);
-        for batch in calls.chunk_by(|a, b| reads(a) && reads(b)) {
-            let (events, last_entry) = (&self.services.events, self.journal.log().last_id());
-            let checkpointing = Checkpointing { checkpoints: &self.checkpoints, events, cancel, last_entry };
-            let pipeline = Pipeline {
-                services: &self.services,
-                workshop: &self.workshop,
-                controls: &self.controls,
-                hooks: &self.hooks,
-                audit: Audit { services: &self.services, session: self.journal.log().id() },
-                checkpointing,
-                cancel,
-            };
+        let (registry, parent) = (self.services.registry.clone(), self.as_parent());
+        for batch in calls.chunk_by(|a, b| [a, b].iter().all(|call| registry.runs_with_others(&call.name))) {
+            let pipeline = Pipeline::new(&parent, cancel);
+            let delegates = batch.iter().any(|call| call.name == SPAWN);
+            // A parent that kept its seat while waiting could leave its children none.
+            self.post.iter_mut().filter(|_| delegates).for_each(|post| post.seat = None);
             let mut results = stream::iter(batch)
                 .map(|call| pipeline.result_of(call))
-                .buffered(READS_AT_ONCE)
+                .buffered(if delegates { batch.len() } else { READS_AT_ONCE })
                 .zip(stream::iter(batch));
-            while let Some(((result, observed), call)) = results.next().await {
-                loops.observe(call, &result);
-                if let Some(Observed { changes, watch }) = observed {
-                    self.journal.record(Body::Files(changes)).await?;
-                    watch.into_iter().for_each(Watch::close);
+            while let Some(((result, observed), call)) = self.journal.attend(results.next(), brakes).await? {
+                brakes.loops.observe(call, &result);
+                if let Some(observed) = observed {
+                    observed.log(&mut self.journal).await?;
                 }
                 self.journal.record(Body::ToolResult(result)).await?;
+            }
+            if let Some(post) = self.post.as_mut().filter(|_| delegates) {
+                post.seat = self.roll.seat(&self.services.events, cancel).await;
             }
         }
         Ok(())
@@ -62,13 +59,35 @@ impl Agent {
 }
 
 pub(super) struct Pipeline<'a> {
+    parent: &'a Arc<Parent>,
     pub services: &'a Services,
     pub workshop: &'a Arc<Workshop>,
     pub controls: &'a Controls,
     pub hooks: &'a Hooks,
     pub audit: Audit<'a>,
-    checkpointing: Checkpointing<'a>,
+    pub checkpointing: Checkpointing<'a>,
     cancel: &'a CancellationToken,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(parent: &'a Arc<Parent>, cancel: &'a CancellationToken) -> Self {
+        let Parent { services, workshop, controls, hooks, site, .. } = &**parent;
+        let checkpointing = Checkpointing { site, team: &workshop.team, events: &services.events, cancel };
+        Self { parent, services, workshop, controls, hooks, audit: Audit { services, workshop }, checkpointing, cancel }
+    }
+
+    pub fn run_of(&self, call: &CallId, confinement: Confinement) -> Run {
+        Run {
+            workshop: self.workshop.clone(),
+            call: call.clone(),
+            cancel: self.cancel.clone(),
+            events: self.services.events.clone(),
+            gate: self.controls.gate(),
+            confinement,
+            model: self.services.line.model.clone(),
+            crew: self.parent.clone(),
+        }
+    }
 }
 
 impl Pipeline<'_> {
@@ -99,10 +118,11 @@ impl Pipeline<'_> {
         mut call: ToolCall,
         heard: &mut hooks::Answer,
     ) -> Result<((Output, Duration), Option<Observed>), Refusal> {
-        let action =
+        let (access, action) =
             self.cancel.run_until_cancelled(self.admit(&mut call, heard)).await.ok_or(Refusal::Cancelled)??;
         let (target, command) = (action.target().cloned(), action.command().map(str::to_owned));
         let subject = Subject { name: Some(&call.name), target: target.as_ref(), command: command.as_deref() };
+        let uses_only_our_data = access == Access::Write && target.is_none() && action.writes().is_empty();
         let has_hook = self.hooks.any(HookEvent::PostToolUse, subject);
         // The hook is inside the checkpoint, so that what a formatter changes is rewound with the edit.
         let work = async {
@@ -112,9 +132,13 @@ impl Pipeline<'_> {
             }
             (output, duration)
         };
-        let reach = match (self.services.registry.access(&call.name), &target) {
-            (Some(Access::Read), _) => return Ok((work.await, None)),
-            (Some(Access::Write), Some(target)) => Reach::of_writing(target.path()),
+        let reach = match (access, &target) {
+            (Access::Read, Some(_)) => {
+                return Ok((self.checkpointing.reading(work).await.ok_or(Refusal::Cancelled)?, None));
+            }
+            (Access::Read | Access::Network | Access::Db, _) => return Ok((work.await, None)),
+            _ if uses_only_our_data => return Ok((work.await, None)),
+            (Access::Write, Some(target)) => Reach::of_writing(target.path()),
             _ => Reach::Anything,
         };
         let ((output, duration), observed) =
@@ -142,17 +166,13 @@ impl Pipeline<'_> {
     }
 
     async fn run(&self, call: &ToolCall, action: Box<dyn Action>) -> (Output, Duration) {
-        let (workshop, events, gate) = (self.workshop.clone(), self.services.events.clone(), self.controls.gate());
-        events.send(Event::ToolStarted(call.id.clone())).await;
-        let confinement = match gate.mode {
+        self.services.events.send(Event::ToolStarted(call.id.clone())).await;
+        let confinement = match self.controls.mode() {
             PermissionMode::Plan => Confinement::ReadOnly,
             _ if action.leaves_sandbox() => Confinement::None,
             _ => Confinement::Workspace,
         };
-        let (run, started) = (
-            Run { workshop, call: call.id.clone(), cancel: self.cancel.clone(), events, gate, confinement },
-            Instant::now(),
-        );
+        let (run, started) = (self.run_of(&call.id, confinement), Instant::now());
         let outcome = AssertUnwindSafe(action.run(run)).catch_unwind().await;
         (outcome.unwrap_or_else(|_| Err(anyhow!("the tool crashed"))).unwrap_or_else(failure), started.elapsed())
     }

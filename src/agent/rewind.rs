@@ -32,7 +32,7 @@ impl Agent {
         }
         self.services.events.send(Event::Chore(Some("rewinding"))).await;
         let jump = Jump { to, scope: order.scope, choices: &order.choices, notes };
-        let outcome = self.journal.write_with(|log| lock(&self.checkpoints).rewind(log, jump))?;
+        let outcome = self.journal.write_with(|log| lock(&self.site.checkpoints).rewind(log, jump))?;
         self.announce().await;
         self.services.events.send(Event::Notice(report(&title, order.scope, &outcome))).await;
         if !outcome.blocked.is_empty() {
@@ -48,10 +48,10 @@ impl Agent {
 
     /// Logs what a call had done to files when the program died.
     pub async fn recover(&mut self) {
-        if !lock(&self.checkpoints).has_unfinished_call() {
+        if !lock(&self.site.checkpoints).has_unfinished_call() {
             return;
         }
-        if let Err(error) = self.journal.write_with(|log| lock(&self.checkpoints).recover(log)) {
+        if let Err(error) = self.journal.write_with(|log| lock(&self.site.checkpoints).recover(log)) {
             self.services.events.send(Event::Warning(format!("{error:#}"))).await;
         }
     }

@@ -127,7 +127,7 @@ impl Agent {
 
     /// It passes the same brakes and lands in the same ledger as any request.
     pub(super) async fn run_errand(&mut self, errand: &Errand, cancel: &CancellationToken) -> Result<String> {
-        let brakes = Brakes::new(self.services.settings.limits, self.journal.ledger.session());
+        let brakes = Brakes::new(self.services.limits, self.journal.ledger.session());
         let fits = |line: &Line| errand.alone || self.journal.sheet().total < line.model.context_window() / 10 * 9;
         let line = self
             .services
@@ -163,7 +163,7 @@ impl Agent {
         brakes: &Brakes,
         cancel: &CancellationToken,
     ) -> Result<Answer> {
-        let (events, most) = (self.services.events.clone(), self.services.settings.limits.max_retries);
+        let (events, most) = (self.services.events.clone(), self.services.limits.max_retries);
         let longest_wait = if errand.is_none() && self.next_fallback().is_some() {
             LONGEST_WAIT_WITH_FALLBACK
         } else {
@@ -200,10 +200,7 @@ impl Agent {
     /// Waits until a request may be sent, or says why none may.
     async fn clearance(&mut self, brakes: &Brakes, cancel: &CancellationToken) -> Option<TurnEnd> {
         loop {
-            if let Some(end) = brakes.before_request(self.journal.ledger.session()) {
-                return Some(end);
-            }
-            if let Some(end) = self.journal.check_budget().await {
+            if let Some(end) = self.journal.check_limits(brakes).await {
                 return Some(end);
             }
             let wait = lock(&self.services.pacer).admit(Instant::now()).err()?;

@@ -9,9 +9,11 @@ use super::{Agent, instructions};
 use crate::context::{self, View, prompt};
 use crate::protocol::{Body, Brake, Event, Image, Message, Note, PermissionMode, Setup, TurnEnd, UserMessage};
 use crate::provider::has_stray_call;
+use crate::tools::team::SPAWN;
 
 const PLAN_MODE_ON: &str =
     "Plan mode is on: read and search, change nothing, and end with a plan for the user to approve.";
+const READ_ONLY: &str = "You can read and search, and change nothing.";
 const PLAN_MODE_OFF: &str = "Plan mode is off.";
 const NO_GOAL: &str = "That goal no longer applies.";
 const GO_ON: &str = "Your last reply was cut short. Go on from where it stopped.";
@@ -23,6 +25,8 @@ pub enum Opening {
     Message(String),
     /// Go on from a brake or an error, with fresh allowances.
     Resume,
+    /// From the user to the subagent with this number, which has ended. The main model is not asked.
+    FollowUp(u32, String),
 }
 
 impl Agent {
@@ -41,7 +45,10 @@ impl Agent {
         self.journal.publish_meter().await;
         self.services.events.send(Event::TurnEnded(end.clone())).await;
         // Ollama tells a model's window only once the model is loaded.
-        if end == TurnEnd::Done && self.line.model.endpoint.as_ref().is_some_and(|endpoint| endpoint.quirks.local) {
+        if end == TurnEnd::Done
+            && self.post.is_none()
+            && self.line.model.endpoint.as_ref().is_some_and(|endpoint| endpoint.quirks.local)
+        {
             self.learn_about_model().await;
         }
         end
@@ -50,10 +57,16 @@ impl Agent {
     async fn steps(&mut self, opening: Opening, cancel: &CancellationToken) -> Result<TurnEnd> {
         self.recover().await;
         self.controls.set_halt(None);
+        if self.post.is_none() {
+            self.roll.begin_turn();
+        }
         self.start_hooks(cancel).await;
+        if let Opening::FollowUp(number, text) = opening {
+            return self.follow_up(number, text, cancel).await;
+        }
         self.open(opening, cancel).await?;
         self.announce_branch().await;
-        let mut brakes = Brakes::new(self.services.settings.limits, self.journal.ledger.session());
+        let mut brakes = Brakes::new(self.services.limits, self.journal.ledger.session());
         let (mut stray_calls, mut goal_misses, mut times_sent_back) = (0, 0, 0);
         loop {
             if cancel.is_cancelled() {
@@ -72,7 +85,7 @@ impl Agent {
             };
             if !reply.calls.is_empty() {
                 stray_calls = 0;
-                self.act(&reply.calls, &mut brakes.loops, cancel).await?;
+                self.act(&reply.calls, &mut brakes, cancel).await?;
             } else if cut_by_length {
                 let message = "The reply reached the model's output limit.".to_owned();
                 return Ok(TurnEnd::Braked { brake: Brake::OutputLength, message });
@@ -135,14 +148,22 @@ impl Agent {
 
     /// `None` if the log's is still right.
     pub(super) fn due_setup(&self, warnings: &mut Vec<String>) -> Result<Option<Body>> {
-        let system =
-            prompt::build(&instructions::facts(&self.services.settings.places, &self.workshop.resolver, warnings));
+        let facts = instructions::facts(&self.workshop.places, &self.workshop.resolver, warnings);
+        let role = self.post.as_ref().map(|post| post.prompt.clone());
+        let system = prompt::build(&prompt::Facts { role, listings: self.listings(), ..facts });
         let (model, chosen, tools) = (&self.line.model, self.services.choice.clone(), self.services.registry.specs());
         let setup =
             Setup { model: model.name.clone(), service: model.service(), effort: model.effort, chosen, system, tools };
         let body = self.journal.redacted(Body::Setup(setup))?;
         Ok((!matches!(&body, Body::Setup(setup) if Some(setup) == context::latest_setup(self.journal.branch())))
             .then_some(body))
+    }
+
+    fn listings(&self) -> Vec<(&'static str, String)> {
+        let agents = self.services.extensions.agents.listing();
+        let agents = (self.services.registry.has(SPAWN) && !agents.is_empty())
+            .then(|| ("agents", format!("More agents for spawn:\n{}", agents.join("\n"))));
+        agents.into_iter().collect()
     }
 
     async fn prepare_to_resume(&mut self) -> Result<()> {
@@ -200,7 +221,11 @@ impl Agent {
         let view = View::of(self.journal.branch());
         let told = |topic| view.latest_note(topic);
         let date = jiff::ZonedDateTime::now().strftime("Today is %A, %Y-%m-%d.").to_string();
-        let mode = if self.controls.mode() == PermissionMode::Plan { PLAN_MODE_ON } else { PLAN_MODE_OFF };
+        let mode = match self.controls.mode() {
+            PermissionMode::Plan if self.post.is_some() => READ_ONLY,
+            PermissionMode::Plan => PLAN_MODE_ON,
+            _ => PLAN_MODE_OFF,
+        };
         let mut notes = context::untold_rewind_notes(self.journal.branch());
         if told(Note::DATE) != Some(&date) {
             notes.push(Note::new(Note::DATE, date));

@@ -2,6 +2,7 @@
 
 use clap::{Parser, ValueEnum};
 
+use super::cron::Cron;
 use super::prices::Prices;
 use super::sessions::Sessions;
 use super::usage::Usage;
@@ -36,14 +37,6 @@ pub struct Arguments {
     #[arg(long, requires = "earlier")]
     pub fork: bool,
 
-    /// The model, optionally on another provider
-    #[arg(long, value_name = "[PROVIDER/]NAME", conflicts_with = "demo")]
-    model: Option<String>,
-
-    /// How hard the model thinks [default: the provider's]
-    #[arg(long, value_name = "LEVEL", ignore_case = true)]
-    effort: Option<Effort>,
-
     /// Attach an image to the first message; may be repeated
     #[arg(long = "image", value_name = "FILE")]
     pub images: Vec<String>,
@@ -51,6 +44,24 @@ pub struct Arguments {
     /// What must hold before the turn may end: words for a model to judge, or `$ COMMAND`
     #[arg(long, value_name = "TEXT")]
     pub goal: Option<String>,
+
+    #[command(flatten)]
+    pub allowances: Allowances,
+
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+}
+
+// What a session or a job runs on, and what it may do. A doc comment here would become the program's own.
+#[derive(clap::Args)]
+pub struct Allowances {
+    /// The model, optionally on another provider
+    #[arg(long, value_name = "[PROVIDER/]NAME", conflicts_with = "demo")]
+    model: Option<String>,
+
+    /// How hard the model thinks [default: the provider's]
+    #[arg(long, value_name = "LEVEL", ignore_case = true)]
+    effort: Option<Effort>,
 
     /// What runs without asking; auto skips routine questions only
     #[arg(long, value_name = "MODE", default_value = "ask", ignore_case = true)]
@@ -75,9 +86,6 @@ pub struct Arguments {
     /// Use the built-in scripted model
     #[arg(long)]
     demo: bool,
-
-    #[command(subcommand)]
-    pub subcommand: Option<Subcommand>,
 }
 
 #[derive(clap::Subcommand)]
@@ -86,6 +94,8 @@ pub enum Subcommand {
     Init,
     /// List, search, rewind, export and delete this folder's sessions
     Sessions(Sessions),
+    /// Schedule prompts, and run them while you are away
+    Cron(Cron),
     /// Report what has been spent, across sessions
     Usage(Usage),
     /// List the known models' prices, or refresh them
@@ -130,7 +140,9 @@ impl Arguments {
     pub fn wants_picker(&self) -> bool {
         self.resume == Some(None)
     }
+}
 
+impl Allowances {
     pub fn overrides(&self) -> Overrides {
         let trimmed = |names: &Vec<String>| {
             names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod ask;
+mod cron;
 mod doctor;
 mod headless;
 mod init;
@@ -82,6 +83,7 @@ fn dispatch(mut arguments: Arguments) -> Result<Exit, Failure> {
     match arguments.subcommand.take() {
         None => converse(&arguments, places, environment),
         Some(Subcommand::Init) => init::run(&places, &environment).map(|()| Exit::Done).map_err(bad_usage),
+        Some(Subcommand::Cron(command)) => cron::run(command, Sources::read(places, environment)),
         Some(Subcommand::Usage(command)) => Ok(usage::run(&command, &places).map(|()| Exit::Done)?),
         Some(Subcommand::Sessions(command)) => keep_house(places, environment, |settings, warnings| {
             warnings.extend(checkpoint::mend_rewinds(&settings.places, settings.checkpoints));
@@ -158,10 +160,10 @@ fn converse(arguments: &Arguments, places: Places, environment: Environment) -> 
     }
 
     let (mut sources, mut warnings) = (Sources::read(places, environment), Vec::new());
-    if !trust::settle(&mut sources, arguments.trust, audience, &mut warnings)? {
+    if !trust::settle(&mut sources, arguments.allowances.trust, audience, &mut warnings)? {
         return Ok(Exit::Interrupted);
     }
-    let mut settings = Settings::resolve(sources, arguments.overrides()).map_err(bad_usage)?;
+    let mut settings = Settings::resolve(sources, arguments.allowances.overrides()).map_err(bad_usage)?;
     warnings.append(&mut settings.warnings);
     let gate = Gate::new(&settings, &mut warnings);
     let registry = Registry::new(&gate, settings.tools.as_deref()).map_err(bad_usage)?;

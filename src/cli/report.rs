@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::arguments::OutputFormat;
 use super::tell;
 use crate::config::Settings;
-use crate::protocol::{Activity, Body, Brake, CallId, Currency, Event, Profile, Tally, ToolStatus, TurnEnd};
+use crate::protocol::{
+    Activity, AgentState, Body, Brake, CallId, Currency, Event, Profile, Tally, ToolCall, ToolStatus, TurnEnd,
+};
 use crate::text::{format, one_line, sanitize, width};
 
 const STREAM_VERSION: u32 = 1;
@@ -24,7 +26,8 @@ pub struct Report {
     /// Until our message is logged, the meter's turn is an earlier run's.
     turn_is_ours: bool,
     spent: Tally,
-    call_titles: HashMap<CallId, String>,
+    /// By agent, those of its latest reply.
+    call_titles: HashMap<Option<u32>, HashMap<CallId, String>>,
 }
 
 impl Report {
@@ -102,21 +105,39 @@ impl Report {
                 Body::Assistant(reply) => {
                     self.replies += 1;
                     self.answer.clone_from(&reply.text);
-                    let title =
-                        |name: &str, subject: String| format!("{name} {}", width::truncate(&one_line(&subject), 100));
-                    self.call_titles =
-                        reply.calls.iter().map(|call| (call.id.clone(), title(&call.name, call.subject()))).collect();
+                    self.follow_tools(None, &entry.body);
                 }
-                Body::ToolResult(result) => {
-                    let title = self.call_titles.get(&result.call).map_or("", |title| title.trim_end());
-                    match result.status {
-                        ToolStatus::Denied => tell(&format!("denied: {title} (see --permission-mode)")),
-                        _ if self.format != OutputFormat::Text => {}
-                        status => tell(&format!("{}: {title}", status.name())),
-                    }
+                Body::Agent(record) if self.format == OutputFormat::Text && record.state != AgentState::Queued => {
+                    tell(&format!("agent {} {}: {}", record.number, record.state.name(), record.task));
                 }
+                body => self.follow_tools(None, body),
+            },
+            Event::Agent(number, event) => match &**event {
+                Event::Entry(entry) => self.follow_tools(Some(*number), &entry.body),
+                Event::Warning(warning) => tell(&format!("warning: agent {number}: {warning}")),
                 _ => {}
             },
+            _ => {}
+        }
+    }
+
+    fn follow_tools(&mut self, agent: Option<u32>, body: &Body) {
+        match body {
+            Body::Assistant(reply) => {
+                let title =
+                    |call: &ToolCall| format!("{} {}", call.name, width::truncate(&one_line(&call.subject()), 100));
+                self.call_titles.insert(agent, reply.calls.iter().map(|call| (call.id.clone(), title(call))).collect());
+            }
+            Body::ToolResult(result) => {
+                let title = self.call_titles.get(&agent).and_then(|titles| titles.get(&result.call));
+                let title = title.map_or("", |title| title.trim_end());
+                let whose = agent.map(|number| format!("agent {number}: ")).unwrap_or_default();
+                match result.status {
+                    ToolStatus::Denied => tell(&format!("denied: {whose}{title} (see --permission-mode)")),
+                    _ if self.format != OutputFormat::Text => {}
+                    status => tell(&format!("{}: {whose}{title}", status.name())),
+                }
+            }
             _ => {}
         }
     }
@@ -131,6 +152,9 @@ impl Report {
                 "model": self.profile.model,
                 "demo": self.profile.demo,
             }),
+            // The session's own lines have the whole team's spending.
+            Event::Agent(_, event) if matches!(**event, Event::Opened(_) | Event::Meter(_)) => return None,
+            Event::Agent(number, event) => json!({"type": "subagent", "agent": number, "event": self.as_json(event)?}),
             Event::Text(text) => json!({"type": "text_delta", "text": text}),
             Event::Reasoning(text) => json!({"type": "reasoning_delta", "text": text}),
             Event::ReplyDiscarded => json!({"type": "reply_discarded"}),

@@ -13,6 +13,7 @@ pub mod presets;
 mod roster;
 mod schema;
 mod sections;
+pub mod shelves;
 mod sources;
 pub mod tariff;
 pub mod trust;
@@ -28,7 +29,7 @@ pub use guards::{Guards, HookSpec, SandboxSettings};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
 pub use places::Places;
 pub use roster::Roster;
-pub use sections::{AgePruning, CheckpointLimits, ContextLimits, GoalSettings};
+pub use sections::{AgePruning, CheckpointLimits, ContextLimits, CronSettings, GoalSettings, SubagentLimits};
 pub use sources::Sources;
 pub use update::update_model;
 
@@ -60,6 +61,10 @@ pub struct Settings {
     pub context: ContextLimits,
     pub goal: GoalSettings,
     pub checkpoints: CheckpointLimits,
+    pub subagents: SubagentLimits,
+    pub cron: CronSettings,
+    /// Whether the project's own files may be used.
+    pub trusted: bool,
     pub mode: PermissionMode,
     pub role: Role,
     pub tools: Option<Vec<String>>,
@@ -190,6 +195,9 @@ impl Settings {
             context: file.context,
             goal: file.goal,
             checkpoints: file.checkpoints,
+            subagents: file.subagents,
+            cron: file.cron,
+            trusted: sources.project_trusted,
             mode,
             role,
             tools,

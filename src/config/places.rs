@@ -14,6 +14,8 @@ pub struct Places {
     /// Ours: `$DEEPTHINK_HOME` or `~/.deepthink`.
     pub home: PathBuf,
     pub user_home: Option<PathBuf>,
+    /// When the workspace is an isolated agent's copy: the folder that it is a copy of, whose data it shares.
+    pub original: Option<PathBuf>,
 }
 
 impl Places {
@@ -21,12 +23,20 @@ impl Places {
         let workspace = std::env::current_dir().and_then(|folder| folder.canonicalize());
         let workspace = workspace.context("cannot open the current folder")?;
         let user_home = environment.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
-        let mut places = Self { workspace, home: PathBuf::new(), user_home };
+        let mut places = Self { workspace, home: PathBuf::new(), user_home, original: None };
         places.home = match environment.get("DEEPTHINK_HOME") {
             Some(home) => places.absolute(home),
             None => places.user_home.as_ref().context("no home folder; set DEEPTHINK_HOME")?.join(".deepthink"),
         };
         Ok(places)
+    }
+
+    pub fn in_copy(&self, copy: PathBuf) -> Self {
+        Self { workspace: copy, original: Some(self.project().to_owned()), ..self.clone() }
+    }
+
+    pub fn project(&self) -> &Path {
+        self.original.as_ref().unwrap_or(&self.workspace)
     }
 
     pub fn user_settings(&self) -> PathBuf {
@@ -35,13 +45,13 @@ impl Places {
 
     /// This workspace's data. The name is for people; the hash keeps two folders apart.
     pub fn project_data(&self) -> PathBuf {
-        let name = self.workspace.file_name().unwrap_or_default().to_string_lossy();
+        let name = self.project().file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).take(32).collect();
         self.home.join("projects").join(format!("{name}-{}", self.workspace_key()))
     }
 
     pub fn workspace_key(&self) -> String {
-        blake3::hash(self.workspace.as_os_str().as_bytes()).to_hex().chars().take(16).collect()
+        blake3::hash(self.project().as_os_str().as_bytes()).to_hex().chars().take(16).collect()
     }
 
     pub fn sessions(&self) -> PathBuf {
@@ -50,6 +60,16 @@ impl Places {
 
     pub fn outputs(&self) -> PathBuf {
         self.project_data().join("outputs")
+    }
+
+    /// Among the saved outputs, so that it lasts as long as any session that refers to it.
+    pub fn agent_log(&self, session: &str, number: u32) -> PathBuf {
+        self.outputs().join(session).join("agents").join(format!("{number}.jsonl"))
+    }
+
+    /// Where a session's isolated agents work.
+    pub fn copies(&self, session: &str) -> PathBuf {
+        self.home.join("copies").join(session)
     }
 
     pub fn checkpoints(&self) -> PathBuf {

@@ -52,7 +52,8 @@ const ROOT: Keys = &[&[
     ("goal", Kind::Section(&[&[("text", Kind::Text), ("maxChecks", Kind::Whole(1..=1000)), ("timeout", SECONDS)]])),
     ("checkpoints", Kind::Section(&[CHECKPOINTS])),
     ("ui", Kind::Section(&[&[("theme", Kind::Text), ("ambiguousWide", Kind::Flag), ("mouse", Kind::Flag)]])),
-    ("subagents", Kind::Reserved),
+    ("subagents", Kind::Section(&[SUBAGENTS])),
+    ("cron", Kind::Section(&[&[("enabled", Kind::Flag), ("maxCost", AMOUNT)]])),
     ("rag", Kind::Reserved),
     ("permissions", Kind::Apart),
     ("hooks", Kind::Apart),
@@ -128,6 +129,11 @@ const LIMITS: Group = &[
     ("maxRetries", Kind::Whole(0..=100)),
     ("requestsPerMinute", Kind::Whole(1..=100_000)),
     ("maxResultBytes", Kind::Whole(1_000..=10_000_000)),
+];
+const SUBAGENTS: Group = &[
+    ("maxDepth", Kind::Whole(0..=16)),
+    ("maxConcurrent", Kind::Whole(1..=128)),
+    ("maxPerTurn", Kind::Whole(1..=10_000)),
 ];
 const PERCENT: Kind = Kind::Whole(5..=100);
 const CONTEXT: Group = &[

@@ -25,6 +25,8 @@ pub struct SettingsFile {
     pub goal: GoalSettings,
     pub checkpoints: CheckpointLimits,
     pub sandbox: super::guards::SandboxSection,
+    pub subagents: SubagentLimits,
+    pub cron: CronSettings,
     pub ui: UiSection,
 }
 
@@ -213,5 +215,34 @@ pub struct GoalSettings {
 impl Default for GoalSettings {
     fn default() -> Self {
         Self { text: None, max_checks: 5, timeout: 600.0 }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SubagentLimits {
+    pub max_depth: u32,
+    pub max_concurrent: usize,
+    pub max_per_turn: u32,
+}
+
+impl Default for SubagentLimits {
+    fn default() -> Self {
+        Self { max_depth: 1, max_concurrent: 3, max_per_turn: 50 }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CronSettings {
+    /// Whether jobs fire while the screen is open.
+    pub enabled: bool,
+    /// For a run of a job that is made without a cap of its own.
+    pub max_cost: f64,
+}
+
+impl Default for CronSettings {
+    fn default() -> Self {
+        Self { enabled: true, max_cost: 1.0 }
     }
 }

@@ -29,7 +29,7 @@ pub struct Sources {
     claude_project: Vec<(&'static str, Source)>,
     /// Only the variables of `.env` that bear on our settings.
     dotenv: Environment,
-    project_trusted: bool,
+    pub(super) project_trusted: bool,
 }
 
 struct Source {
@@ -90,6 +90,7 @@ impl Sources {
             }
             offer.add_scripts(&guards.scripts(&self.places));
         }
+        offer.add_shelves(&self.places);
         offer.add_variables(".env", &self.dotenv, &MODEL_VARIABLES);
         (!offer.files.is_empty()).then_some(offer)
     }

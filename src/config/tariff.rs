@@ -90,6 +90,11 @@ impl Tariff {
         )
     }
 
+    /// The hours at which the price is lower, if there are any.
+    pub fn off_peak(&self) -> Option<&OffPeak> {
+        self.rates.off_peak.as_ref().filter(|hours| hours.factor.is_some_and(|factor| factor < 1.0))
+    }
+
     fn scaled(&self, usage: &Usage, factor: f64) -> Price {
         let passed = self.rates.tiers.iter().filter(|tier| tier.above < Some(usage.prompt()));
         let rates = passed.max_by_key(|tier| tier.above).unwrap_or(&self.rates);
@@ -111,7 +116,14 @@ impl Tariff {
 }
 
 impl OffPeak {
-    fn holds_at(&self, time_ms: i64) -> bool {
+    /// The first moment from `now_ms` on, within a week, at which they hold.
+    pub fn next_from(&self, now_ms: i64) -> Option<i64> {
+        const MINUTE_MS: i64 = 60_000;
+        let mut minutes = (0..=7 * i64::from(MINUTES_A_DAY)).map(|minute| (now_ms / MINUTE_MS + minute) * MINUTE_MS);
+        minutes.find(|time| self.holds_at(*time)).map(|time| time.max(now_ms))
+    }
+
+    pub fn holds_at(&self, time_ms: i64) -> bool {
         let zone = self.time_zone.as_deref().and_then(time_zone).unwrap_or(TimeZone::UTC);
         let time = zone.to_datetime(jiff::Timestamp::from_millisecond(time_ms).unwrap_or_default());
         let minute = time.hour() as u16 * 60 + time.minute() as u16;

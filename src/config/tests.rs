@@ -2,7 +2,12 @@ use super::*;
 
 fn resolve(file: &str, variables: &[(&str, &str)], flag: Option<&str>) -> Result<Settings> {
     let folder = tempfile::tempdir().unwrap();
-    let places = Places { workspace: folder.path().join("project"), home: folder.path().into(), user_home: None };
+    let places = Places {
+        workspace: folder.path().join("project"),
+        home: folder.path().into(),
+        user_home: None,
+        original: None,
+    };
     std::fs::write(places.user_settings(), file).unwrap();
     let sources = Sources::read(places, variables.iter().copied().collect());
     Settings::resolve(sources, Overrides { model: flag.map(str::to_owned), ..Default::default() })

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 
 use super::environment::references;
 use super::schema::same_key;
+use super::shelves::{self, Kind};
 use super::{Environment, Guards, Places, files};
 use crate::protocol::RuleKind;
+use crate::text::format;
 
 const FORMAT_VERSION: u32 = 1;
+const MOST_NAMED: usize = 8;
 const HIDDEN: &str = "(hidden)";
 
 /// The settings that a project would bring.
@@ -51,6 +54,19 @@ impl Offer {
             // One that cannot be read cannot be run either.
             let _ = std::fs::File::open(path).and_then(|file| content.update_reader(file).map(drop));
             self.digest.update(content.finalize().as_bytes());
+        }
+    }
+
+    pub(super) fn add_shelves(&mut self, places: &Places) {
+        let mut found = shelves::in_project(places, Kind::Agent);
+        found.sort_by(|a, b| a.path.cmp(&b.path));
+        if !found.is_empty() {
+            let paths: Vec<_> = found.into_iter().map(|file| file.path).collect();
+            let name = |path: &PathBuf| path.strip_prefix(&places.workspace).unwrap_or(path).display().to_string();
+            let names: Vec<_> = paths.iter().map(name).collect();
+            names.iter().for_each(|name| self.absorb(name));
+            self.add_scripts(&paths);
+            self.files.push(("agents", vec![format::some_of(names.into_iter(), MOST_NAMED)]));
         }
     }
 

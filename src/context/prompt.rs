@@ -4,7 +4,12 @@
 
 use crate::protocol::PromptSection;
 
+#[derive(Default)]
 pub struct Facts {
+    /// A subagent's own prompt.
+    pub role: Option<String>,
+    /// What the tools can reach, such as users' agents, each list under its section's name.
+    pub listings: Vec<(&'static str, String)>,
     pub workspace: String,
     pub system: &'static str,
     pub user_instructions: Option<InstructionFile>,
@@ -30,11 +35,16 @@ const PIPELINE: [(&str, Section); 5] = [
 pub fn build(facts: &Facts) -> Vec<PromptSection> {
     let sections =
         PIPELINE.iter().map(|(name, section)| PromptSection { name: (*name).to_owned(), text: section(facts) });
-    sections.filter(|section| !section.text.is_empty()).collect()
+    let listings =
+        facts.listings.iter().map(|(name, text)| PromptSection { name: (*name).to_owned(), text: text.clone() });
+    sections.chain(listings).filter(|section| !section.text.is_empty()).collect()
 }
 
-fn identity(_: &Facts) -> String {
-    include_str!("../../assets/prompt/identity.md").trim().to_owned()
+fn identity(facts: &Facts) -> String {
+    match &facts.role {
+        Some(role) => format!("{}\n{role}", include_str!("../../assets/prompt/subagent.md")),
+        None => include_str!("../../assets/prompt/identity.md").trim().to_owned(),
+    }
 }
 
 fn conduct(_: &Facts) -> String {
@@ -80,6 +90,7 @@ mod tests {
                 file("/x", " \n"),
                 file("/shop/CLAUDE.md", "用中文"),
             ],
+            ..Default::default()
         }
     }
 

@@ -156,10 +156,17 @@ impl Ledger {
         Usage { input, cache_read, cache_write, ..Usage::default() }
     }
 
-    pub fn meter(&self, context: ContextSize, mut day: Option<Tally>, in_flight: Option<&RequestRecord>) -> Meter {
+    /// `others` is what subagents have in flight.
+    pub fn meter(
+        &self,
+        context: ContextSize,
+        mut day: Option<Tally>,
+        in_flight: Option<&RequestRecord>,
+        others: &Tally,
+    ) -> Meter {
         let (mut session, mut turn) = (self.session.clone(), self.turn.clone());
-        if let Some(tally) = in_flight.map(RequestRecord::tally) {
-            [&mut session, &mut turn].into_iter().chain(&mut day).for_each(|total| total.add(&tally));
+        for tally in in_flight.map(RequestRecord::tally).iter().chain([others]) {
+            [&mut session, &mut turn].into_iter().chain(&mut day).for_each(|total| total.add(tally));
         }
         Meter {
             session,

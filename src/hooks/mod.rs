@@ -3,8 +3,8 @@
 mod answer;
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use futures_util::future::join_all;
@@ -13,23 +13,28 @@ use serde_json::{Value, json};
 
 pub use answer::{Answer, Decision};
 
-use crate::config::{HookSpec, Settings};
+use crate::config::{HookSpec, Places, Settings};
 use crate::policy::{Rule, Target, commands_in};
 use crate::process::{Finished, Launcher};
-use crate::protocol::{HookEvent, PermissionMode, RuleKind, RuleOrigin, RuleText, claude_name};
+use crate::protocol::{HookEvent, PermissionMode, RuleKind, RuleOrigin, RuleText, names_of};
 use crate::text::redact::Secrets;
 use crate::text::{format, one_line, width};
 
 const RUNS_KEPT: usize = 100;
 const COMMAND_COLUMNS: usize = 60;
 
+#[derive(Clone)]
 pub struct Hooks {
-    hooks: Vec<Hook>,
+    hooks: Arc<[Hook]>,
+    /// Where their scripts are, also for an agent that works on a copy.
+    project: PathBuf,
+    /// Facts that say which subagent this is.
+    agent: Vec<(&'static str, Value)>,
     launcher: Launcher,
     secrets: Secrets,
     session: String,
     transcript: PathBuf,
-    runs: Mutex<VecDeque<String>>,
+    runs: Arc<Mutex<VecDeque<String>>>,
 }
 
 struct Hook {
@@ -48,20 +53,19 @@ pub struct Subject<'a> {
 }
 
 impl Hook {
-    fn new(spec: &HookSpec, settings: &Settings) -> anyhow::Result<Self> {
+    fn new(spec: &HookSpec, places: &Places) -> anyhow::Result<Self> {
         let is_list = spec.matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
         let matcher = match &*spec.matcher {
             "" | "*" => None,
             names if is_list => Some(Regex::new(&format!("(?i)^({})$", names.replace(' ', "").replace(',', "|")))?),
             pattern => Some(Regex::new(pattern)?),
         };
-        let rule =
-            |text| Rule::parse(RuleText { kind: RuleKind::Ask, text, origin: RuleOrigin::Session }, &settings.places);
+        let rule = |text| Rule::parse(RuleText { kind: RuleKind::Ask, text, origin: RuleOrigin::Session }, places);
         Ok(Self { spec: spec.clone(), matcher, condition: spec.condition.clone().map(rule).transpose()? })
     }
 
     fn applies(&self, event: HookEvent, subject: Subject) -> bool {
-        let is_named = |(matcher, name): (&Regex, &str)| matcher.is_match(name) || matcher.is_match(claude_name(name));
+        let is_named = |(matcher, name): (&Regex, &str)| names_of(name).any(|name| matcher.is_match(name));
         let holds = |rule: &Rule| match (subject.name.unwrap_or_default(), subject.target, subject.command) {
             // In doubt a guard runs.
             ("bash", _, Some(line)) => {
@@ -94,14 +98,28 @@ impl Hooks {
         warnings: &mut Vec<String>,
     ) -> Self {
         let mut compile = |spec| {
-            let hook = Hook::new(spec, settings);
+            let hook = Hook::new(spec, &settings.places);
             hook.map_err(|error| {
                 warnings.push(format!("{}: a hook of {} is left out: {error:#}", spec.file, spec.event.name()))
             })
             .ok()
         };
         let hooks = settings.guards.hooks.iter().filter_map(&mut compile).collect();
-        Self { hooks, launcher, secrets: settings.secrets.clone(), session, transcript, runs: Mutex::default() }
+        let (project, secrets) = (settings.places.workspace.clone(), settings.secrets.clone());
+        Self { hooks, project, agent: Vec::new(), launcher, secrets, session, transcript, runs: Arc::default() }
+    }
+
+    pub fn for_agent(&self, number: u32, kind: &str, log: &Path, launcher: Launcher, places: &Places) -> Self {
+        let agent = vec![
+            ("agent_id", json!(number.to_string())),
+            ("agent_type", json!(kind)),
+            ("agent_transcript_path", json!(log.to_string_lossy())),
+        ];
+        let hooks = match places.original {
+            Some(_) => self.hooks.iter().flat_map(|hook| Hook::new(&hook.spec, places)).collect(),
+            None => self.hooks.clone(),
+        };
+        Self { hooks, agent, launcher, ..self.clone() }
     }
 
     pub fn any(&self, event: HookEvent, subject: Subject) -> bool {
@@ -122,15 +140,18 @@ impl Hooks {
             ("permission_mode", json!(mode)),
             ("hook_event_name", json!(event.name())),
         ];
-        common.into_iter().for_each(|(key, value)| facts[key] = value);
+        common.into_iter().chain(self.agent.clone()).for_each(|(key, value)| facts[key] = value);
         let input = facts.to_string();
         let mut due: Vec<_> = self.hooks.iter().filter(|hook| hook.applies(event, subject)).collect();
         for hook in due.extract_if(.., |hook| hook.spec.detached) {
-            tokio::spawn(execute(self.launcher.clone(), hook.spec.clone(), input.clone()));
+            tokio::spawn(execute(self.launcher.clone(), self.project.clone(), hook.spec.clone(), input.clone()));
             self.remember(format!("{}: started", hook.title()));
         }
         let timed = |hook: &&Hook| {
-            let (started, work) = (Instant::now(), execute(self.launcher.clone(), hook.spec.clone(), input.clone()));
+            let (started, work) = (
+                Instant::now(),
+                execute(self.launcher.clone(), self.project.clone(), hook.spec.clone(), input.clone()),
+            );
             async move { (work.await, started.elapsed()) }
         };
         let mut answer = Answer::default();
@@ -179,8 +200,8 @@ impl Hooks {
     }
 }
 
-async fn execute(launcher: Launcher, spec: HookSpec, input: String) -> Result<Finished, String> {
-    let folder = launcher.folder.to_string_lossy();
+async fn execute(launcher: Launcher, project: PathBuf, spec: HookSpec, input: String) -> Result<Finished, String> {
+    let folder = project.to_string_lossy();
     // With no shell, nothing else would expand it.
     let expand = |word: &String| word.replace("${CLAUDE_PROJECT_DIR}", &folder);
     let words: Vec<_> = match &spec.arguments {

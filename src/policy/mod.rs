@@ -19,16 +19,43 @@ use crate::config::{Places, Settings};
 use crate::protocol::{Access, PermissionMode, Role, RuleKind, RuleOrigin, RuleText};
 
 const PLAN: &str = "plan mode changes nothing; present a plan instead";
+const READ_ONLY: &str = "this agent can only read";
 /// What is written there runs later, outside the sandbox, or decides what may.
-const DECIDES_WHAT_RUNS: [&str; 3] = ["deepthink.config.json", ".claude", ".mcp.json"];
+const DECIDES_WHAT_RUNS: [&str; 4] = ["deepthink.config.json", ".deepthink", ".claude", ".mcp.json"];
 
 /// What a call would do, with its path resolved.
+#[derive(Clone, Copy)]
 pub struct Intent<'a> {
     pub tool: &'a str,
     pub access: Access,
     pub target: Option<&'a Target>,
     pub command: Option<&'a str>,
+    /// What a rule can name in a call that has no path or command, as in `Agent(explorer)`.
+    pub name: Option<&'a str>,
+    /// For such a call, what it gets where no rule and no mode has a say.
+    pub usual: Option<(Verdict, &'a str)>,
     pub leaves_sandbox: bool,
+}
+
+impl<'a> Intent<'a> {
+    pub fn of(tool: &'a str, access: Access) -> Self {
+        Self { tool, access, target: None, command: None, name: None, usual: None, leaves_sandbox: false }
+    }
+
+    pub fn on(self, target: &'a Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+}
+
+/// How a subagent's rights are less than its parent's.
+#[derive(Clone, Default)]
+pub struct Narrowing {
+    pub read_only: bool,
+    /// Its private copy of the workspace.
+    pub places: Option<Places>,
+    pub denied: Vec<Rule>,
+    /// A tool that is named here may do only what one of these covers.
+    pub only: Vec<Rule>,
 }
 
 #[derive(Clone)]
@@ -41,6 +68,9 @@ pub struct Gate {
     rules: Vec<Rule>,
     /// Code that no rule could describe, and that was allowed for the session as it stands.
     granted: HashSet<String>,
+    read_only: bool,
+    /// Each list is one [`Narrowing::only`], and all of them hold.
+    fences: Vec<Vec<Rule>>,
 }
 
 impl Gate {
@@ -59,7 +89,40 @@ impl Gate {
 
     fn bare(places: &Places, mode: PermissionMode, role: Role) -> Self {
         let (resolver, places) = (Resolver::new(places), places.clone());
-        Self { mode, role, places, resolver, temporary: Vec::new(), rules: Vec::new(), granted: HashSet::new() }
+        let (temporary, rules, granted, fences) = Default::default();
+        Self { mode, role, places, resolver, temporary, rules, granted, read_only: false, fences }
+    }
+
+    /// With these allow rules in place of today's. What restricts, then or now, holds.
+    pub fn with_rights(mut self, mode: PermissionMode, role: Role, rules: &[RuleText]) -> Result<Self> {
+        self.rules.retain(|rule| rule.written.kind != RuleKind::Allow);
+        for written in rules {
+            self.rules.push(Rule::parse(written.clone(), &self.places)?);
+        }
+        Ok(Self { mode, role, ..self })
+    }
+
+    pub fn narrowed(&self, narrowing: &Narrowing) -> Self {
+        let mut gate = self.clone();
+        gate.rules.extend(narrowing.denied.iter().cloned());
+        gate.fences.extend((!narrowing.only.is_empty()).then(|| narrowing.only.clone()));
+        if narrowing.read_only {
+            (gate.mode, gate.read_only) = (PermissionMode::Plan, true);
+        }
+        if let Some(places) = &narrowing.places {
+            // A rule about the project is about its copy too.
+            let moved = |rules: &[Rule]| {
+                rules.iter().flat_map(|rule| Rule::parse(rule.written.clone(), places)).collect::<Vec<_>>()
+            };
+            gate.rules.extend(moved(&gate.rules));
+            gate.fences.iter_mut().for_each(|fence| fence.extend(moved(fence)));
+            (gate.resolver, gate.places) = (Resolver::new(places), places.clone());
+        }
+        gate
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
     }
 
     /// In the order in which they decide.
@@ -101,13 +164,12 @@ impl Gate {
             (Access::Exec, _, Some(line)) if intent.tool == "bash" => shell::judge(self, line),
             (Access::Exec, _, Some(_)) => shell::judge_program(self, intent.tool),
             (access, Some(target), _) => self.judge_path(intent.tool, access, target),
-            (Access::Read, None, _) => self
-                .restriction(|rule| rule.covers_all_of(intent.tool))
-                .unwrap_or_else(|| Ruling::new(Verdict::Allow, "it touches no file")),
-            _ => Ruling::new(Verdict::Deny, "what it would touch is unknown"),
+            (_, None, _) => self.judge_by_name(intent),
         };
         match ruling.verdict {
+            Verdict::Deny if self.read_only && ruling.reason == PLAN => Ruling::new(Verdict::Deny, READ_ONLY),
             Verdict::Deny => ruling,
+            _ if !self.is_within_fences(intent) => Ruling::new(Verdict::Deny, "this agent's tools do not cover it"),
             _ if intent.leaves_sandbox && self.mode == PermissionMode::Plan => Ruling::new(Verdict::Deny, PLAN),
             _ if intent.leaves_sandbox => Ruling::new(Verdict::Insist, "it runs outside the sandbox"),
             Verdict::Routine if self.mode == PermissionMode::Auto => {
@@ -120,17 +182,52 @@ impl Gate {
         }
     }
 
+    fn judge_by_name(&self, intent: &Intent) -> Ruling {
+        let covers = |rule: &Rule| rule.covers_name(intent.tool, intent.name);
+        let usual = intent.usual.unwrap_or(match intent.access {
+            Access::Read => (Verdict::Allow, "it touches no file"),
+            Access::Network => (Verdict::Allow, "it only reads from the network"),
+            Access::Db => (Verdict::Routine, "it uses a database"),
+            Access::Write | Access::Exec => (Verdict::Deny, "what it would touch is unknown"),
+        });
+        let ruling = match usual {
+            _ if intent.access.may_change_things() && self.mode == PermissionMode::Plan => {
+                Ruling::new(Verdict::Deny, PLAN)
+            }
+            (verdict @ (Verdict::Routine | Verdict::Ask), why) => self.allowance(covers).unwrap_or_else(|| {
+                Ruling::new(verdict, why).spared_by(Some(Rule::text_for_name(intent.tool, intent.name)))
+            }),
+            (verdict, why) => Ruling::new(verdict, why),
+        };
+        self.restriction(covers).into_iter().fold(ruling, Ruling::and)
+    }
+
+    fn is_within_fences(&self, intent: &Intent) -> bool {
+        self.fences.iter().all(|fence| {
+            let about = || fence.iter().filter(|rule| rule.is_about(intent.tool));
+            about().next().is_none()
+                || match (intent.target, intent.command) {
+                    (Some(target), _) => about().any(|rule| rule.covers_target(intent.tool, target)),
+                    (_, Some(line)) => shell::is_made_of(line, |part| about().any(|rule| rule.covers_command(part))),
+                    _ => about().any(|rule| rule.covers_name(intent.tool, intent.name)),
+                }
+        })
+    }
+
     fn judge_path(&self, tool: &str, access: Access, target: &Target) -> Ruling {
         let restriction = self.refusal(tool, target);
         let writes = access != Access::Read;
         let is_guarded = || {
-            let name = Path::new(&target.name);
+            let name = target.path().strip_prefix(self.places.demo_scratch()).unwrap_or(Path::new(&target.name));
             target.zone() == Zone::Repository
                 || name.iter().any(|part| DECIDES_WHAT_RUNS.iter().any(|it| part.eq_ignore_ascii_case(it)))
         };
         let this_path = || Rule::text_for(if writes { "edit_file" } else { "read_file" }, target.path());
         let ruling = match (writes, target.zone()) {
             (true, _) if self.mode == PermissionMode::Plan => Ruling::new(Verdict::Deny, PLAN),
+            (true, Zone::Outside) if self.places.original.as_ref().is_some_and(|it| target.path().starts_with(it)) => {
+                Ruling::new(Verdict::Deny, "an isolated agent changes only its own copy")
+            }
             (true, _) if is_guarded() => {
                 Ruling::new(Verdict::Insist, "it writes in .git or to settings, which decide what runs")
             }
@@ -191,7 +288,7 @@ impl Gate {
         match self.role {
             Role::Owner => true,
             Role::Collaborator => access != Access::Exec,
-            Role::Guest => access == Access::Read,
+            Role::Guest => !access.may_change_things(),
         }
     }
 }

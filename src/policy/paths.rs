@@ -124,7 +124,8 @@ impl Resolver {
             let ours = ["config.json", "models.json", "trust", "projects", "usage"]
                 .iter()
                 .any(|name| inside.starts_with(name));
-            if ours || !workspace.starts_with(home) {
+            let is_another_copy = self.places.original.is_some() && in_workspace.is_none();
+            if ours || is_another_copy || !workspace.starts_with(home) {
                 return Zone::Private;
             }
         }

@@ -24,8 +24,7 @@ enum Scope {
     Everything,
     Command(String),
     Paths(PathBuf, Gitignore),
-    /// Of a tool that this program does not have.
-    Other,
+    Name(String),
 }
 
 /// `Tool(detail)` as our name for the tool, and the detail.
@@ -54,7 +53,7 @@ impl Rule {
                     Scope::Command(pattern)
                 }
                 ("read_file" | "write_file" | "edit_file" | "glob" | "grep", Some(pattern)) => paths(pattern, places)?,
-                _ => Scope::Other,
+                (_, Some(pattern)) => Scope::Name(pattern.to_lowercase()),
             };
             anyhow::Ok((tool.to_owned(), scope))
         };
@@ -69,7 +68,15 @@ impl Rule {
 
     /// `Read` speaks for every tool that reads files, and `Edit` for every one that writes them.
     pub fn is_about(&self, tool: &str) -> bool {
-        self.tool == tool || matches!((&*self.tool, tool), ("read_file", "glob" | "grep") | ("edit_file", "write_file"))
+        self.tool == tool
+            || self.is_group_of(tool)
+            || matches!((&*self.tool, tool), ("read_file", "glob" | "grep") | ("edit_file", "write_file"))
+    }
+
+    /// `mcp__server` speaks for each of that server's tools, and so does a name with a `*`.
+    pub fn is_group_of(&self, tool: &str) -> bool {
+        tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"))
+            || (self.tool.contains('*') && tool.contains("__") && fits(&self.tool, tool))
     }
 
     pub fn covers_all_of(&self, tool: &str) -> bool {
@@ -89,6 +96,15 @@ impl Rule {
     pub fn covers_target(&self, tool: &str, target: &Target) -> bool {
         self.covers_path(tool, target.path())
             || (self.written.kind != RuleKind::Allow && self.covers_path(tool, target.as_written()))
+    }
+
+    pub fn covers_name(&self, tool: &str, name: Option<&str>) -> bool {
+        let is_named = |name: &str| matches!(&self.scope, Scope::Name(pattern) if fits(pattern, &name.to_lowercase()));
+        self.covers_all_of(tool) || (self.is_about(tool) && name.is_some_and(is_named))
+    }
+
+    pub fn text_for_name(tool: &str, name: Option<&str>) -> String {
+        name.map_or(claude_name(tool).to_owned(), |name| format!("{}({name})", claude_name(tool)))
     }
 
     pub fn covers_command(&self, line: &str) -> bool {

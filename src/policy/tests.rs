@@ -5,7 +5,12 @@ use super::*;
 fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (Gate, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().canonicalize().unwrap();
-    let places = Places { workspace: root.join("shop"), home: root.join(".deepthink"), user_home: Some(root.clone()) };
+    let places = Places {
+        workspace: root.join("shop"),
+        home: root.join(".deepthink"),
+        user_home: Some(root.clone()),
+        original: None,
+    };
     std::fs::create_dir_all(root.join("shop/src")).unwrap();
     ["other", "shop/.env", "shop/src/a.rs"].iter().for_each(|name| std::fs::write(root.join(name), "").unwrap());
     for (link, to) in [("shop/link-out", "other"), ("shop/link-env", "shop/.env"), ("shop/dangling", "not-yet")] {
@@ -29,7 +34,7 @@ const RULES: [(RuleKind, &str); 7] = [
 ];
 
 fn of_command(gate: &Gate, line: &str) -> Ruling {
-    gate.judge(&Intent { tool: "bash", access: Access::Exec, target: None, command: Some(line), leaves_sandbox: false })
+    gate.judge(&Intent { command: Some(line), ..Intent::of("bash", Access::Exec) })
 }
 
 fn table() -> Vec<(&'static str, &'static str)> {
@@ -171,11 +176,7 @@ fn verdicts_follow_the_mode_and_where_a_path_really_leads() {
             let (gate, _folder) = gate(mode, &RULES);
             let access = if matches!(tool, "read_file" | "grep") { Access::Read } else { Access::Write };
             let target = gate.resolver.resolve(path).unwrap();
-            format!(
-                "{:?}",
-                gate.judge(&Intent { tool, access, target: Some(&target), command: None, leaves_sandbox: false })
-                    .verdict
-            )
+            format!("{:?}", gate.judge(&Intent::of(tool, access).on(&target)).verdict)
         });
         assert_eq!(found.join(" "), verdicts, "{tool} {path}");
     }

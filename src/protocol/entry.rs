@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    FileChanges, Goal, MissCause, Money, Price, Reduction, Tally, ToolCall, ToolResult, ToolSpec, Usage, Weight,
+    AgentRecord, BoardItem, FileChanges, Goal, MissCause, Money, Price, Reduction, Tally, ToolCall, ToolResult,
+    ToolSpec, Usage, Weight,
 };
 
 /// Counts up within a session. Stored as a string so that scripts can pass it on as it is.
@@ -65,6 +66,8 @@ pub enum Body {
     Fork(Fork),
     Reduction(Reduction),
     Goal(Goal),
+    Agent(AgentRecord),
+    Board(BoardItem),
     /// Written by a later release. It stays in the file and keeps its place in the tree.
     #[serde(other)]
     Unknown,
@@ -222,6 +225,7 @@ impl Note {
     pub const STRAY_CALL: &str = "stray_call";
     pub const HOOK: &str = "hook";
     pub const STOP_HOOK: &str = "stop_hook";
+    pub const AGENT: &str = "agent";
     pub const BRANCH: &str = "branch";
 
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
@@ -320,9 +324,9 @@ impl RequestRecord {
         if self.provider.is_empty() { self.model.clone() } else { format!("{}/{}", self.provider, self.model) }
     }
 
-    /// Whether it was answered, and its prompt was the conversation and nothing else.
+    /// Whether it was answered, and its prompt was this log's conversation and nothing else.
     pub fn continues_chat(&self) -> bool {
-        (self.outcome, self.purpose) == (RequestOutcome::Completed, Purpose::Reply)
+        (self.outcome, self.purpose) == (RequestOutcome::Completed, Purpose::Reply) && self.agent.is_none()
     }
 }
 

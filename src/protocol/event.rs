@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
-    CallId, Caps, Diff, Effort, Entry, Finding, Label, Meter, ModelChoice, Price, Query, Reshape, RewindOrder,
-    RuleText, ToolStatus, TurnEnd,
+    CallId, Caps, Diff, Effort, Entry, Finding, JobOrder, Label, Meter, ModelChoice, Price, Query, Reshape,
+    RewindOrder, RuleText, Settlement, ToolStatus, TurnEnd,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,9 +22,13 @@ pub enum Command {
     Answer(ApprovalId, Answer),
     SetMode(PermissionMode),
     StopJob(u32),
+    /// Steers a subagent, or has one that has ended go on.
+    TellAgent(u32, String),
+    StopAgent(u32),
+    Schedule(JobOrder),
     /// An image file for the next message; `None` drops those that wait.
     Attach(Option<String>),
-    /// Waits for a running turn to end, and so does `Session`.
+    /// Most wait for a running turn to end, and so does `Session`.
     Ask(Query),
     Session(SessionCommand),
 }
@@ -55,6 +61,8 @@ pub enum SessionCommand {
     /// Is answered with [`Event::Aside`], and stays out of the conversation.
     SideQuestion(String),
     Goal(String),
+    /// Decides on what an isolated agent has changed.
+    Settle(u32, Settlement),
     /// Adds a rule, or with `keep` false removes it.
     Rule {
         rule: RuleText,
@@ -78,7 +86,8 @@ pub enum Delivery {
     AfterTurn,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum PermissionMode {
     #[default]
     Ask,
@@ -98,7 +107,8 @@ impl PermissionMode {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Role {
     #[default]
     Owner,
@@ -110,6 +120,10 @@ pub enum Role {
 pub enum Event {
     /// A session begins or is reopened; everything shown before no longer applies.
     Opened(Box<Opened>),
+    /// From the subagent with this number.
+    Agent(u32, Box<Event>),
+    /// A scheduled job has been changed, or has begun or ended a run.
+    ScheduleChanged,
     TurnStarted,
     Activity(Activity),
     Reasoning(String),
@@ -212,7 +226,9 @@ pub struct ApprovalId(pub u32);
 pub struct Approval {
     pub id: ApprovalId,
     pub call: CallId,
-    /// The agent.
+    /// `None` is the main agent.
+    pub agent: Option<u32>,
+    /// The agent, in words.
     pub asker: String,
     pub tool: String,
     /// Where the call really leads, after links.

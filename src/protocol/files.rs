@@ -16,6 +16,9 @@ use super::{CallId, is_default};
 pub struct FileChanges {
     /// `None` for the user's own edits, saved because a rewind overwrote them.
     pub call: Option<CallId>,
+    /// The subagent whose call or whose applied proposal it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FileChange>,
     /// Folders in which a command could have changed anything unseen.

@@ -72,7 +72,7 @@ impl HookEvent {
 }
 
 /// Our tools, and what rules and hooks written for Claude Code call them.
-const CLAUDE_NAMES: [(&str, &str); 7] = [
+const CLAUDE_NAMES: [(&str, &str); 9] = [
     ("bash", "Bash"),
     ("read_file", "Read"),
     ("write_file", "Write"),
@@ -80,7 +80,14 @@ const CLAUDE_NAMES: [(&str, &str); 7] = [
     ("glob", "Glob"),
     ("grep", "Grep"),
     ("todo", "TodoWrite"),
+    ("spawn", "Agent"),
+    ("spawn", "Task"),
 ];
+
+/// Every name that a hook's matcher may know the tool by.
+pub fn names_of(tool: &str) -> impl Iterator<Item = &str> {
+    CLAUDE_NAMES.iter().filter(move |(ours, _)| *ours == tool).map(|(_, theirs)| *theirs).chain([tool])
+}
 
 pub fn claude_name(tool: &str) -> &str {
     CLAUDE_NAMES.iter().find(|(ours, _)| *ours == tool).map_or(tool, |(_, theirs)| theirs)

@@ -11,7 +11,7 @@ pub fn link() -> (FrontEnd, BackEnd) {
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, events) = mpsc::channel(EVENT_BACKLOG);
     let remote = Remote { commands: command_sender, interrupt: CancellationToken::new() };
-    (FrontEnd { remote, events }, BackEnd { commands, events: Events(event_sender) })
+    (FrontEnd { remote, events }, BackEnd { commands, events: Events { sender: event_sender, agent: None } })
 }
 
 pub struct FrontEnd {
@@ -50,12 +50,24 @@ impl Drop for Remote {
 }
 
 #[derive(Clone)]
-pub struct Events(mpsc::Sender<Event>);
+pub struct Events {
+    sender: mpsc::Sender<Event>,
+    agent: Option<u32>,
+}
 
 impl Events {
+    /// The same way out, for what a subagent has to say.
+    pub fn of_agent(&self, number: u32) -> Self {
+        Self { sender: self.sender.clone(), agent: Some(number) }
+    }
+
     /// Waits for room rather than dropping the event.
     pub async fn send(&self, event: Event) {
+        let event = match self.agent {
+            Some(number) => Event::Agent(number, Box::new(event)),
+            None => event,
+        };
         // With the front end gone there is nobody to tell, and the log has what matters.
-        let _ = self.0.send(event).await;
+        let _ = self.sender.send(event).await;
     }
 }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Destination, EntryId, FileDiff, Outline, Price, RewindPreview, RuleText, Tally, Xray};
+use super::{
+    Comparison, Destination, Entry, EntryId, FileDiff, JobCard, JobRun, Outline, Price, ProposalView, RewindPreview,
+    RuleText, Tally, Trail, Xray,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Query {
@@ -27,6 +30,12 @@ pub enum Query {
     /// What the gate would say of this call.
     Explain(String),
     Hooks,
+    Transcript(Trail),
+    /// Of the isolated agent with this number.
+    Proposal(u32),
+    Schedule,
+    /// Of the job with this id, the latest first.
+    Runs(i64),
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +49,10 @@ pub enum Finding {
     Spending(Arc<Spending>),
     Context(Arc<Xray>),
     Rules(Arc<[RuleText]>),
+    Transcript(Vec<Arc<Entry>>),
+    Proposal(Arc<ProposalView>),
+    Schedule(Arc<[JobCard]>),
+    Runs(Arc<[JobRun]>),
     Text(Arc<str>),
     Failed(String),
 }

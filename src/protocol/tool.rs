@@ -23,6 +23,14 @@ pub enum Access {
     Read,
     Write,
     Exec,
+    Network,
+    Db,
+}
+
+impl Access {
+    pub fn may_change_things(self) -> bool {
+        !matches!(self, Self::Read | Self::Network)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,8 +56,25 @@ impl ToolCall {
     /// The argument that tells a person what this call is about.
     pub fn subject(&self) -> String {
         let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
-        let subject = ["command", "code", "pattern", "path"].iter().find_map(|key| arguments.get(key)?.as_str());
-        subject.unwrap_or_default().to_owned()
+        let text = |key: &&str| match arguments.get(key)? {
+            Value::Number(number) => Some(number.to_string()),
+            other => Some(other.as_str()?.to_owned()),
+        };
+        let keys = [
+            "command",
+            "code",
+            "pattern",
+            "path",
+            "url",
+            "query",
+            "name",
+            "description",
+            "prompt",
+            "number",
+            "id",
+            "text",
+        ];
+        text(&"action").into_iter().chain(keys.iter().find_map(text)).collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -37,6 +37,9 @@ pub trait Provider: Send + Sync {
     /// What would be sent for this request.
     fn body(&self, request: &Request) -> Vec<u8>;
 
+    /// For another conversation on the same connections.
+    fn sibling(&self) -> Arc<dyn Provider>;
+
     /// Does slow set-up ahead of the first request.
     fn warm_up(&self) {}
 
@@ -91,5 +94,9 @@ impl Line {
             None => Arc::new(demo::Demo::new(places)),
         };
         Self { model, provider }
+    }
+
+    pub fn sibling(&self) -> Self {
+        Self { model: self.model.clone(), provider: self.provider.sibling() }
     }
 }

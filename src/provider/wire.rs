@@ -56,7 +56,10 @@ impl Target<'_> {
 
 impl Wire {
     pub fn new(model: Arc<Model>, endpoint: Endpoint) -> Self {
-        let http = Http::to(&endpoint);
+        Self::over(Http::to(&endpoint), model, endpoint)
+    }
+
+    fn over(http: Http, model: Arc<Model>, endpoint: Endpoint) -> Self {
         let objects = (endpoint.cache == CacheMode::Objects).then(|| CacheObjects::new(http.clone(), &model.name));
         Self { model, endpoint, http, objects }
     }
@@ -96,6 +99,10 @@ impl Provider for Wire {
             Ok(stream::iter(news.map(Ok)).chain(reply))
         });
         response.try_flatten().boxed()
+    }
+
+    fn sibling(&self) -> Arc<dyn Provider> {
+        Arc::new(Self::over(self.http.clone(), self.model.clone(), self.endpoint.clone()))
     }
 
     fn warm_up(&self) {

@@ -44,7 +44,7 @@ impl fmt::Display for InUse {
 impl std::error::Error for InUse {}
 
 impl SessionLog {
-    pub(super) fn unwritten(path: PathBuf, workspace: &Path) -> Self {
+    pub fn unwritten(path: PathBuf, workspace: &Path) -> Self {
         let workspace = workspace.to_string_lossy().into_owned();
         Self { path, workspace, file: None, ends_mid_line: false, entries: Vec::new(), branch: Vec::new(), last_id: 0 }
     }

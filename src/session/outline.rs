@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::{Lineage, Tree};
 use crate::protocol::{
-    Basis, Body, CallId, FileChanges, Goal, Node, NodeKind, Outline, RawPath, RequestRecord, Tally, ToolCall, TurnEnd,
+    AgentRecord, Basis, Body, CallId, FileChanges, Goal, Node, NodeKind, Outline, RawPath, RequestRecord, Tally,
+    ToolCall, TurnEnd,
 };
 use crate::text::{gist, head, one_line, tokens};
 
@@ -52,6 +53,7 @@ pub fn outline(tree: &Tree) -> Outline {
             Body::Files(changes) if !matches!(after, Some(Body::ToolResult(_))) && !changes.changes.is_empty() => {
                 files = paths(changes);
                 let whose = match &changes.call {
+                    _ if changes.agent.is_some() => &AgentRecord::name_of(changes.agent),
                     Some(call) if call.0 == Goal::CALL => "the goal's check",
                     Some(_) => "a call that was cut off",
                     None => "your own edits",

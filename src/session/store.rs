@@ -14,6 +14,9 @@ use crate::config::{Places, files};
 use crate::protocol::{Body, Fork};
 use crate::text::one_line;
 
+/// In the id of a scheduled job's session, which `--continue` passes over.
+const JOB_MARK: &str = "-job";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Selection {
     New,
@@ -30,7 +33,7 @@ impl Selection {
             Self::Named(id) => find(places, id).map(Some),
             Self::Latest => {
                 let age = |path: &PathBuf| (path.metadata().and_then(|file| file.modified()).ok(), path.clone());
-                let latest = logs(places).max_by_key(age);
+                let latest = logs(places).filter(|path| !id_of(path).contains(JOB_MARK)).max_by_key(age);
                 if latest.is_none() {
                     warnings.push("this folder has no earlier session, so this is a new one".to_owned());
                 }
@@ -56,6 +59,10 @@ pub fn open(places: &Places, id: &str, warnings: &mut Vec<String>) -> Result<Ses
 pub fn create(places: &Places) -> SessionLog {
     let id = format!("{}-{:06x}", ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24));
     SessionLog::unwritten(path_of(places, &id), &places.workspace)
+}
+
+pub fn create_for_job(places: &Places, job: i64) -> SessionLog {
+    SessionLog::unwritten(path_of(places, &format!("{}{JOB_MARK}{job}", create(places).id())), &places.workspace)
 }
 
 pub fn path_of(places: &Places, id: &str) -> PathBuf {
@@ -120,7 +127,7 @@ pub fn delete(places: &Places, id: &str) -> Result<()> {
         if is_plain_name && !remaining.iter().any(|card| card.id == owner || card.origins.iter().any(|it| it == owner))
         {
             // Most sessions have none.
-            let _ = fs::remove_dir_all(places.outputs().join(owner));
+            let _ = [places.outputs().join(owner), places.copies(owner)].map(fs::remove_dir_all);
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod diff;
 pub mod encoding;
 pub mod format;
+pub mod front_matter;
 pub mod redact;
 mod sanitize;
 pub mod terms;

@@ -2,10 +2,12 @@
 //! and the agent's pipeline judges that same action and then runs it.
 
 mod capture;
+mod cron;
 mod files;
 pub mod image;
 mod registry;
 mod shell;
+pub mod team;
 mod todo;
 
 use std::collections::HashMap;
@@ -14,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
-use futures_util::future::BoxFuture;
+use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
 pub use registry::{Registry, access_of};
@@ -22,11 +24,15 @@ pub use shell::bash::command;
 
 use self::capture::Capture;
 use self::shell::Jobs;
-use crate::config::Settings;
-use crate::policy::{Gate, Resolver, Target};
-use crate::process::{Confinement, Launcher, Mechanism, Sandbox, repository_of};
-use crate::protocol::{CallId, Events, Preview, SeenFile, ToolDetail, ToolStatus};
+use self::team::{Crew, Team};
+use crate::config::{Model, Places, Settings};
+use crate::extension::Extensions;
+use crate::policy::{Gate, Resolver, Target, Verdict};
+use crate::process::{Confinement, Launcher, Sandbox, repository_of};
+use crate::protocol::{Access, CallId, Events, Preview, SeenFile, ToolDetail, ToolStatus};
 use crate::text::redact::Secrets;
+
+pub type Running = LocalBoxFuture<'static, Result<Output>>;
 
 /// One call with its arguments checked and its path resolved. Preparing it read nothing.
 pub trait Action: Send {
@@ -35,6 +41,25 @@ pub trait Action: Send {
     }
 
     fn command(&self) -> Option<&str> {
+        None
+    }
+
+    /// For a tool whose actions differ in it.
+    fn access(&self) -> Option<Access> {
+        None
+    }
+
+    /// For an action that writes several files.
+    fn writes(&self) -> &[Target] {
+        &[]
+    }
+
+    /// See [`crate::policy::Intent`], as for `usual`.
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    fn usual(&self) -> Option<(Verdict, &str)> {
         None
     }
 
@@ -48,7 +73,7 @@ pub trait Action: Send {
     }
 
     /// Must return promptly once `run.cancel` fires.
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>>;
+    fn run(self: Box<Self>, run: Run) -> Running;
 }
 
 pub struct Run {
@@ -59,6 +84,8 @@ pub struct Run {
     /// For what a search may not show.
     pub gate: Arc<Gate>,
     pub confinement: Confinement,
+    pub model: Arc<Model>,
+    pub crew: Arc<dyn Crew>,
 }
 
 impl Run {
@@ -94,8 +121,15 @@ impl Output {
     }
 }
 
-/// What the tools of one session share.
+/// What the tools of one agent share.
 pub struct Workshop {
+    pub settings: Arc<Settings>,
+    /// As in the settings, unless the agent works on a copy.
+    pub places: Places,
+    pub extensions: Arc<Extensions>,
+    pub team: Arc<Team>,
+    /// `None` is the main agent.
+    pub agent: Option<u32>,
     pub resolver: Resolver,
     pub secrets: Secrets,
     pub jobs: Arc<Jobs>,
@@ -108,23 +142,35 @@ pub struct Workshop {
 }
 
 impl Workshop {
-    pub fn new(settings: &Settings, session: &str, events: Events) -> Self {
-        let (folder, wanted) = (settings.places.workspace.clone(), &settings.sandbox);
-        let sandbox = Mechanism::available(&wanted.kind).map(|mechanism| {
-            let writable =
-                wanted.writable.iter().chain(&wanted.temporary).cloned().chain(repository_of(&folder)).collect();
+    pub fn new(
+        settings: &Arc<Settings>,
+        extensions: Arc<Extensions>,
+        places: Places,
+        team: Arc<Team>,
+        agent: Option<u32>,
+        events: Events,
+    ) -> Self {
+        let (folder, wanted) = (places.workspace.clone(), &settings.sandbox);
+        let sandbox = team.mechanism.map(|mechanism| {
+            let repository = repository_of(&folder).filter(|_| places.original.is_none());
+            let writable = wanted.writable.iter().chain(&wanted.temporary).cloned().chain(repository).collect();
             let (network, made_for) = (wanted.network, wanted.made_for.clone());
             Arc::new(Sandbox { mechanism, network, writable, made_for, made: std::sync::Once::new() })
         });
         Self {
-            resolver: Resolver::new(&settings.places),
+            settings: settings.clone(),
+            resolver: Resolver::new(&places),
             secrets: settings.secrets.clone(),
             jobs: Arc::new(Jobs::new(events)),
             launcher: Launcher { folder, hidden_variables: settings.key_variables.clone(), sandbox },
-            outputs: settings.places.outputs().join(session),
+            outputs: places.outputs().join(&team.session),
             max_result_bytes: settings.limits.max_result_bytes,
             sees_images: AtomicBool::new(false),
             seen: Mutex::default(),
+            places,
+            extensions,
+            team,
+            agent,
         }
     }
 

@@ -1,33 +1,46 @@
 //! Every tool's name, description, schema, access class and handler.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Action, Workshop, files, shell, todo};
+use super::{Action, Workshop, cron, files, shell, team, todo};
 use crate::policy::Gate;
 use crate::protocol::{Access, ToolCall, ToolSpec};
 use crate::text::suggestion;
 
 type Handler = fn(Arguments, &Workshop) -> Result<Box<dyn Action>>;
 
-const BUILT_IN: [(&str, Access, Handler); 8] = [
-    ("read_file", Access::Read, files::read_file::prepare),
-    ("write_file", Access::Write, files::write_file::prepare),
-    ("edit_file", Access::Write, files::edit_file::prepare),
-    ("glob", Access::Read, files::glob::prepare),
-    ("grep", Access::Read, files::grep::prepare),
-    ("bash", Access::Exec, shell::bash::prepare),
-    ("run_python", Access::Exec, shell::run_python::prepare),
-    ("todo", Access::Read, todo::prepare),
+/// Whether neighbouring calls in one reply may run at the same time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runs {
+    Together,
+    Alone,
+}
+
+/// The class is the least that any of the tool's actions has.
+const BUILT_IN: &[(&str, Access, Runs, Handler)] = &[
+    ("read_file", Access::Read, Runs::Together, files::read_file::prepare),
+    ("write_file", Access::Write, Runs::Alone, files::write_file::prepare),
+    ("edit_file", Access::Write, Runs::Alone, files::edit_file::prepare),
+    ("glob", Access::Read, Runs::Together, files::glob::prepare),
+    ("grep", Access::Read, Runs::Together, files::grep::prepare),
+    ("bash", Access::Exec, Runs::Alone, shell::bash::prepare),
+    ("run_python", Access::Exec, Runs::Alone, shell::run_python::prepare),
+    ("todo", Access::Read, Runs::Together, todo::prepare),
+    (team::SPAWN, Access::Read, Runs::Together, team::spawn::prepare),
+    ("subagent", Access::Read, Runs::Alone, team::review::prepare),
+    ("board", Access::Read, Runs::Alone, team::board::prepare),
+    ("cron", Access::Write, Runs::Alone, cron::prepare),
 ];
 
 /// Whether or not the tool is on offer.
 pub fn access_of(tool: &str) -> Option<Access> {
-    BUILT_IN.iter().find(|(name, ..)| *name == tool).map(|(_, access, _)| *access)
+    BUILT_IN.iter().find(|(name, ..)| *name == tool).map(|(_, access, ..)| *access)
 }
 
 #[derive(Deserialize)]
@@ -39,11 +52,13 @@ struct Wording {
 struct Tool {
     spec: ToolSpec,
     access: Access,
+    runs: Runs,
     handler: Handler,
 }
 
 /// Sorted by name, because the tools head the cached prefix.
-pub struct Registry(BTreeMap<String, Tool>);
+#[derive(Clone)]
+pub struct Registry(BTreeMap<String, Arc<Tool>>);
 
 impl Registry {
     /// The tools that the gate offers, narrowed to `only` if given.
@@ -55,12 +70,12 @@ impl Registry {
         }
         let mut wordings: HashMap<&str, Wording> = serde_json::from_str(include_str!("../../assets/tools.json"))?;
         let mut tools = BTreeMap::new();
-        for (name, access, handler) in BUILT_IN {
+        for &(name, access, runs, handler) in BUILT_IN {
             let Wording { description, parameters } =
                 wordings.remove(name).ok_or_else(|| anyhow!("{name} has no schema"))?;
             if gate.offers(name, access) && only.is_none_or(|only| only.iter().any(|wanted| wanted == name)) {
                 let spec = ToolSpec { name: name.to_owned(), description, parameters };
-                tools.insert(name.to_owned(), Tool { spec, access, handler });
+                tools.insert(name.to_owned(), Arc::new(Tool { spec, access, runs, handler }));
             }
         }
         Ok(Self(tools))
@@ -70,8 +85,18 @@ impl Registry {
         self.0.values().map(|tool| tool.spec.clone()).collect()
     }
 
-    pub fn access(&self, name: &str) -> Option<Access> {
-        self.0.get(name).map(|tool| tool.access)
+    pub fn narrowed(&self, keeps: impl Fn(&str, Access) -> bool) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.0.retain(|name, tool| keeps(name, tool.access));
+        narrowed
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn runs_with_others(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|tool| tool.runs == Runs::Together)
     }
 
     pub fn prepare(&self, call: &ToolCall, workshop: &Workshop) -> Result<(Access, Box<dyn Action>)> {
@@ -83,7 +108,8 @@ impl Registry {
             );
         };
         let arguments = Arguments::new(serde_json::from_str(&call.arguments)?, &tool.spec.parameters);
-        Ok((tool.access, (tool.handler)(arguments, workshop)?))
+        let action = (tool.handler)(arguments, workshop)?;
+        Ok((action.access().unwrap_or(tool.access), action))
     }
 }
 

@@ -1,11 +1,11 @@
 //! `todo`: the model's plan. The list lives in the log as part of the result.
 
 use anyhow::{Result, ensure};
-use futures_util::future::{self, BoxFuture};
+use futures_util::future;
 use serde::Deserialize;
 
 use super::registry::Arguments;
-use super::{Action, Output, Run, Workshop};
+use super::{Action, Output, Run, Running, Workshop};
 use crate::protocol::{Todo, TodoStatus};
 
 const MAX_ITEMS: usize = 100;
@@ -23,7 +23,7 @@ pub fn prepare(arguments: Arguments, _: &Workshop) -> Result<Box<dyn Action>> {
 }
 
 impl Action for SetTodos {
-    fn run(self: Box<Self>, _: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, _: Run) -> Running {
         let done = self.items.iter().filter(|item| item.status == TodoStatus::Done).count();
         let mut output = Output::ok(format!("{done} of {} done.", self.items.len()));
         output.detail.todos = Some(self.items);

@@ -185,6 +185,7 @@ mod tests {
             path: None,
             reason: text(),
             preview: Preview::None,
+            agent: None,
             asker: text(),
             rules: vec![text()],
             can_be_repeated: true,

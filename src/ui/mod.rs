@@ -12,6 +12,7 @@ mod overlay;
 mod panel;
 mod state;
 mod status;
+mod team;
 mod terminal;
 mod travel;
 mod view;

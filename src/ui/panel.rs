@@ -9,18 +9,27 @@ use super::chat::todo_row;
 use super::draw::{Row, Theme, span};
 use super::state::State;
 use super::status;
-use crate::protocol::{Money, Profile, Tally, TodoStatus};
+use super::team::{Line, Member};
+use crate::protocol::{AgentState, Money, Profile, Tally, TodoStatus};
 use crate::text::format::{self, count};
 use crate::text::one_line;
 
 const TODO_ROWS: usize = 6;
+const LEAST_AGENTS: usize = 3;
+const ROWS_BESIDE_AGENTS: usize = 24;
 const JOB_ROWS: usize = 3;
 const TIGHT_PERCENT: u64 = 80;
 
 pub fn rows(state: &State, columns: usize, height: usize, now: Instant, theme: &Theme) -> Vec<Row> {
     let panel = Panel { state, columns, now, theme };
     let mut rows = Vec::new();
-    for section in [panel.cost(), panel.context(), panel.agents(), panel.plan(), panel.jobs()] {
+    for section in [
+        panel.cost(),
+        panel.context(),
+        panel.agents(height.saturating_sub(ROWS_BESIDE_AGENTS)),
+        panel.plan(),
+        panel.jobs(),
+    ] {
         if !section.is_empty() {
             rows.extend(section.into_iter().chain([Row::default()]));
         }
@@ -35,6 +44,13 @@ pub fn cost(tally: &Tally, profile: &Profile) -> String {
         Some(price) if !tally.unpriced => Money { pico: 0, currency: price.currency }.to_string(),
         _ => "price unknown".to_owned(),
     })
+}
+
+pub fn main_standing(state: &State, theme: &Theme) -> Span<'static> {
+    match status::doing(state) {
+        Some(doing) => span(doing, if state.approvals.is_empty() { theme.running } else { theme.warning }),
+        None => span("idle", theme.muted),
+    }
 }
 
 pub fn context_percent(state: &State) -> u64 {
@@ -159,18 +175,33 @@ impl Panel<'_> {
         vec![self.spread([span("Context", theme.heading)], used), bar, self.figures(kinds)]
     }
 
-    fn agents(&self) -> Vec<Row> {
+    /// Those at work come first if there is no room for all. A finished one stays until the next turn.
+    fn agents(&self, room: usize) -> Vec<Row> {
         let (state, theme) = (self.state, self.theme);
-        let doing = match status::doing(state) {
-            Some(doing) => span(doing, if state.approvals.is_empty() { theme.running } else { theme.warning }),
-            None => span("idle", theme.muted),
-        };
         let spent = if state.meter.session.cost.is_empty() {
             String::new()
         } else {
             cost(&state.meter.session, &state.profile)
         };
-        vec![Row::text("Agents", theme.heading), self.spread([Span::raw("main  "), doing], [span(spent, theme.muted)])]
+        let mut rows = vec![
+            self.spread([span("Agents", theme.heading)], (!state.team.is_empty()).then(|| span("F3", theme.muted))),
+            self.spread([Span::raw("main  "), main_standing(state, theme)], [span(spent, theme.muted)]),
+        ];
+        let mut lines = state.team.lines();
+        lines.retain(|Line { member: Member { record, .. }, .. }| {
+            record.number >= state.team.first_of_turn || record.state.is_live() || record.open_proposal().is_some()
+        });
+        let mut ranked: Vec<_> = lines.iter().map(|line| &line.member.record).collect();
+        ranked.sort_by_key(|record| (record.state != AgentState::Running, !record.state.is_live()));
+        let left_out = ranked.split_off(ranked.len().min((room / 2).max(LEAST_AGENTS)));
+        for line in lines.iter().filter(|line| ranked.iter().any(|it| it.number == line.member.record.number)) {
+            let stem = span(format!("{}  ", format!("{} ", theme.glyphs.vertical).repeat(line.depth + 1)), theme.rule);
+            let figures = span(line.member.figures(self.now).join("  "), theme.muted);
+            rows.push(self.spread(line.title(theme).spans, [span(line.cost(), theme.muted)]));
+            rows.push(self.spread([stem, line.member.standing(state, theme)], [figures]));
+        }
+        rows.extend((!left_out.is_empty()).then(|| Row::text(format!("and {} more", left_out.len()), theme.muted)));
+        rows
     }
 
     fn plan(&self) -> Vec<Row> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chat::{Chat, Progress, Tone};
+use super::team::Team;
 use crate::protocol::{
     Activity, Approval, Body, Entry, Event, Job, Meter, MissCause, Outgoing, PermissionMode, Profile, Setup, Todo,
     TurnEnd,
@@ -31,6 +32,7 @@ pub struct State {
     pub goal: String,
     pub todos: Vec<Todo>,
     pub jobs: Vec<Job>,
+    pub team: Team,
     /// Which branch of the nearest fork this is, and how many there are.
     pub branch: Option<(usize, usize)>,
     setup: Option<Setup>,
@@ -77,8 +79,10 @@ impl State {
                 *self = Self { session: opened.session, chat, jobs, sandboxed: self.sandboxed, ..fresh };
                 opened.entries.iter().for_each(|entry| self.add_entry(&entry.body));
                 self.chat.abandon_running_tools();
+                self.team.end_turn();
                 self.resumable |= stands_mid_turn(&opened.entries);
             }
+            Event::Agent(number, event) => self.hear_from(number, *event, now),
             Event::TurnStarted => (self.turn, self.resumable) = (Some(Turn::new(now, None)), false),
             Event::Chore(chore) => self.turn = chore.map(|chore| Turn::new(now, Some(chore))),
             Event::TurnEnded(end) => {
@@ -109,7 +113,8 @@ impl State {
             Event::Entry(entry) => self.add_entry(&entry.body),
             Event::ApprovalAsked(approval) => {
                 self.chat.update_tool(&approval.call, |run| run.progress = Progress::Asking);
-                self.approvals.push_back(approval);
+                // A subagent's is in the session's queue.
+                self.approvals.extend(Some(approval).filter(|approval| approval.agent.is_none()));
             }
             Event::ToolStarted(call) => {
                 self.enter(Phase::Tools);
@@ -117,7 +122,7 @@ impl State {
             }
             Event::ToolOutput(call, latest) => self.chat.update_tool(&call, |run| run.output = latest),
             Event::ToolFinished(call, status, time) => {
-                self.approvals.retain(|approval| approval.call != call);
+                self.approvals.retain(|approval| approval.agent.is_some() || approval.call != call);
                 self.chat.update_tool(&call, |run| run.progress = Progress::Ended(status, time));
             }
             Event::Meter(meter) => self.meter = *meter,
@@ -133,6 +138,7 @@ impl State {
             // The business of the composer and the overlays.
             Event::Returned(_)
             | Event::Recalled(_)
+            | Event::ScheduleChanged
             | Event::Found(..)
             | Event::Done(_)
             | Event::Refused(_)
@@ -140,6 +146,17 @@ impl State {
             | Event::Costly(..)
             | Event::Aside { .. } => {}
         }
+    }
+
+    fn hear_from(&mut self, number: u32, event: Event, now: Instant) {
+        match &event {
+            Event::ApprovalAsked(approval) => self.approvals.push_back(approval.clone()),
+            Event::ToolFinished(call, ..) => self.approvals.retain(|it| (it.agent, &it.call) != (Some(number), call)),
+            Event::TurnEnded(_) => self.approvals.retain(|approval| approval.agent != Some(number)),
+            Event::Warning(warning) => self.chat.notice(Tone::Warning, &format!("agent {number}: {warning}")),
+            _ => {}
+        }
+        self.team.watched(number, &self.profile).apply(event, now);
     }
 
     pub fn elapsed(&self, now: Instant) -> Option<Duration> {
@@ -159,6 +176,7 @@ impl State {
     fn end_turn(&mut self, end: &TurnEnd) {
         self.turn = None;
         self.approvals.clear();
+        self.team.end_turn();
         self.chat.abandon_running_tools();
         self.chat.keep_reply();
         self.show(&Body::TurnEnd(end.clone()));
@@ -166,6 +184,7 @@ impl State {
 
     fn add_entry(&mut self, body: &Body) {
         self.stored = true;
+        self.team.observe(body);
         self.show(body);
     }
 
@@ -190,7 +209,7 @@ impl State {
         self.chat.add_entry(body, &self.profile.workspace);
     }
 
-    fn enter(&mut self, phase: Phase) {
+    pub fn enter(&mut self, phase: Phase) {
         if let Some(turn) = &mut self.turn {
             turn.phase = phase;
         }

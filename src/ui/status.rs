@@ -9,7 +9,7 @@ use super::chat::Progress;
 use super::draw::{Row, Theme, hang, span, wrap};
 use super::panel;
 use super::state::{Phase, State};
-use crate::protocol::{Delivery, PermissionMode};
+use crate::protocol::{AgentState, Delivery, PermissionMode};
 use crate::text::{format, one_line, width};
 
 pub const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
@@ -41,9 +41,11 @@ pub fn demo_banner(columns: usize, theme: &Theme) -> Row {
 pub fn doing(state: &State) -> Option<String> {
     let turn = state.turn.as_ref()?;
     let running = || state.chat.tools().rev().take(64).find(|run| matches!(run.progress, Progress::Running(_)));
+    let at_work = state.team.count(AgentState::Running);
     Some(match &turn.phase {
         _ if turn.stopping => "stopping".to_owned(),
         _ if !state.approvals.is_empty() => "waiting for you".to_owned(),
+        _ if at_work > 0 => format!("{} at work", format::plural(at_work, "agent")),
         Phase::AwaitingModel => turn.chore.unwrap_or("waiting for the model").to_owned(),
         Phase::Pacing { .. } => "at the rate limit".to_owned(),
         Phase::Errand(what) => (*what).to_owned(),
@@ -136,6 +138,7 @@ pub fn status_rows(
     let right = if with_figures { figures(state, theme) } else { Row::default() };
     let hints: &[_] = match (&state.turn, draft_is_empty) {
         _ if state.chat.is_scrolled() => &[("Ctrl+End", "to the latest")],
+        (Some(_), true) if state.team.count(AgentState::Running) > 0 => &[("Esc", "stop all"), ("F3", "agents")],
         (Some(_), true) => &[("Esc", "stop"), ("Ctrl+O", "tools"), ("Ctrl+T", "reasoning")],
         (Some(_), false) => &[("Enter", "steer"), ("Tab", "queue"), ("Esc", "stop")],
         (None, true) => &[("/", "commands"), ("?", "keys"), ("Esc Esc", "tree"), ("Shift+Tab", "mode")],

@@ -88,6 +88,7 @@ impl App {
 
     pub(super) fn ask_for_overlay(&mut self) {
         if let Some(query) = self.overlays.last().and_then(|top| top.query()).filter(|_| self.open_queries == 0) {
+            self.overlays.last_mut().into_iter().for_each(|top| top.asked());
             self.ask(query);
         }
     }

@@ -107,6 +107,7 @@ fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {
                 ("test edit", "测试编辑"),
                 ("test bash", "测试bash"),
                 ("test rewind", "测试回退"),
+                ("compare Hono, Fastify and Express", "帮我对比 Hono、Fastify 和 Express"),
                 ("read README.md", "读一下 README.md"),
                 ("search export", "搜索一下 export"),
                 ("help", "帮助"),
@@ -116,7 +117,7 @@ fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {
         ("Ask about this project or describe a change. Esc stops a turn at once, and ? lists the keys.", &[])
     };
     let examples = examples.iter().map(|(english, chinese)| {
-        Row::of([span(format!("  {english:<18}"), theme.inline_code), span(*chinese, theme.inline_code)])
+        Row::of([span(format!("  {english:<36}"), theme.inline_code), span(*chinese, theme.inline_code)])
     });
     wrap::plain(text, Style::new(), columns).into_iter().chain([Row::default()]).chain(examples).collect()
 }

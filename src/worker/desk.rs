@@ -5,14 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Controls, Opening, Services};
+use super::errands;
+use crate::agent::{Controls, Opening, Roll, Services};
 use crate::config::{Model, Places};
 use crate::policy::{Gate, Intent, Resolver, Verdict};
-use crate::protocol::{Access, Command, Event, Image, Outgoing, Query, SessionCommand};
+use crate::protocol::{Access, Command, Event, Finding, Image, Outgoing, Query, SessionCommand};
 use crate::session::history;
-use crate::tools::{Workshop, image};
+use crate::tools::{Workshop, blocking, image};
 
 pub type Backlog = VecDeque<Work>;
 
@@ -27,6 +29,9 @@ pub struct Desk {
     pub services: Services,
     pub controls: Arc<Controls>,
     pub workshop: Arc<Workshop>,
+    pub roll: Arc<Roll>,
+    /// The scheduler's.
+    pub wake: Arc<Notify>,
     /// The token of the turn in progress.
     pub running: Option<CancellationToken>,
 }
@@ -52,6 +57,35 @@ impl Desk {
             }
             Command::Resume if busy => {}
             Command::Resume => backlog.push_back(Work::Turn(Opening::Resume, cancel)),
+            Command::Ask(query) if errands::can_answer(&query) => {
+                let (workshop, asked, events) = (self.workshop.clone(), query.clone(), events.clone());
+                tokio::spawn(async move {
+                    let finding = blocking(move || errands::answer(&asked, &workshop)).await;
+                    events
+                        .send(Event::Found(
+                            query,
+                            finding.unwrap_or_else(|error| Finding::Failed(format!("{error:#}"))),
+                        ))
+                        .await;
+                });
+            }
+            Command::Schedule(order) => {
+                let (gate, Services { line, settings, .. }) = (self.controls.gate(), self.services.clone());
+                let outcome = blocking(move || errands::carry_out(order, &gate, &line.model, &settings)).await;
+                events.send(outcome.unwrap_or_else(|error| Event::Refused(format!("{error:#}")))).await;
+                events.send(Event::ScheduleChanged).await;
+                self.wake.notify_one();
+            }
+            Command::TellAgent(number, text) => {
+                let text = self.workshop.secrets.redact(&text).into_owned();
+                if !self.roll.tell(number, &text, events).await {
+                    backlog.push_back(Work::Turn(Opening::FollowUp(number, text), cancel));
+                    if busy {
+                        events.send(Event::Done(format!("Agent {number} gets it once this turn has ended"))).await;
+                    }
+                }
+            }
+            Command::StopAgent(number) => self.roll.stop(number),
             Command::Ask(query) => backlog.push_back(Work::Answer(query)),
             Command::Session(command) => backlog.push_back(Work::Session(command, cancel)),
             Command::Withdraw => drop(self.return_newest().await),
@@ -102,13 +136,7 @@ pub fn attachment(path: &str, model: &Model, places: &Places, gate: &Gate, outpu
     let unquoted = || places.absolute(&path.trim_matches(['"', '\'']).replace("\\ ", " "));
     let target = Resolver::new(places).resolve_path(&if as_typed.exists() { as_typed } else { unquoted() })?;
     // The user named it, so what would only ask is answered.
-    let ruling = gate.judge(&Intent {
-        tool: "read_file",
-        access: Access::Read,
-        target: Some(&target),
-        command: None,
-        leaves_sandbox: false,
-    });
+    let ruling = gate.judge(&Intent::of("read_file", Access::Read).on(&target));
     ensure!(ruling.verdict != Verdict::Deny, "{} cannot be attached: {}", target.name, ruling.reason);
     image::import(target.path(), outputs)
 }

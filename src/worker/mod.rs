@@ -1,7 +1,9 @@
 //! The thread that thinks and acts. It takes commands, runs turns, and ends when its front end hangs up.
 
 mod desk;
+mod errands;
 mod models;
+mod scheduler;
 mod sessions;
 
 use std::pin::pin;
@@ -10,16 +12,18 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 pub use desk::attachment;
 
 use self::desk::{Backlog, Desk, Work};
+use self::scheduler::Scheduler;
 use crate::agent::{Agent, Controls, Opening, Services};
 use crate::config::Settings;
 use crate::policy::Gate;
-use crate::protocol::{self, Command, Event, FrontEnd, Image, TurnEnd};
+use crate::protocol::{self, Command, Event, Events, FrontEnd, Image, TurnEnd};
 use crate::session::SessionLog;
 use crate::tools::Registry;
 
@@ -48,27 +52,63 @@ pub fn start(
         controls.attach(images);
         let (kind, mut warnings) = (settings.sandbox.kind.clone(), Vec::new());
         let is_expected = kind != "off" && (kind != "auto" || !settings.sandbox.network);
-        let agent = Agent::new(Services::new(settings, registry, back_end.events), log, controls, &mut warnings);
+        let fires_jobs = audience == Audience::Person && settings.cron.enabled;
+        let (services, wake) =
+            (Services::new(settings, registry, back_end.events, &mut warnings), Arc::new(Notify::new()));
+        let scheduler = fires_jobs.then(|| Scheduler { services: services.clone(), audience, wake: wake.clone() });
+        let agent = Agent::new(services, log, controls, &mut warnings);
         if is_expected && agent.workshop.launcher.sandbox.is_none() {
             warnings.push(format!("`sandbox.kind` is {kind}, which this system lacks, so commands are not confined"));
         }
-        runtime.block_on(Worker { agent, commands: back_end.commands }.serve(warnings));
+        runtime.block_on(Worker { agent, commands: back_end.commands, wake }.live(scheduler, warnings));
         runtime.shutdown_timeout(SHUTDOWN_WAIT);
     })?;
     Ok((front_end, thread))
 }
 
+/// Fires the folder's jobs with no session open, until `stop` or with `once` until none is due.
+pub async fn run_jobs(
+    settings: Arc<Settings>,
+    registry: Registry,
+    events: Events,
+    stop: &CancellationToken,
+    once: bool,
+) {
+    let mut warnings = Vec::new();
+    let services = Services::new(settings, registry, events, &mut warnings);
+    for warning in warnings {
+        services.events.send(Event::Warning(warning)).await;
+    }
+    Scheduler { services, audience: Audience::Script, wake: Arc::default() }.serve(stop, once).await;
+}
+
 struct Worker {
     agent: Agent,
     commands: UnboundedReceiver<(Command, CancellationToken)>,
+    /// The scheduler's.
+    wake: Arc<Notify>,
 }
 
 impl Worker {
-    async fn serve(mut self, warnings: Vec<String>) {
+    async fn live(mut self, scheduler: Option<Scheduler>, warnings: Vec<String>) {
         self.enter_session().await;
         for warning in warnings {
             self.tell(Event::Warning(warning)).await;
         }
+        let stop = CancellationToken::new();
+        let conversation = async {
+            self.serve().await;
+            stop.cancel();
+        };
+        let jobs = async {
+            if let Some(scheduler) = scheduler {
+                scheduler.serve(&stop, false).await;
+            }
+        };
+        tokio::join!(biased; conversation, jobs);
+    }
+
+    async fn serve(mut self) {
         self.agent.services.line.provider.warm_up();
         let mut backlog = Backlog::default();
         loop {
@@ -81,6 +121,9 @@ impl Worker {
             match backlog.pop_front() {
                 Some(Work::Answer(query)) => self.answer(query).await,
                 Some(Work::Session(command, cancel)) => self.carry_out(command, cancel, &mut backlog).await,
+                Some(Work::Turn(Opening::FollowUp(_, text), cancel)) if cancel.is_cancelled() => {
+                    self.tell(Event::Returned(text)).await;
+                }
                 Some(Work::Turn(opening, cancel)) => self.turn(opening, cancel, &mut backlog).await,
                 None => match self.commands.recv().await {
                     Some((command, cancel)) => self.desk(None).handle(command, cancel, &mut backlog).await,
@@ -102,6 +145,8 @@ impl Worker {
                 end = &mut turn => break end,
             }
         };
+        // The model may have made a job.
+        self.wake.notify_one();
         // What was typed to follow a turn must not run when that turn went wrong.
         if end != TurnEnd::Done || cancel.is_cancelled() {
             desk.return_all_waiting().await;
@@ -117,6 +162,8 @@ impl Worker {
             services: self.agent.services.clone(),
             controls: self.agent.controls.clone(),
             workshop: self.agent.workshop.clone(),
+            roll: self.agent.roll.clone(),
+            wake: self.wake.clone(),
             running,
         }
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::Worker;
 use super::desk::{Backlog, Work};
+use super::{Worker, errands};
 use crate::agent::{Agent, Controls, Opening};
 use crate::checkpoint::{self, Checkpoints};
 use crate::policy::Gate;
@@ -38,6 +38,9 @@ impl Worker {
                 Finding::Sessions(Catalogue::list(&settings.places)?.into())
             }
             Query::Sessions(words) => Finding::Sessions(Catalogue::search(&settings.places, words)?.into()),
+            Query::Transcript(_) | Query::Proposal(_) | Query::Schedule | Query::Runs(_) => {
+                errands::answer(query, &agent.workshop)?
+            }
         })
     }
 
@@ -124,6 +127,10 @@ impl Worker {
                 let answer = self.agent.side_question(&question, &cancel).await?;
                 self.tell(Event::Aside { question, answer }).await;
             }
+            SessionCommand::Settle(number, settlement) => {
+                let done = self.agent.settle(number, settlement, &cancel).await?;
+                self.tell(Event::Done(done)).await;
+            }
             SessionCommand::Goal(text) => self.agent.set_goal(&text).await?,
             SessionCommand::Rule { rule, keep } => {
                 let done = format!("{} {}", if keep { "Saved" } else { "Removed" }, one_line(&rule.text));
@@ -168,9 +175,7 @@ impl Worker {
     }
 
     pub(super) async fn leave_session(&mut self, reason: &str) {
-        self.agent.end_hooks(reason).await;
-        self.agent.workshop.jobs.stop_all().await;
-        self.agent.services.close().await;
+        self.agent.close(reason).await;
         if self.agent.controls.attended && !self.agent.log().entries().is_empty() {
             // Whatever is not indexed now will be by the next list or search.
             let _ = Catalogue::refresh(&self.agent.services.settings.places, &self.agent.log().id());

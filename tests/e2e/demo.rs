@@ -14,6 +14,12 @@ fn every_phrase_drives_real_tools_in_both_languages() {
         (["test loop", "测试死循环"], 3, "glob glob glob glob glob", "Loop warning"),
         (["test cache", "测试缓存"], 0, "read_file glob", "/cost"),
         (["test context", "测试上下文"], 0, "bash read_file", "/context"),
+        (
+            ["compare Hono, Fastify and Express", "帮我对比 Hono、Fastify 和 Express"],
+            0,
+            "spawn spawn spawn board",
+            "finding by agent 3",
+        ),
         (["test retry", "测试重试"], 0, "", "\"outcome\":\"failed\""),
     ] {
         let check = |phrase: &str| {

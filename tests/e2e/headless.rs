@@ -99,9 +99,12 @@ fn what_would_ask_is_denied_and_the_model_is_told_why() {
 fn roles_and_the_tools_flag_narrow_what_is_offered_and_what_runs() {
     let world = World::new([]);
     for (flags, offered) in [
-        (["--role", "owner"], "bash edit_file glob grep read_file run_python todo write_file"),
-        (["--role", "collaborator"], "edit_file glob grep read_file todo write_file"),
-        (["--role", "guest"], "glob grep read_file todo"),
+        (
+            ["--role", "owner"],
+            "bash board cron edit_file glob grep read_file run_python spawn subagent todo write_file",
+        ),
+        (["--role", "collaborator"], "board cron edit_file glob grep read_file spawn subagent todo write_file"),
+        (["--role", "guest"], "board glob grep read_file spawn subagent todo"),
         (["--tools", "read_file, grep"], "grep read_file"),
         (["--tools", ""], ""),
     ] {

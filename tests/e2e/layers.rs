@@ -11,6 +11,7 @@ const ROWS: &[&[&str]] = &[
     &["provider", "cost"],
     &["session", "context"],
     &["policy"],
+    &["extension", "schedule"],
     &["checkpoint", "tools", "hooks"],
     &["agent"],
     &["worker"],

@@ -19,7 +19,7 @@ fn cost_and_context_move_while_the_reply_streams_and_settle_on_the_report() {
         .then(Step::Hold)
         .finish("stop");
     let world = World::new([reply]).configured(json!({"model": {"contextWindow": 10_000}, "limits": {"maxCost": 2}}));
-    let pty = world.open(&["go"]);
+    let pty = world.open(&[BASIC_TOOLS, "go"]);
     pty.wait_for("out 2");
     assert_has(&pty.text(), "main  writing");
     assert_has(&pty.text(), "turn ~$0.003");

@@ -24,6 +24,13 @@ pub fn commands_in(line: &str) -> Option<Vec<String>> {
     is_whole.then(|| script.parts.iter().flat_map(|part| [part.line(), joined(&part.essence())]).collect())
 }
 
+/// Whether `covers` takes every command of the line, and no redirect writes a file.
+pub(super) fn is_made_of(line: &str, covers: impl Fn(&str) -> bool) -> bool {
+    let script = Script::of(line);
+    let is_harmless = |word: &Word| !word.is_dynamic && is_among(HARMLESS_DEVICES, &word.text);
+    !script.is_unclear && script.writes.iter().all(is_harmless) && script.parts.iter().all(|part| covers(&part.line()))
+}
+
 pub(super) fn judge(gate: &Gate, line: &str) -> Ruling {
     let script = Script::of(line);
     let judge = Judge { gate, files: Files::of(line, &script, gate) };

@@ -4,6 +4,7 @@
 mod script;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use crate::text::tokens;
 const SAMPLE: &str = include_str!("../../../assets/demo/cart.rs");
 const PIECE_CHARS: usize = 8;
 const PIECE_INTERVAL: Duration = Duration::from_millis(12);
+const SLOW_PIECE_INTERVAL: Duration = Duration::from_millis(90);
 const CACHE_BLOCK_TOKENS: u64 = 64;
 
 pub struct Demo {
@@ -35,9 +37,8 @@ impl Demo {
         Self { sample, sample_name, failures_so_far: AtomicU32::new(0), previous_prompt: AtomicU64::new(0) }
     }
 
-    fn answer(&self, request: &Request) -> Result<Vec<Piece>, ProviderError> {
-        let Line { reasoning, text, calls, failures, needs_fresh_sample, cold } =
-            script::next_line(&request.messages, &self.sample_name);
+    fn answer(&self, request: &Request, line: Line) -> Result<Vec<Piece>, ProviderError> {
+        let Line { reasoning, text, calls, failures, needs_fresh_sample, cold, .. } = line;
         if self.failures_so_far.fetch_add(1, Ordering::Relaxed) < failures {
             let error = ProviderError::from_status(429, "simulated rate limit", presets::plain());
             return Err(ProviderError { retry_after: Some(Duration::from_secs(1)), ..error });
@@ -75,11 +76,19 @@ impl Provider for Demo {
         b"The demo model is a script, so nothing is sent anywhere.".to_vec()
     }
 
+    fn sibling(&self) -> Arc<dyn Provider> {
+        let (sample, sample_name) = (self.sample.clone(), self.sample_name.clone());
+        Arc::new(Self { sample, sample_name, failures_so_far: AtomicU32::new(0), previous_prompt: AtomicU64::new(0) })
+    }
+
     fn stream(&self, request: &Request) -> Pieces {
-        let items =
-            self.answer(request).map_or_else(|error| vec![Err(error)], |pieces| pieces.into_iter().map(Ok).collect());
-        let paced = stream::iter(items).then(|item| async {
-            tokio::time::sleep(PIECE_INTERVAL).await;
+        let line = script::next_line(&request.messages, &self.sample_name);
+        let interval = if line.slow { SLOW_PIECE_INTERVAL } else { PIECE_INTERVAL };
+        let items = self
+            .answer(request, line)
+            .map_or_else(|error| vec![Err(error)], |pieces| pieces.into_iter().map(Ok).collect());
+        let paced = stream::iter(items).then(move |item| async move {
+            tokio::time::sleep(interval).await;
             item
         });
         paced.boxed()

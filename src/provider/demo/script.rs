@@ -30,6 +30,8 @@ struct Scene {
     again: bool,
     #[serde(default)]
     failures: u32,
+    #[serde(default)]
+    slow: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +59,7 @@ pub struct Line {
     pub needs_fresh_sample: bool,
     /// The simulated cache has lost the prompt.
     pub cold: bool,
+    pub slow: bool,
 }
 
 pub fn next_line(messages: &[Message], sample: &str) -> Line {
@@ -88,18 +91,21 @@ pub fn next_line(messages: &[Message], sample: &str) -> Line {
         }
     };
     let (scene, argument) = found.unzip();
-    let fill = |value: &Value| match value.as_str() {
-        Some("{sample}") => sample.into(),
-        Some("{argument}") => argument.into(),
-        _ => value.clone(),
+    let language = usize::from(said.chars().next().is_some_and(is_cjk) || (scene.is_none() && said.contains(is_cjk)));
+    let argument = argument.unwrap_or_default();
+    let [first, second, third] = items(argument);
+    let blanks = [("{sample}", sample), ("{1}", first), ("{2}", second), ("{3}", third), ("{argument}", argument)];
+    let fill_text = |text: &str| blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
+    let fill = |value: &Value| {
+        value.get(language).unwrap_or(value).as_str().map_or(value.clone(), |text| fill_text(text).into())
     };
     let filled = |call: &Call| call.arguments.iter().map(|(name, value)| (name.clone(), fill(value))).collect();
-    let language = usize::from(said.chars().next().is_some_and(is_cjk) || (scene.is_none() && said.contains(is_cjk)));
     Line {
-        reasoning: step.think[language].clone(),
-        text: step.say[language].replace("{result}", &quote(result, argument.unwrap_or_default())),
+        reasoning: fill_text(&step.think[language]),
+        text: fill_text(&step.say[language]).replace("{result}", &quote(result, argument)),
         calls: step.calls.iter().map(|call| (call.tool.clone(), Value::Object(filled(call)))).collect(),
         cold: step.cold,
+        slow: scene.is_some_and(|scene| scene.slow),
         failures: scene.map_or(0, |scene| scene.failures),
         needs_fresh_sample: steps_done == 0
             && step.calls.iter().any(|call| call.arguments.values().any(|value| value == "{sample}")),
@@ -116,6 +122,16 @@ fn argument<'a>(phrase: &str, said: &'a str) -> Option<&'a str> {
         return (squeezed(head(said, 100)) == squeezed(phrase)).then_some("");
     };
     Some(after(start, said)?.trim().trim_matches(['"', '`', '\'', '“', '”'])).filter(|rest| !rest.is_empty())
+}
+
+/// The first three things in a list. The whole list stands in for any that it lacks.
+fn items(list: &str) -> [&str; 3] {
+    let parts = list
+        .split([',', '，', '、', '和', '与'])
+        .flat_map(|part| part.split(" and "))
+        .flat_map(|part| part.split(" vs "));
+    let mut parts = parts.map(str::trim).filter(|part| !part.is_empty());
+    std::array::from_fn(|_| parts.next().unwrap_or(list))
 }
 
 fn after<'a>(start: &str, text: &'a str) -> Option<&'a str> {

@@ -6,7 +6,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use futures_util::future::BoxFuture;
 
 use super::document::{Document, Splice};
 use super::{MAX_WHOLE_FILE, regular_file, version};
@@ -14,7 +13,7 @@ use crate::config::files::DRAFT_PREFIX;
 use crate::policy::Target;
 use crate::protocol::{Diff, Preview};
 use crate::text::{diff, format, head, redact};
-use crate::tools::{Action, Output, Run, Workshop, blocking, lock};
+use crate::tools::{Action, Output, Run, Running, Workshop, blocking, lock};
 
 const LOGGED_PATCH_BYTES: usize = 64 << 10;
 
@@ -99,7 +98,7 @@ impl Action for Change {
     }
 
     /// It takes a moment and is not abandoned on cancel, so its result is always the truth.
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(blocking(move || self.apply(&run.workshop)))
     }
 }

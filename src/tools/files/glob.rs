@@ -1,14 +1,13 @@
 //! `glob`: files by name.
 
 use anyhow::Result;
-use futures_util::future::BoxFuture;
 use globset::GlobMatcher;
 use serde::Deserialize;
 
 use super::walk;
 use crate::policy::Target;
 use crate::tools::registry::Arguments;
-use crate::tools::{Action, Output, Run, Workshop};
+use crate::tools::{Action, Output, Run, Running, Workshop};
 
 const MAX_FILES: usize = 500;
 
@@ -33,7 +32,7 @@ impl Action for Glob {
         Some(&self.root)
     }
 
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(run.read_blocking(move |run| {
             let mut files = walk::files(&self.root, Some(&self.matcher), run)?;
             let mut names: Vec<_> =

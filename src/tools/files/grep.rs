@@ -5,7 +5,6 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Result, anyhow};
-use futures_util::future::BoxFuture;
 use globset::GlobMatcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -16,7 +15,7 @@ use crate::policy::Target;
 use crate::text::encoding::Charset;
 use crate::text::{format, width};
 use crate::tools::registry::Arguments;
-use crate::tools::{Action, Output, Run, Workshop};
+use crate::tools::{Action, Output, Run, Running, Workshop};
 
 const MAX_MATCHES: usize = 200;
 const MAX_CONTEXT: usize = 20;
@@ -53,7 +52,7 @@ impl Action for Grep {
         Some(&self.root)
     }
 
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(run.read_blocking(move |run| self.search(run)))
     }
 }

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, BufReader};
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, ensure};
-use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use super::{MAX_WHOLE_FILE, not_found, regular_file, version};
@@ -13,7 +12,7 @@ use crate::policy::Target;
 use crate::text::encoding::Charset;
 use crate::text::format;
 use crate::tools::registry::Arguments;
-use crate::tools::{Action, Output, Run, Workshop, image};
+use crate::tools::{Action, Output, Run, Running, Workshop, image};
 
 const DEFAULT_LINES: usize = 2000;
 
@@ -42,7 +41,7 @@ impl Action for ReadFile {
         Some(&self.target)
     }
 
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(run.read_blocking(move |run| self.read(run)))
     }
 }

@@ -5,14 +5,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use super::execution::{DEFAULT_TIMEOUT, Execution, Patience};
 use crate::protocol::Preview;
 use crate::text::format;
 use crate::tools::registry::Arguments;
-use crate::tools::{Action, Output, Run, Workshop};
+use crate::tools::{Action, Run, Running, Workshop};
 
 /// Just under the kernel's limit for one argument.
 const MAX_COMMAND_BYTES: usize = 120 << 10;
@@ -57,7 +56,7 @@ impl Action for Bash {
         Ok(Preview::Code { language: "bash", source: self.command.clone() })
     }
 
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(async move {
             let start =
                 |shell| run.workshop.launcher.spawn(shell, &["-c", &self.command], Stdio::null(), run.confinement);

@@ -1,14 +1,13 @@
 //! `run_python`: a script in a fresh interpreter.
 
 use anyhow::{Context, Result};
-use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use super::execution::{DEFAULT_TIMEOUT, Execution, Patience};
 use crate::process::as_input;
 use crate::protocol::Preview;
 use crate::tools::registry::Arguments;
-use crate::tools::{Action, Output, Run, Workshop};
+use crate::tools::{Action, Run, Running, Workshop};
 
 #[derive(Deserialize)]
 struct RunPython {
@@ -28,7 +27,7 @@ impl Action for RunPython {
         Ok(Preview::Code { language: "python", source: self.code.clone() })
     }
 
-    fn run(self: Box<Self>, run: Run) -> BoxFuture<'static, Result<Output>> {
+    fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(async move {
             // Once the script is read, `input()` finds the end.
             let script = as_input(&self.code).context("cannot make a temporary file")?;

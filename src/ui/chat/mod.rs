@@ -16,6 +16,7 @@ use super::markdown::{Segment, SegmentKind, Segmenter};
 use crate::protocol::{Body, CallId, Note, Reply, Rung, TurnEnd};
 use crate::text::{format, head};
 
+const AGENT_NOTE_BYTES: usize = 2000;
 const GOAL_REASON_BYTES: usize = 600;
 
 #[derive(Default)]
@@ -234,6 +235,9 @@ impl Chat {
             Note::LOOP => self.notice(Tone::Warning, "The model seems to be in a loop, and has been warned."),
             Note::STRAY_CALL => self.notice(Tone::Warning, "The model wrote a tool call as text, and is asked again."),
             Note::GOAL_CHECK | Note::STOP_HOOK => self.notice(Tone::Warning, head(&note.text, GOAL_REASON_BYTES)),
+            Note::AGENT => {
+                self.notice(Tone::Quiet, head(note.text.split("\n--- ").next().unwrap_or_default(), AGENT_NOTE_BYTES))
+            }
             Note::JOB => self.notice(Tone::Quiet, note.text.split(" Log:").next().unwrap_or_default()),
             _ => {}
         }

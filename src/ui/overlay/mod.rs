@@ -1,5 +1,7 @@
 //! Views that open over the chat. They form a stack: the top one gets the keys, and Esc closes it.
 
+mod agents;
+mod board;
 mod compare;
 mod field;
 mod files;
@@ -8,18 +10,23 @@ mod lists;
 mod models;
 mod pages;
 mod permissions;
+mod proposal;
 mod question;
 mod rewind;
+mod schedule;
 mod scroller;
 mod selection;
 mod sessions;
 mod spending;
+mod transcript;
 mod tree;
 mod xray;
 
 use crossterm::event::KeyEvent;
 use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 
+pub use agents::AgentTree;
+pub use board::BoardView;
 pub use field::Field;
 pub use lists::{JobList, ToolLog};
 pub use models::ModelPicker;
@@ -27,6 +34,7 @@ pub use pages::Page;
 pub use permissions::RuleList;
 pub use question::Question;
 pub use rewind::RewindDialog;
+pub use schedule::ScheduleView;
 pub use scroller::Scroller;
 pub use sessions::SessionList;
 pub use spending::SpendingCharts;
@@ -65,6 +73,9 @@ pub trait Overlay {
     fn query(&self) -> Option<Query> {
         None
     }
+
+    /// Its query has been sent. A change from now on may not be in the finding.
+    fn asked(&mut self) {}
 
     /// It may also be told what another overlay asked.
     fn found(&mut self, _: &Query, _: &Finding) {}

@@ -67,12 +67,12 @@ impl Reply {
             .delta(json!({"tool_calls": [{"index": index, "function": {"arguments": arguments.to_string()}}]}))
     }
 
-    /// Every finished reply is billed as 100 missed, 900 cached and 50 output tokens: $0.00132.
     /// Ends without usage, so that sizes are the program's own estimates.
     pub fn uncounted(self) -> Self {
         self.event(json!({"choices": [{"finish_reason": "stop"}]}))
     }
 
+    /// Every finished reply is billed as 100 missed, 900 cached and 50 output tokens: $0.00132.
     pub fn finish(self, reason: &str) -> Self {
         let usage =
             json!({"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 900}});
@@ -93,6 +93,24 @@ pub fn answer(text: &str) -> Reply {
 
 pub fn call(name: &str, arguments: Value) -> Reply {
     Reply::new().call(name, arguments).finish("tool_calls")
+}
+
+/// One reply that starts a subagent for each of `orders`.
+pub fn spawn(orders: impl IntoIterator<Item = Value>) -> Reply {
+    orders.into_iter().fold(Reply::new(), |reply, order| reply.call("spawn", order)).finish("tool_calls")
+}
+
+pub fn spawn_for<const N: usize>(prompts: [&str; N]) -> Reply {
+    spawn(prompts.map(|prompt| json!({"prompt": prompt})))
+}
+
+/// Says `text`, and ends once it is released.
+pub fn held(text: &str) -> Reply {
+    Reply::new().text(text).then(Step::Hold).finish("stop")
+}
+
+pub fn write(path: &str, content: &str) -> Reply {
+    call("write_file", json!({"path": path, "content": content}))
 }
 
 pub fn bash(command: &str) -> Reply {
@@ -120,6 +138,10 @@ impl Request {
         ["system", "user", "assistant", "tool"].iter().flat_map(|role| self.contents(role)).any(|it| it.contains(text))
     }
 
+    fn begins_with(&self, prompt: &str) -> bool {
+        self.body["messages"].is_array() && self.contents("user").first().is_some_and(|first| first.starts_with(prompt))
+    }
+
     pub fn last_message(&self) -> String {
         self.body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
     }
@@ -139,6 +161,10 @@ struct Record {
     script: VecDeque<Reply>,
     /// Replies to any request that holds some text, in place of the script.
     standing: Vec<(&'static str, Reply)>,
+    /// A script for each conversation whose first message begins with some text, and its previous request.
+    threads: Vec<(String, VecDeque<Reply>, Option<String>)>,
+    in_flight: usize,
+    most_in_flight: usize,
     requests: Vec<Request>,
     /// Answers to what is no request to a model, and the requests that came for those.
     routes: Vec<(String, Value)>,
@@ -195,6 +221,23 @@ impl Mock {
 
     pub fn answer_when(&self, text: &'static str, reply: Reply) {
         self.record.with(|record| record.standing.push((text, reply)));
+    }
+
+    /// The replies for a subagent or a job, known by how its prompt begins.
+    pub fn thread(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
+        self.record.with(|record| record.threads.insert(0, (prompt.to_owned(), replies.into_iter().collect(), None)));
+    }
+
+    pub fn requests_of(&self, prompt: &str) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| request.begins_with(prompt)).collect()
+    }
+
+    pub fn most_in_flight(&self) -> usize {
+        self.record.with(|record| record.most_in_flight)
+    }
+
+    pub fn wait_for_holds(&self, count: usize) {
+        assert!(self.record.wait(|record| record.holding == count), "the mock never held {count} replies");
     }
 
     pub fn other_requests(&self) -> Vec<Request> {
@@ -277,20 +320,41 @@ fn choose(record: &mut Record, head: String, text: String) -> Reply {
         });
     }
     let mut verdict = strict::check(&head, &body);
-    let previous = record.previous_body.replace(text.clone()).filter(|_| !record.any_prefix);
+    let request = Request { head, body: body.clone() };
+    let (script, previous) = match record.threads.iter_mut().find(|(prompt, ..)| request.begins_with(prompt)) {
+        Some((_, script, previous)) => (script, previous),
+        None => (&mut record.script, &mut record.previous_body),
+    };
+    let previous = previous.replace(text.clone()).filter(|_| !record.any_prefix);
     if previous.is_some_and(|previous| !strict::extends(&previous, &text)) {
         verdict = Err("a rewritten prefix".into());
     }
-    record.requests.push(Request { head, body: body.clone() });
+    record.requests.push(request);
     let standing = record.standing.iter().find(|(part, _)| text.contains(part)).map(|(_, reply)| reply.clone());
     verdict
-        .and_then(|()| standing.or_else(|| record.script.pop_front()).ok_or("a request beyond the script".into()))
+        .and_then(|()| standing.or_else(|| script.pop_front()).ok_or("a request beyond the script".into()))
         .unwrap_or_else(|fault| {
             record
                 .faults
                 .push(format!("{fault}: {}", if body["input"].is_null() { &body["messages"] } else { &body["input"] }));
             Reply::error(400, &fault, None)
         })
+}
+
+struct Flight<'a>(&'a Watched<Record>);
+
+impl<'a> Flight<'a> {
+    fn begin(record: &'a Watched<Record>) -> Self {
+        record
+            .with(|it| (it.in_flight, it.most_in_flight) = (it.in_flight + 1, it.most_in_flight.max(it.in_flight + 1)));
+        Self(record)
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        self.0.with(|record| record.in_flight -= 1);
+    }
 }
 
 /// Returns whether the connection can be used again.
@@ -300,7 +364,11 @@ fn respond(stream: &TcpStream, reply: Reply, record: &Watched<Record>) -> io::Re
         format!("HTTP/1.1 {} X\r\n{}Transfer-Encoding: chunked\r\n\r\n", reply.status, reply.headers).as_bytes(),
     )?;
     let mut send = |text: &str| out.write_all(format!("{:x}\r\n{text}\r\n", text.len()).as_bytes());
+    // The client may go on once it has the finish reason, so a reply counts as in flight until its last hold.
+    let (mut holds, mut flight) =
+        (reply.steps.iter().filter(|step| matches!(step, Step::Hold)).count(), Some(Flight::begin(record)));
     for step in reply.steps {
+        flight.take_if(|_| holds == 0);
         match step {
             Step::Send(text) => send(&text)?,
             Step::Cut => return Ok(false),
@@ -309,6 +377,7 @@ fn respond(stream: &TcpStream, reply: Reply, record: &Watched<Record>) -> io::Re
                 watch_client(stream)?;
             },
             Step::Hold => {
+                holds -= 1;
                 record.with(|record| record.holding += 1);
                 let released = || {
                     record.with(|record| record.releases.checked_sub(1).map(|left| record.releases = left).is_some())

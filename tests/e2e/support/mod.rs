@@ -15,7 +15,7 @@ pub use serde_json::{Value, json};
 pub use world::*;
 
 /// Only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(12);
 
 /// A value that threads change and tests wait on.
 #[derive(Default)]

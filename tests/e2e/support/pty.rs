@@ -11,6 +11,7 @@ use super::{BINARY, Watched, World};
 pub const ESC: &str = "\x1b";
 pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
+pub const F3: &str = "\x1bOR";
 pub const LEFT: &str = "\x1b[D";
 /// On the screen only between turns, while the draft is empty.
 pub const IDLE: &str = "/ commands";

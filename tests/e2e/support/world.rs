@@ -12,6 +12,9 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_deepthink-tui");
 pub const KEY: &str = "sk-test-0123456789abcdef";
 pub const AUTO: [&str; 2] = ["--permission-mode", "auto"];
 
+/// For a test whose figures must not move with every new tool.
+pub const BASIC_TOOLS: &str = "--tools=bash,edit_file,glob,grep,read_file,run_python,todo,write_file";
+
 pub struct World {
     _folder: tempfile::TempDir,
     pub root: PathBuf,

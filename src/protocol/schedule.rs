@@ -1,0 +1,96 @@
+//! Scheduled jobs and their runs, as they are shown.
+
+use super::Tally;
+
+#[derive(Clone, Debug)]
+pub struct JobCard {
+    pub id: i64,
+    pub prompt: String,
+    pub schedule: String,
+    pub state: JobState,
+    /// Up to three, in Unix milliseconds.
+    pub next: Vec<i64>,
+    /// Its mode, role and cost cap, in words.
+    pub allowance: String,
+    pub last: Option<JobRun>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobState {
+    Active,
+    Paused,
+    /// In the history, from which it can be restored.
+    Retired,
+    /// A one-off job that has run. Only its runs are still shown.
+    Finished,
+}
+
+impl JobState {
+    pub const ALL: [Self; 4] = [Self::Active, Self::Paused, Self::Retired, Self::Finished];
+
+    pub fn name(self) -> &'static str {
+        ["active", "paused", "retired", "finished"][self as usize]
+    }
+
+    pub fn is_current(self) -> bool {
+        matches!(self, Self::Active | Self::Paused)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct JobRun {
+    pub job: i64,
+    /// When it was due.
+    pub slot: i64,
+    pub outcome: RunOutcome,
+    /// For [`RunOutcome::Missed`], how many slots from this one on.
+    pub slots: i64,
+    pub started: i64,
+    pub duration_ms: Option<i64>,
+    pub session: Option<String>,
+    pub spent: Tally,
+    /// The start of the answer, or what went wrong.
+    pub message: String,
+}
+
+impl JobRun {
+    /// "done", or "missed 3"
+    pub fn standing(&self) -> String {
+        if self.slots > 1 { format!("{} {}", self.outcome.name(), self.slots) } else { self.outcome.name().to_owned() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunOutcome {
+    Running,
+    Done,
+    Failed,
+    Interrupted,
+    Missed,
+}
+
+impl RunOutcome {
+    pub const ALL: [Self; 5] = [Self::Running, Self::Done, Self::Failed, Self::Interrupted, Self::Missed];
+
+    pub fn name(self) -> &'static str {
+        ["running", "done", "failed", "interrupted", "missed"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobOrder {
+    /// A schedule and a prompt, as they follow `/cron`.
+    Add(String),
+    /// A prompt for when the model's price is next off-peak.
+    Later(String),
+    Change(i64, JobChange),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobChange {
+    Pause,
+    /// Also restores a retired job.
+    Resume,
+    Remove,
+    RunNow,
+}

@@ -1,0 +1,217 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::date;
+use jiff::tz::TimeZone;
+
+use super::*;
+use crate::config::Places;
+use crate::config::tariff::OffPeak;
+use crate::protocol::{JobChange, Money, RunOutcome, Tally};
+
+const MINUTE: i64 = 60_000;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
+fn at(time: &str) -> i64 {
+    time.parse::<jiff::Timestamp>().unwrap().as_millisecond()
+}
+
+fn cron(expression: &str, zone: &str) -> When {
+    When::parse([Some(expression), None, None], Some(zone), 0).unwrap()
+}
+
+struct Desk(tempfile::TempDir);
+
+impl Desk {
+    fn with(whens: &[When], now: i64) -> (Self, Schedule) {
+        let desk = Self(tempfile::tempdir().unwrap());
+        let (mode, role, tools, rules, model) = Default::default();
+        let (rights, mut schedule) =
+            (Rights { mode, role, tools, rules, model, max_cost: Money::default() }, desk.instance());
+        whens.iter().for_each(|when| drop(schedule.add("go", when, &rights, now).unwrap()));
+        (desk, schedule)
+    }
+
+    fn instance(&self) -> Schedule {
+        let home = self.0.path().to_owned();
+        let schedule =
+            Schedule::open(&Places { workspace: "/shop".into(), home, user_home: None, original: None }).unwrap();
+        schedule.database.pragma_update(None, "synchronous", "OFF").unwrap();
+        schedule
+    }
+}
+
+impl Schedule {
+    fn due(&mut self, now: i64) -> Vec<Claim> {
+        self.claim(now, 9, |_| true).unwrap().into_iter().map(|(claim, _)| claim).collect()
+    }
+
+    fn end(&mut self, claim: Claim, outcome: RunOutcome, now: i64) {
+        self.finish(claim, &Ending { outcome, spent: Tally::default(), message: "said".into() }, now).unwrap();
+    }
+
+    fn fire(&mut self, now: i64, outcome: RunOutcome) -> usize {
+        self.due(now).into_iter().map(|claim| self.end(claim, outcome, now)).count()
+    }
+
+    fn states(&mut self, now: i64) -> BTreeMap<i64, &'static str> {
+        self.cards(now).unwrap().iter().map(|card| (card.id, card.state.name())).collect()
+    }
+
+    fn history(&self, job: i64) -> Vec<(&'static str, i64)> {
+        self.runs(Some(job), 99).unwrap().iter().rev().map(|run| (run.outcome.name(), run.slots)).collect()
+    }
+}
+
+#[test]
+fn a_repeated_time_fires_once_and_a_skipped_one_right_after_the_gap() {
+    let next =
+        |expression, from| cron(expression, "America/New_York").slots_after(at(from)).take(2).collect::<Vec<_>>();
+    assert_eq!(
+        next("30 2 * * *", "2027-03-14T00:00-05:00"),
+        [at("2027-03-14T03:00-04:00"), at("2027-03-15T02:30-04:00")]
+    );
+    assert_eq!(
+        next("30 1 * * *", "2027-11-07T00:00-04:00"),
+        [at("2027-11-07T01:30-04:00"), at("2027-11-08T01:30-05:00")]
+    );
+    // Asked during the second pass of that hour, as after a restart.
+    assert_eq!(next("30 1 * * *", "2027-11-07T01:10-05:00")[0], at("2027-11-08T01:30-05:00"));
+    assert_eq!(next("30 1,9 * * *", "2027-11-07T01:40-04:00")[0], at("2027-11-07T09:30-05:00"));
+}
+
+#[test]
+fn a_year_with_crashes_downtime_and_two_instances_fires_no_slot_twice_and_loses_none() {
+    let daily =
+        [(1, 30, "America/New_York"), (2, 30, "America/New_York"), (9, 0, "America/New_York"), (9, 0, "Asia/Shanghai")];
+    let whens = daily.map(|(hour, minute, zone)| cron(&format!("{minute} {hour} * * *"), zone));
+    let (start, mut random) = (at("2027-01-01T00:00Z"), fastrand::Rng::with_seed(7));
+    let (desk, first) = Desk::with(&whens, start);
+    let (mut instances, mut held) = ([first, desk.instance()], [Vec::<Claim>::new(), Vec::new()]);
+    let (mut now, mut fired) = (start, BTreeSet::new());
+    while now < start + 365 * DAY {
+        now += if random.u8(..100) == 0 { random.i64(DAY..5 * DAY) } else { random.i64(MINUTE..6 * HOUR) };
+        for which in if random.bool() { [0, 1] } else { [1, 0] } {
+            if random.u8(..40) == 0 {
+                (held[which], instances[which]) = (Vec::new(), desk.instance());
+            }
+            for claim in held[which].extract_if(.., |_| random.u8(..4) > 0) {
+                instances[which].end(claim, RunOutcome::Done, now);
+            }
+            for claim in instances[which].due(now) {
+                assert!(fired.insert((claim.job.id, claim.slot)), "fired twice");
+                assert!(claim.slot <= now && claim.job.when.after(claim.slot) > Some(now), "more than one catch-up");
+                held[which].push(claim);
+            }
+        }
+    }
+    drop(held);
+    instances[0].fire(now, RunOutcome::Done);
+
+    let mut outcomes = BTreeSet::new();
+    for (id, (hour, minute, zone)) in (1..).zip(daily) {
+        let slot_on = |day: jiff::civil::Date| match day == date(2027, 3, 14) && hour == 2 {
+            true => at("2027-03-14T03:00-04:00"),
+            false => day
+                .at(hour, minute, 0, 0)
+                .to_zoned_datetime(TimeZone::get(zone).unwrap())
+                .unwrap()
+                .timestamp()
+                .as_millisecond(),
+        };
+        let days = std::iter::successors(Some(date(2027, 1, 1)), |day| day.tomorrow().ok());
+        let mut expected = days.map(slot_on).take_while(|slot| *slot <= now);
+        for run in instances[1].runs(Some(id), usize::MAX).unwrap().iter().rev() {
+            let covered: Vec<_> = expected.by_ref().take(run.slots as usize).collect();
+            assert_eq!((covered[0], covered.len() as i64), (run.slot, run.slots));
+            outcomes.insert(run.outcome.name());
+        }
+        assert_eq!(expected.next(), None);
+    }
+    assert_eq!(Vec::from_iter(outcomes), ["done", "interrupted", "missed"]);
+    assert!(fired.len() > 1000);
+}
+
+#[test]
+fn three_missed_slots_give_one_catch_up_and_a_restart_none() {
+    let (desk, mut schedule) = Desk::with(&[When::Every { ms: HOUR, from: 0 }], 0);
+    assert_eq!(schedule.fire(3 * HOUR + MINUTE, RunOutcome::Done), 1);
+    assert_eq!([3 * HOUR + MINUTE, HOUR].map(|now| desk.instance().fire(now, RunOutcome::Done)), [0, 0]);
+    assert_eq!(schedule.history(1), [("missed", 2), ("done", 1)]);
+}
+
+#[test]
+fn only_three_failures_in_a_row_pause_a_job_and_the_news_is_told_once() {
+    let (_desk, mut schedule) = Desk::with(&[When::Every { ms: HOUR, from: 0 }], 0);
+    let (ok, bad) = (RunOutcome::Done, RunOutcome::Failed);
+    let fired: Vec<_> =
+        (1..).zip([bad, bad, ok, bad, bad, bad, ok]).map(|(nth, it)| schedule.fire(nth * HOUR, it)).collect();
+    assert_eq!(fired, [1, 1, 1, 1, 1, 1, 0]);
+    let news = "job 1 is paused, because it failed 3 times in a row: said. /cron can resume it.";
+    assert_eq!([false, true, true].map(|take| schedule.news(take).unwrap().join("")), [news, news, ""]);
+    schedule.change(1, JobChange::RunNow, 8 * HOUR).unwrap();
+    assert_eq!((schedule.fire(8 * HOUR + 1, ok), schedule.states(9 * HOUR)[&1]), (1, "paused"));
+}
+
+#[test]
+fn a_job_left_for_a_week_is_retired_but_not_one_that_waits_for_its_month() {
+    let whens = [When::Every { ms: DAY, from: 0 }, cron("0 9 1 2 *", "UTC"), cron("0 9 1 2 *", "UTC")];
+    let (_desk, mut schedule) = Desk::with(&whens, 0);
+    schedule.change(3, JobChange::Pause, DAY).unwrap();
+    assert_eq!(Vec::from_iter(schedule.states(8 * DAY - 1).into_values()), ["active", "active", "paused"]);
+    assert_eq!(Vec::from_iter(schedule.states(8 * DAY).into_values()), ["retired", "active", "retired"]);
+    assert_eq!(schedule.history(1), [("missed", 8)]);
+    schedule.change(1, JobChange::Resume, 9 * DAY + 1).unwrap();
+    assert_eq!([9 * DAY + 2, 10 * DAY].map(|now| schedule.fire(now, RunOutcome::Done)), [0, 1]);
+}
+
+#[test]
+fn a_one_off_goes_when_done_and_can_be_restored_when_not() {
+    let (_desk, mut schedule) = Desk::with(&[When::At { time: HOUR }], 0);
+    drop(schedule.due(HOUR));
+    assert_eq!(schedule.states(2 * HOUR)[&1], "retired");
+    schedule.change(1, JobChange::Resume, 2 * HOUR).unwrap();
+    assert_eq!([2 * HOUR, 3 * HOUR].map(|now| schedule.fire(now, RunOutcome::Done)), [1, 0]);
+    assert_eq!(
+        (schedule.states(3 * HOUR)[&1], schedule.history(1)),
+        ("finished", vec![("interrupted", 1), ("done", 1)])
+    );
+}
+
+#[test]
+fn work_that_misses_the_cheap_hours_waits_for_the_next() {
+    let hours = OffPeak { factor: Some(0.5), time_zone: None, times: vec!["02:00-04:00".into()] };
+    let (_desk, mut schedule) = Desk::with(&[When::OffPeak { hours }], 0);
+    let fired = [HOUR, 5 * HOUR, DAY + HOUR, DAY + 3 * HOUR].map(|now| schedule.fire(now, RunOutcome::Done));
+    assert_eq!((fired, schedule.history(1)), ([0, 0, 0, 1], vec![("missed", 1), ("done", 1)]));
+}
+
+#[test]
+fn a_typed_schedule_is_told_from_its_prompt() {
+    let now = at("2027-01-04T10:00Z");
+    for (line, first, prompt) in [
+        ("every 1h30m 查看 CI", "2027-01-04T11:30Z", "查看 CI"),
+        ("In 2D  two\nlines", "2027-01-06T10:00Z", "two\nlines"),
+        ("at 9：00 Asia/Shanghai 早报", "2027-01-05T01:00Z", "早报"),
+        ("at 2027-02-01 8:05 UTC src/a.rs", "2027-02-01T08:05Z", "src/a.rs"),
+        ("0 9 * * mon-fri europe/paris 5 things", "2027-01-05T08:00Z", "5 things"),
+        ("@monthly UTC report", "2027-02-01T00:00Z", "report"),
+    ] {
+        let (when, rest) = When::leading(line, now).unwrap();
+        assert_eq!((when.first(now), rest), (Some(at(first)), prompt), "{line}");
+    }
+    for (line, cause) in [
+        ("", "give a schedule"),
+        ("0 9 *", "give a schedule"),
+        ("61 9 * * * x", "no cron expression"),
+        ("0 9 * * 周一 x", "not ASCII"),
+        ("0 9 30 2 * x", "never comes"),
+        ("every 0s x", "no length"),
+        ("every 9999999d x", "no length"),
+        ("at 2020-01-01 09:00 x", "has passed"),
+        ("at noon x", "no time"),
+    ] {
+        let error = When::leading(line, now).unwrap_err().to_string();
+        assert!(error.contains(cause), "{line}: {error}");
+    }
+}

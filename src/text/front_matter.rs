@@ -1,0 +1,158 @@
+//! The YAML head of a Markdown file. Many real ones are not valid YAML, so each key is read by itself.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::slice;
+
+#[derive(Default)]
+pub struct Document {
+    fields: Vec<Field>,
+    pub body: String,
+}
+
+struct Field {
+    key: String,
+    line: usize,
+    /// All that follows the colon, up to the next key.
+    raw: String,
+}
+
+impl Document {
+    /// A file with no head is all body. An error begins with its line.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let is_fence = |line: &str| line.trim_end() == "---";
+        let mut lines = text.lines().zip(1..).skip_while(|(line, _)| line.trim().is_empty());
+        let Some((_, opened)) = lines.next().filter(|(line, _)| is_fence(line.trim_start())) else {
+            return Ok(Self { fields: Vec::new(), body: text.trim().to_owned() });
+        };
+        let mut fields: Vec<Field> = Vec::new();
+        loop {
+            let Some((line, number)) = lines.next() else {
+                bail!("line {opened}: the front matter has no closing ---")
+            };
+            let is_key = |key: &str| {
+                key.starts_with(|c: char| c.is_ascii_alphabetic())
+                    && key.trim_end().chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            };
+            match (line.split_once([':', '：']).filter(|(key, _)| is_key(key)), fields.last_mut()) {
+                _ if is_fence(line) => break,
+                _ if line.starts_with('#') => {}
+                (Some((key, raw)), _) => fields.push(Field { key: plain_key(key), line: number, raw: raw.to_owned() }),
+                (None, Some(field)) => field.raw.extend(["\n", line]),
+                (None, None) if line.trim().is_empty() => {}
+                (None, None) => bail!("line {number}: expected `key: value` in the front matter"),
+            }
+        }
+        let body = lines.map(|(line, _)| line).collect::<Vec<_>>().join("\n").trim().to_owned();
+        Ok(Self { fields, body })
+    }
+
+    /// `None` if it is missing or empty.
+    pub fn text(&self, key: &str) -> Option<String> {
+        let field = self.field(key)?;
+        let is_block = field.raw.trim_start().starts_with(['"', '\'', '|', '>']);
+        let text = match field.value() {
+            Ok(Value::String(text)) if is_block => text,
+            Ok(Value::Null) => return None,
+            // Unquoted, a `#` or a bracket is more often meant than it is syntax.
+            Ok(Value::String(text)) if !text.contains(' ') => text,
+            _ => field.raw.split_whitespace().collect::<Vec<_>>().join(" "),
+        };
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        let Some(field) = self.field(key) else { return Ok(None) };
+        let word = field.raw.split('#').next().unwrap_or_default().trim().trim_matches(['"', '\'']).to_lowercase();
+        Ok(match &*word {
+            "" => None,
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => bail!("line {}: `{key}` is neither true nor false", field.line),
+        })
+    }
+
+    /// A YAML list, or words parted by commas or spaces outside brackets. A limit that cannot be read is an error.
+    pub fn list(&self, key: &str) -> Result<Option<Vec<String>>> {
+        let Some(field) = self.field(key) else { return Ok(None) };
+        let texts = match field.value() {
+            Ok(Value::Null) => return Ok(None),
+            Ok(Value::String(text)) => vec![text],
+            Ok(Value::Array(items)) if items.iter().all(Value::is_string) => {
+                items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
+            }
+            _ => vec![field.raw.trim().trim_start_matches('[').trim_end_matches(']').replace("- ", " ")],
+        };
+        match texts.iter().map(|text| words(text)).collect::<Option<Vec<_>>>() {
+            Some(lists) => Ok(Some(lists.concat())),
+            None => bail!("line {}: `{key}` has a bracket that is not closed", field.line),
+        }
+    }
+
+    /// Null if it is missing.
+    pub fn value(&self, key: &str) -> Result<Value> {
+        self.field(key).map_or(Ok(Value::Null), Field::value)
+    }
+
+    fn field(&self, key: &str) -> Option<&Field> {
+        let key = plain_key(key);
+        self.fields.iter().find(|field| field.key == key)
+    }
+}
+
+impl Field {
+    fn value(&self) -> Result<Value> {
+        match serde_saphyr::from_str::<Value>(&format!("key: {}\n", self.raw.replace('\t', "  "))) {
+            Ok(mut parsed) if parsed.is_object() => Ok(parsed["key"].take()),
+            _ => bail!("line {}: `{}` is not valid YAML", self.line, self.key),
+        }
+    }
+}
+
+/// `allowed-tools`, `allowed_tools` and `AllowedTools` are one key.
+fn plain_key(key: &str) -> String {
+    key.trim().replace(['-', '_'], "").to_lowercase()
+}
+
+fn words(text: &str) -> Option<Vec<String>> {
+    let (mut words, mut start, mut depth) = (Vec::new(), 0, 0u32);
+    for (at, c) in text.char_indices().chain([(text.len(), ',')]) {
+        match c {
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.checked_sub(1)?,
+            _ if depth == 0 && (c.is_whitespace() || ",，、".contains(c)) => {
+                words.push(slice(text, start..at).trim_matches(['"', '\'']).to_owned());
+                start = at + c.len_utf8();
+            }
+            _ => {}
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    (depth == 0).then_some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn heads_as_people_write_them_are_read() {
+        let text = "\r\n---\r\nName:x\r\ndescription: Use for: tests #1\r\nargument-hint: [a] [b]\r\nfolded: >\r\n  one\r\n  two\r\n\
+            tools: Read, Bash(git log, x) Grep\r\nlisted:\r\n- Read\r\n- \"Bash(ls *)\"\r\noff: No\r\n---\r\nbody\r\n---\r\nmore";
+        let document = Document::parse(text).unwrap();
+        let texts = ["name", "description", "argument_hint", "folded", "off"].map(|key| document.text(key).unwrap());
+        assert_eq!(texts, ["x", "Use for: tests #1", "[a] [b]", "one two", "No"]);
+        assert_eq!(document.list("tools").unwrap().unwrap(), ["Read", "Bash(git log, x)", "Grep"]);
+        assert_eq!(document.list("listed").unwrap().unwrap(), ["Read", "Bash(ls *)"]);
+        assert_eq!((document.flag("off").unwrap(), &*document.body), (Some(false), "body\n---\nmore"));
+    }
+
+    #[test]
+    fn what_is_broken_is_named_by_its_line() {
+        let error = |text| Document::parse(text).and_then(|it| it.list("tools")).err().unwrap().to_string();
+        assert!(error("---\nname: x\nbody").starts_with("line 1:"));
+        assert!(error("---\nname: x\ntools: Bash(ls\n---").starts_with("line 3:"));
+    }
+}

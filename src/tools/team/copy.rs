@@ -1,0 +1,147 @@
+//! An isolated agent's private copy of the workspace. A second, untouched copy says later what it changed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use ignore::WalkBuilder;
+
+use super::Changes;
+use super::proposal::{Content, SIDES};
+use crate::config::files;
+use crate::process::Launcher;
+use crate::protocol::{Proposal, RawPath};
+use crate::text::format;
+use crate::tools::{Run, Workshop, blocking};
+
+const MOST_FILES: usize = 100_000;
+const MOST_BYTES: u64 = 2 << 30;
+/// Borrows the history, and has no remote through which to change the original.
+const CLONE: &str = r#"git clone -q --shared --no-checkout -- "$0" .clone && mv .clone/.git . && rmdir .clone &&
+    git remote remove origin && git reset -q"#;
+
+#[derive(Clone)]
+pub struct PrivateCopy {
+    folder: PathBuf,
+    pub workspace: PathBuf,
+}
+
+impl PrivateCopy {
+    /// `earlier` is laid over it. A copy that a crash left behind is used as it is, since it may hold work.
+    pub async fn make(number: u32, earlier: Option<Changes>, run: &Run) -> Result<Self> {
+        let Workshop { places, team, launcher, .. } = &*run.workshop;
+        let folder = places.copies(&team.session).join(number.to_string());
+        files::create_private_folder(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let folder = folder.canonicalize()?;
+        let copy = Self { workspace: folder.join(SIDES[1]), folder };
+        if copy.whole_mark().exists() {
+            return Ok(copy);
+        }
+        let (original, gate, cancel, made) =
+            (places.workspace.clone(), run.gate.clone(), run.cancel.clone(), copy.clone());
+        blocking(move || {
+            let filled = made.fill(&original, earlier, move |path| gate.hides(path), || cancel.is_cancelled());
+            filled.inspect_err(|_| made.remove()).context("cannot copy the working folder")
+        })
+        .await?;
+        if places.workspace.join(".git").exists() {
+            let (inside, words) = (Launcher { folder: copy.workspace.clone(), ..launcher.clone() }, ["-c", CLONE]);
+            let words: Vec<_> =
+                words.map(str::to_owned).into_iter().chain([places.workspace.display().to_string()]).collect();
+            // The agent can work without a history.
+            let _ = run.cancel.run_until_cancelled(inside.run("sh", &words, &[], "")).await;
+        }
+        fs::write(copy.whole_mark(), "")?;
+        Ok(copy)
+    }
+
+    /// Keeps what has changed among the saved outputs, and removes the copy.
+    pub fn into_proposal(self, number: u32, workshop: &Workshop) -> Result<Proposal> {
+        let name = format!("{}/agents/{number}-{:08x}", workshop.team.session, fastrand::u32(..));
+        let (kept, mut paths) = (workshop.places.outputs().join(&name), Vec::new());
+        let roots = SIDES.map(|side| self.folder.join(side));
+        // An ignore rule that the agent has added must not hide what it did to a file.
+        let all: BTreeSet<_> = listed(&roots[0], false, |_| false).chain(listed(&roots[1], true, |_| false)).collect();
+        for path in all {
+            let content =
+                |root| Content::at(root, &path).map(|it| if it == Content::Other { Content::Absent } else { it });
+            let sides = [content(&roots[0])?, content(&roots[1])?];
+            if sides[0] != sides[1] {
+                files::create_private_folder(&kept)?;
+                sides.iter().zip(SIDES).try_for_each(|(content, side)| content.put(&kept.join(side).join(&path)))?;
+                paths.push(RawPath::new(path));
+            }
+        }
+        self.remove();
+        Ok(Proposal { folder: name, paths, fate: None })
+    }
+
+    fn fill(
+        &self,
+        original: &Path,
+        earlier: Option<Changes>,
+        hides: impl Fn(&Path) -> bool + Send + Sync + 'static,
+        should_stop: impl Fn() -> bool,
+    ) -> Result<()> {
+        let paths: Vec<_> = listed(original, true, hides).take(MOST_FILES + 1).collect();
+        ensure!(paths.len() <= MOST_FILES, "it has more than {MOST_FILES} files that are not ignored");
+        let bytes: u64 = paths.iter().flat_map(|path| original.join(path).symlink_metadata()).map(|it| it.len()).sum();
+        ensure!(bytes <= MOST_BYTES, "it has more than {} that is not ignored", format::bytes(MOST_BYTES));
+        let roots = SIDES.map(|side| self.folder.join(side));
+        for root in &roots {
+            let _ = fs::remove_dir_all(root);
+            fs::create_dir(root)?;
+        }
+        for path in &paths {
+            ensure!(!should_stop(), "it was stopped");
+            // The second is taken from the first, so that the two are alike whatever the user is saving.
+            let copied = copy_one(original, &roots[0], path).and_then(|()| copy_one(&roots[0], &roots[1], path));
+            copied.with_context(|| path.display().to_string())?;
+        }
+        for change in earlier.iter().flat_map(Changes::each) {
+            let (path, sides) = change?;
+            for (content, root) in sides.iter().zip(&roots).filter(|(_, root)| !is_below_a_link(root, path)) {
+                content.put(&root.join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn whole_mark(&self) -> PathBuf {
+        self.folder.join("whole")
+    }
+
+    fn remove(&self) {
+        // Whatever stays goes with the session.
+        let _ = fs::remove_file(self.whole_mark());
+        let _ = fs::remove_dir_all(&self.folder);
+        let _ = self.folder.parent().map(fs::remove_dir);
+    }
+}
+
+fn is_below_a_link(root: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| root.join(folder).is_symlink())
+}
+
+/// Files and links, relative to `root`.
+fn listed(
+    root: &Path,
+    ignoring: bool,
+    hides: impl Fn(&Path) -> bool + Send + Sync + 'static,
+) -> impl Iterator<Item = PathBuf> {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(ignoring).hidden(false).parents(false).require_git(false);
+    let entries = walk.filter_entry(move |entry| entry.file_name() != ".git" && !hides(entry.path())).build().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()));
+    files.filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
+}
+
+fn copy_one(from: &Path, to: &Path, path: &Path) -> std::io::Result<()> {
+    let (from, to) = (from.join(path), to.join(path));
+    fs::create_dir_all(to.parent().unwrap_or(&to))?;
+    match fs::read_link(&from) {
+        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Err(_) => fs::copy(from, to).map(drop),
+    }
+}

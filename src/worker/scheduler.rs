@@ -1,0 +1,170 @@
+//! Fires the folder's jobs. Each run is an unattended agent with a session of its own.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::Audience;
+use crate::agent::{Agent, Controls, Opening, Services};
+use crate::config::Limits;
+use crate::protocol::{self, Body, Caps, Event, Events, Money, RunOutcome, Tally, ToolStatus, TurnEnd};
+use crate::schedule::{Claim, Ending, Job, Schedule, When};
+use crate::session::{SessionLog, now};
+use crate::text::{format, one_line, width};
+use crate::tools::{Registry, blocking};
+
+const RUNS_AT_ONCE: usize = 3;
+const ANSWER_COLUMNS: usize = 200;
+
+pub struct Scheduler {
+    pub services: Services,
+    pub audience: Audience,
+    /// Fires when this instance has changed the schedule.
+    pub wake: Arc<Notify>,
+}
+
+/// What one look at the schedule found.
+#[derive(Default)]
+struct Look {
+    claims: Vec<(Claim, SessionLog)>,
+    next_due: Option<i64>,
+    /// Of the jobs that are running here.
+    removed: Vec<i64>,
+    news: Vec<String>,
+}
+
+impl Scheduler {
+    /// Ends once `stop` has fired and the runs have been recorded, or with `once` when what is due now has run.
+    pub async fn serve(&self, stop: &CancellationToken, once: bool) {
+        // Other instances change the schedule too, and a timer does not count the time that a laptop sleeps.
+        let poll = Duration::from_secs(if self.audience == Audience::Person { 5 } else { 1 });
+        let (mut runs, mut cancels, mut told) = (FuturesUnordered::new(), HashMap::new(), HashSet::new());
+        let mut had_their_run = HashSet::new();
+        while !stop.is_cancelled() {
+            let look = self.look(cancels.keys().copied().collect(), had_their_run.clone()).await;
+            let look = look
+                .unwrap_or_else(|error| Look { news: vec![format!("jobs cannot run: {error:#}")], ..Look::default() });
+            for news in look.news.iter().filter(|news| !told.contains(*news)) {
+                self.services.events.send(Event::Warning(news.clone())).await;
+                self.services.events.send(Event::ScheduleChanged).await;
+            }
+            told = look.news.into_iter().collect();
+            look.removed.iter().filter_map(|id| cancels.get(id)).for_each(CancellationToken::cancel);
+            for (claim, log) in look.claims {
+                let cancel = stop.child_token();
+                cancels.insert(claim.job.id, cancel.clone());
+                had_their_run.extend(once.then_some(claim.job.id));
+                runs.push(self.run(claim, log, cancel));
+            }
+            if once && runs.is_empty() {
+                return;
+            }
+            let until_due = look.next_due.and_then(|due| u64::try_from(due - now()).ok()).map(Duration::from_millis);
+            tokio::select! {
+                Some(id) = runs.next() => drop(cancels.remove(&id)),
+                () = tokio::time::sleep(until_due.unwrap_or(poll).min(poll)) => {}
+                () = self.wake.notified() => {}
+                () = stop.cancelled() => {}
+            }
+        }
+        while runs.next().await.is_some() {}
+    }
+
+    async fn look(&self, running: Vec<i64>, passed_over: HashSet<i64>) -> Result<Look> {
+        let (settings, is_attended) = (self.services.settings.clone(), self.audience == Audience::Person);
+        if !Schedule::exists(&settings.places) {
+            return Ok(Look::default());
+        }
+        blocking(move || {
+            let mut schedule = Schedule::open(&settings.places)?;
+            // The demo neither spends on a real model nor stands in for one.
+            let can_run = |job: &Job| {
+                !(passed_over.contains(&job.id) || (settings.model.is_demo() && job.rights.needs_a_real_model()))
+            };
+            let removed = running.iter().copied().filter(|id| schedule.has(*id).is_ok_and(|has| !has)).collect();
+            let claims = schedule.claim(now(), RUNS_AT_ONCE.saturating_sub(running.len()), can_run)?;
+            Ok(Look { claims, removed, next_due: schedule.next_due(can_run)?, news: schedule.news(is_attended)? })
+        })
+        .await
+    }
+
+    /// Returns the job's id.
+    async fn run(&self, claim: Claim, log: SessionLog, cancel: CancellationToken) -> i64 {
+        let (id, events) = (claim.job.id, &self.services.events);
+        events.send(Event::ScheduleChanged).await;
+        let (mut unread, link) = protocol::link();
+        let drain = async { while unread.events.recv().await.is_some() {} };
+        let ending = tokio::select! {
+            biased;
+            ending = Box::pin(self.converse(&claim.job, log, link.events.clone(), &cancel)) => ending,
+            () = drain => unreachable!("the link is still open"),
+        };
+        let failure =
+            |error| Ending { outcome: RunOutcome::Failed, spent: Tally::default(), message: format!("{error:#}") };
+        let ending = ending.unwrap_or_else(failure);
+        let cost = ending.spent.cost_text().map(|cost| format!(" ({cost})")).unwrap_or_default();
+        let said = width::truncate(&one_line(&ending.message), ANSWER_COLUMNS).into_owned();
+        let notice = format!("Job {id} {}{cost}: {said}", ending.outcome.name());
+        let places = self.services.settings.places.clone();
+        if let Err(error) = blocking(move || Schedule::open(&places)?.finish(claim, &ending, now())).await {
+            events.send(Event::Warning(format!("the run of job {id} was not recorded: {error:#}"))).await;
+        }
+        events.send(Event::Notice(notice)).await;
+        events.send(Event::ScheduleChanged).await;
+        id
+    }
+
+    async fn converse(&self, job: &Job, log: SessionLog, events: Events, cancel: &CancellationToken) -> Result<Ending> {
+        let settings = &self.services.settings;
+        let (gate, (model, cap)) = (job.rights.gate(settings)?, job.rights.model(settings)?);
+        // A job that could make jobs could outgrow any cap.
+        let registry = Registry::new(&gate, job.rights.tools.as_deref())?.narrowed(|name, _| name != "cron");
+        let limits =
+            Limits { caps: Caps { turn: None, session: Some(cap), ..settings.limits.caps }, ..settings.limits };
+        let services = self.services.apart(model, registry, limits, events);
+        let mut agent = Agent::new(services, log, Controls::new(gate, false), &mut Vec::new());
+        agent.learn_about_model().await;
+        let end = agent.run_turn(Opening::Message(job.prompt.clone()), cancel).await;
+        agent.close("other").await;
+
+        let (outcome, said) = match end {
+            TurnEnd::Done => (RunOutcome::Done, agent.last_answer().to_owned()),
+            TurnEnd::Interrupted => (RunOutcome::Interrupted, "it was stopped".to_owned()),
+            TurnEnd::Failed { message } | TurnEnd::Braked { message, .. } => (RunOutcome::Failed, message),
+        };
+        let (mut spent, mut denied) = (Tally::default(), 0);
+        for entry in agent.log().entries() {
+            match &entry.body {
+                Body::Request(record) => spent.add(&record.tally()),
+                Body::ToolResult(result) => denied += usize::from(result.status == ToolStatus::Denied),
+                _ => {}
+            }
+        }
+        let demo = agent.services.line.model.is_demo().then(|| "Demo model, simulated cost.".to_owned());
+        let remarks = [
+            demo,
+            (denied > 0).then(|| format!("{} denied.", format::plural(denied, "call"))),
+            saving(job, agent.log()),
+        ];
+        Ok(Ending {
+            outcome,
+            spent,
+            message: remarks.into_iter().flatten().chain([said]).collect::<Vec<_>>().join(" "),
+        })
+    }
+}
+
+/// What waiting for the off-peak hours came to.
+fn saving(job: &Job, log: &SessionLog) -> Option<String> {
+    let When::OffPeak { hours } = &job.when else { return None };
+    let factor = hours.factor.filter(|factor| *factor > 0.0)?;
+    let in_hours = log.entries().iter().filter(|entry| hours.holds_at(entry.time));
+    let costs = in_hours.filter_map(|entry| if let Body::Request(it) = &entry.body { it.cost() } else { None });
+    let paid = costs.reduce(|sum, cost| Money { pico: sum.pico.saturating_add(cost.pico), ..sum })?;
+    Some(format!("Saved {}.", Money::new(paid.amount() * (1.0 / factor - 1.0), paid.currency)))
+}
