@@ -8,6 +8,7 @@ mod context;
 mod cost;
 mod extension;
 mod hooks;
+mod knowledge;
 mod policy;
 mod process;
 mod protocol;

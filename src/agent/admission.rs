@@ -108,11 +108,15 @@ impl Pipeline<'_> {
         let leaves_sandbox = action.leaves_sandbox() && self.workshop.launcher.sandbox.is_some();
         let (gate, name, usual) = (self.controls.gate(), action.name(), action.usual());
         let ruling = gate.judge(&Intent { tool: &call.name, access, target, command, name, usual, leaves_sandbox });
-        let for_file = |target: &Target| {
-            let ruling = gate.judge(&Intent::of("write_file", Access::Write).on(target));
+        let for_file = |(tool, access, target): (&str, Access, &Target)| {
+            let ruling = gate.judge(&Intent::of(tool, access).on(target));
             Ruling { reason: format!("for {}, {}", target.name, ruling.reason), ..ruling }
         };
-        action.writes().iter().map(for_file).fold(ruling, Ruling::and)
+        let writes = action.writes().iter().map(|target| ("write_file", Access::Write, target));
+        writes
+            .chain(action.reads().map(|target| ("read_file", Access::Read, target)))
+            .map(for_file)
+            .fold(ruling, Ruling::and)
     }
 
     /// A hook can spare a question that a rule could, and no more. One that failed has given no verdict.

@@ -62,7 +62,8 @@ impl Outfit {
         let registry = services.registry.narrowed(|name, access| {
             let is_listed = |list: &Vec<Rule>| list.iter().any(|rule| rule.tool == name || rule.is_group_of(name));
             let is_of_no_use = definition.read_only && (access == Access::Write || name == "run_python");
-            let is_not_for_it = name == "cron" || (!may_delegate && [SPAWN, "subagent"].contains(&name));
+            let is_not_for_it =
+                ["cron", "memory"].contains(&name) || (!may_delegate && [SPAWN, "subagent"].contains(&name));
             !is_of_no_use
                 && !is_not_for_it
                 && lists.iter().all(is_listed)
@@ -96,9 +97,8 @@ impl Outfit {
         let events = parent.services.events.of_agent(number);
         let limits =
             Limits { max_steps: definition.max_steps.unwrap_or(settings.limits.max_steps), ..parent.services.limits };
-        let services = parent.services.apart(model, registry, limits, events.clone());
-        let workshop =
-            Arc::new(Workshop::new(settings, services.extensions.clone(), places, team, Some(number), events));
+        let services = parent.services.apart(model, registry, limits, events);
+        let workshop = Arc::new(services.workshop(places, team, Some(number)));
         let hooks =
             parent.hooks.for_agent(number, &definition.name, log.path(), workshop.launcher.clone(), &workshop.places);
         let (journal, controls) =

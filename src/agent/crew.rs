@@ -1,6 +1,7 @@
 //! A subagent's life, from the order to the result: its number, its wait for a seat, its copy, and its record.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -231,7 +232,14 @@ impl Parent {
         record.duration_ms += started.elapsed().as_millis() as u64;
         if let Some(copy) = copy {
             let (workshop, folder) = (self.workshop.clone(), copy.workspace.clone());
-            let kept = blocking(move || copy.into_proposal(number, &workshop)).await;
+            let results = child
+                .journal
+                .branch()
+                .iter()
+                .filter_map(|it| if let Body::ToolResult(it) = &it.body { Some(&it.detail) } else { None });
+            let written = results.filter_map(|it| Some(PathBuf::from(&it.diff.as_ref().and(it.seen.as_ref())?.path)));
+            let written = written.filter(|path| path.is_relative() && !path.starts_with(".git")).collect();
+            let kept = blocking(move || copy.into_proposal(number, written, &workshop)).await;
             record.proposal = Some(kept.with_context(|| format!("its changes are still in {}", folder.display()))?);
         }
         Ok((end, child.last_answer().to_owned()))
@@ -246,7 +254,7 @@ impl Parent {
 
     async fn describe_proposal(&self, record: AgentRecord) -> String {
         let Some(proposal) = record.open_proposal().cloned() else {
-            return record.proposal.map(|_| "It changed no file.".to_owned()).unwrap_or_default();
+            return record.proposal.map(|_| "It changed no file that is not ignored.".to_owned()).unwrap_or_default();
         };
         let (workshop, files) = (self.workshop.clone(), format::plural(proposal.paths.len(), "file"));
         let patch = blocking(move || Ok(Changes::of(&proposal, &workshop.places)?.patch(&workshop.secrets))).await;

@@ -20,6 +20,7 @@ mod loops;
 mod models;
 mod pacer;
 mod pipeline;
+mod recall;
 mod rewind;
 mod summary;
 mod think;
@@ -39,10 +40,11 @@ use self::checkpointing::Site;
 use self::child::Post;
 use self::journal::Journal;
 use self::pacer::Pacer;
-use crate::config::{Limits, Model, Settings};
+use crate::config::{Limits, MemoryMode, Model, Places, Settings};
 use crate::cost::Book;
 use crate::extension::Extensions;
 use crate::hooks::Hooks;
+use crate::knowledge::Knowledge;
 use crate::protocol::{Body, Event, Events, Label, ModelChoice, Opened};
 use crate::provider::Line;
 use crate::session::{self, SessionLog};
@@ -56,6 +58,7 @@ pub struct Services {
     /// As in the settings, unless a job or a subagent has its own.
     limits: Limits,
     extensions: Arc<Extensions>,
+    pub knowledge: Knowledge,
     /// The model that turns begin on, and how the user picked it if that was here.
     pub line: Line,
     choice: Option<ModelChoice>,
@@ -71,6 +74,7 @@ impl Services {
         Self {
             limits: settings.limits,
             extensions: Arc::new(Extensions::load(&settings, warnings)),
+            knowledge: Knowledge::new(settings.clone()),
             line: Line::to(settings.model.clone(), &settings.places),
             choice: None,
             side_line: settings.side_model.clone().map(|model| Line::to(model, &settings.places)),
@@ -101,6 +105,31 @@ impl Services {
         }
     }
 
+    /// For another conversation with the same model, tools and limits.
+    pub fn beside(&self, events: Events) -> Self {
+        self.apart(self.line.model.clone(), Registry::clone(&self.registry), self.limits, events)
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        self.registry.has(tool)
+    }
+
+    pub fn with_only(self, tools: &[&str]) -> Self {
+        Self { registry: Arc::new(self.registry.narrowed(|name, _| tools.contains(&name))), ..self }
+    }
+
+    fn workshop(&self, places: Places, team: Arc<Team>, agent: Option<u32>) -> Workshop {
+        Workshop::new(
+            &self.settings,
+            self.extensions.clone(),
+            self.knowledge.clone(),
+            places,
+            team,
+            agent,
+            self.events.clone(),
+        )
+    }
+
     /// Deletes whatever the providers keep for us.
     pub async fn close(&self) {
         for line in std::iter::once(&self.line).chain(&self.side_line) {
@@ -110,7 +139,11 @@ impl Services {
 }
 
 fn offered(registry: Registry, settings: &Settings) -> Arc<Registry> {
-    Arc::new(registry.narrowed(|name, _| settings.subagents.max_depth > 0 || !crew::is_for_teams(name)))
+    let is_off = |name: &str| {
+        (settings.subagents.max_depth == 0 && crew::is_for_teams(name))
+            || (settings.memory.mode == MemoryMode::Off && name == "memory")
+    };
+    Arc::new(registry.narrowed(|name, _| !is_off(name)))
 }
 
 /// One conversation and the means to continue it.
@@ -141,8 +174,7 @@ impl Agent {
     pub fn new(services: Services, log: SessionLog, controls: Controls, warnings: &mut Vec<String>) -> Self {
         let (settings, places) = (&services.settings, &services.settings.places);
         let (team, inbox) = Team::new(log.id(), &settings.sandbox.kind);
-        let workshop =
-            Workshop::new(settings, services.extensions.clone(), places.clone(), team, None, services.events.clone());
+        let workshop = services.workshop(places.clone(), team, None);
         let hooks = Hooks::new(settings, workshop.launcher.clone(), log.id(), log.path().to_owned(), warnings);
         let (site, roll) =
             (Site::new(places, settings.checkpoints, &log.id()), Arc::new(Roll::new(settings.subagents)));

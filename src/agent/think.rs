@@ -84,8 +84,11 @@ impl Agent {
                 return Ok(Thought::Ended(TurnEnd::Interrupted));
             }
             if self.log().last_id() != written {
-                // A summary may have swallowed the date, the mode or the goal.
+                // A summary may have swallowed the date, the mode, the goal or the memories.
                 self.deliver_news(None, cancel).await?;
+                if let Some(briefing) = self.briefing().await {
+                    self.journal.record(Body::Note(briefing)).await?;
+                }
             }
             let (fault, cause) = match self.ask(&self.line.clone(), None, brakes, cancel).await? {
                 Answer::Whole { draft, cut_by_length } => {

@@ -118,11 +118,12 @@ impl Agent {
         let record = async {
             self.screen_prompt(&text, cancel).await?;
             self.fix_setup().await?;
+            let looked_up = self.look_up(&text, cancel).await;
             let message = UserMessage {
                 text: text.clone(),
                 steering: false,
                 images: self.take_images().await,
-                notes: self.due_notes(),
+                notes: [self.due_notes(), looked_up].concat(),
             };
             self.journal.record(Body::User(message)).await.map(drop)
         };

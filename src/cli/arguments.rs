@@ -3,10 +3,13 @@
 use clap::{Parser, ValueEnum};
 
 use super::cron::Cron;
+use super::memory::MemoryCommand;
 use super::prices::Prices;
+use super::rag::Rag;
 use super::sessions::Sessions;
 use super::usage::Usage;
 use crate::config::Overrides;
+use crate::knowledge::readers::Format;
 use crate::protocol::{Effort, PermissionMode, Role};
 use crate::session::Selection;
 
@@ -94,6 +97,12 @@ pub enum Subcommand {
     Init,
     /// List, search, rewind, export and delete this folder's sessions
     Sessions(Sessions),
+    /// Fill and search this folder's knowledge base
+    Rag(Rag),
+    /// List, search, check and tidy the memories
+    Memory(MemoryCommand),
+    #[command(subcommand, hide = true)]
+    Helper(Helper),
     /// Schedule prompts, and run them while you are away
     Cron(Cron),
     /// Report what has been spent, across sessions
@@ -112,6 +121,13 @@ pub enum Subcommand {
         #[arg(long)]
         json: bool,
     },
+}
+
+// What this program starts itself for. No script may rely on it.
+#[derive(clap::Subcommand)]
+pub enum Helper {
+    Read { format: Format },
+    Embed { folder: std::path::PathBuf },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

@@ -5,19 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
 use super::arguments::Allowances;
-use super::{Exit, Failure, bad_usage, print, tell, trust};
-use crate::config::{Overrides, Places, Settings, Sources};
-use crate::policy::Gate;
-use crate::process::signals::Termination;
+use super::{Exit, Failure, bad_usage, print, report, setup, stamp, tell};
+use crate::config::{Overrides, Places, Sources};
 use crate::protocol::{self, Event, JobCard, JobChange, JobRun, Money};
 use crate::schedule::{self, Rights, Schedule, When};
 use crate::session::now;
 use crate::text::{format, one_line, sanitize, width};
-use crate::tools::Registry;
-use crate::worker::{self, Audience};
+use crate::worker;
 
 const TEXT_COLUMNS: usize = 100;
 
@@ -108,22 +104,12 @@ pub fn run(Cron { command, json }: Cron, sources: Sources) -> Result<Exit, Failu
     Ok(Exit::Done)
 }
 
-fn settle(mut sources: Sources, trusted: bool, overrides: Overrides) -> Result<(Settings, Gate, Registry), Failure> {
-    let mut warnings = Vec::new();
-    trust::settle(&mut sources, trusted, Audience::Script, &mut warnings)?;
-    let settings = Settings::resolve(sources, overrides).map_err(bad_usage)?;
-    let gate = Gate::new(&settings, &mut warnings);
-    let registry = Registry::new(&gate, settings.tools.as_deref()).map_err(bad_usage)?;
-    warnings.iter().chain(&settings.warnings).for_each(|warning| tell(&format!("warning: {warning}")));
-    Ok((settings, gate, registry))
-}
-
 fn add(order: &Add, sources: Sources, json: bool) -> Result<(), Failure> {
     let kinds = [&order.cron, &order.every, &order.at].map(Option::as_deref);
     let when = When::parse(kinds, order.tz.as_deref(), now()).map_err(bad_usage)?;
     let overrides = order.allowances.overrides();
     let (cap, wants_demo) = (overrides.max_cost, overrides.demo);
-    let (settings, gate, _) = settle(sources, order.allowances.trust, overrides)?;
+    let (settings, gate, _) = setup::unattended(sources, order.allowances.trust, overrides)?;
     let mut rights = Rights::of(&gate, &settings.model, &settings);
     rights.max_cost = cap.map_or(rights.max_cost, |amount| Money::new(amount, rights.max_cost.currency));
     if settings.model.is_demo() && !wants_demo {
@@ -145,7 +131,7 @@ fn list(places: &Places, all: bool, json: bool) -> Result<()> {
     news.iter().for_each(|news| tell(&format!("warning: {news}")));
     cards.retain(|card| all || card.state.is_current());
     let describe = |card: &JobCard| {
-        let next = (!card.next.is_empty()).then(|| format!("next  {}", schedule::times(&card.next)));
+        let next = (!card.next.is_empty()).then(|| format!("next  {}", format::times(&card.next)));
         let last = card.last.as_ref().map(|run| format!("last  {}", run_line(run)));
         let facts = [Some(format!("{}, {}; {}", card.state.name(), card.schedule, card.allowance)), next, last];
         let facts: String = facts.iter().flatten().map(|line| format!("\n     {}", sanitize(line))).collect();
@@ -160,52 +146,35 @@ fn log(places: &Places, job: Option<i64>, last: usize, json: bool) -> Result<()>
     report(json, &runs, run_json, |run| format!("job {:<4}{}", run.job, run_line(run)), "nothing has run yet")
 }
 
-fn report<T>(
-    json: bool,
-    items: &[T],
-    as_json: fn(&T) -> Value,
-    as_text: impl Fn(&T) -> String,
-    none: &str,
-) -> Result<()> {
-    if json {
-        return print(&items.iter().map(as_json).collect::<Value>().to_string());
-    }
-    if items.is_empty() {
-        tell(none);
-    }
-    items.iter().try_for_each(|item| print(&as_text(item)))
-}
-
 fn serve(sources: Sources, once: bool, trusted: bool) -> Result<Exit, Failure> {
-    let (settings, _, registry) = settle(sources, trusted, Overrides::default())?;
+    let (settings, _, registry) = setup::unattended(sources, trusted, Overrides::default())?;
     Schedule::existing(&settings.places)?;
     if settings.model.is_demo() {
         tell("warning: no model is set up, so jobs that name one are left alone, and the others get the scripted demo");
     }
-    if !once {
-        tell(&format!("Running the jobs of {} until stopped.", settings.places.with_tilde(&settings.places.workspace)));
-    }
-    let ((mut front_end, back_end), stop) = (protocol::link(), CancellationToken::new());
+    let ready = (!once).then(|| {
+        format!("Running the jobs of {} until stopped.", settings.places.with_tilde(&settings.places.workspace))
+    });
+    let (mut front_end, back_end) = protocol::link();
     let show = |event| match event {
         // A service goes on when its log cannot be written.
         Event::Notice(notice) => drop(print(&format!("{}  {}", format::local_time(now()), sanitize(&notice)))),
         Event::Warning(warning) => tell(&format!("warning: {warning}")),
         _ => {}
     };
-    super::block_on(async {
-        let mut termination = Termination::listen()?;
-        let mut jobs = std::pin::pin!(worker::run_jobs(Arc::new(settings), registry, back_end.events, &stop, once));
+    Ok(setup::until_signal(async |stop| {
+        let mut jobs = std::pin::pin!(worker::run_jobs(Arc::new(settings), registry, back_end.events, stop, once));
+        // Signals are caught by now, so whoever reads this may send one.
+        ready.iter().for_each(|line| tell(line));
         loop {
             tokio::select! {
                 () = &mut jobs => break,
                 Some(event) = front_end.events.recv() => show(event),
-                () = termination.requested() => stop.cancel(),
             }
         }
         std::iter::from_fn(|| front_end.events.try_recv().ok()).for_each(show);
-        anyhow::Ok(())
-    })??;
-    Ok(if stop.is_cancelled() { Exit::Interrupted } else { Exit::Done })
+        Ok(())
+    })?)
 }
 
 fn cut(text: &str) -> String {
@@ -222,10 +191,6 @@ fn run_line(run: &JobRun) -> String {
         Some(cut(&run.message)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("  ").trim_end().to_owned()
-}
-
-fn stamp(ms: i64) -> Value {
-    jiff::Timestamp::from_millisecond(ms).ok().map(|time| time.to_string()).into()
 }
 
 fn card_json(card: &JobCard) -> Value {

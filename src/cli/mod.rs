@@ -6,9 +6,12 @@ mod cron;
 mod doctor;
 mod headless;
 mod init;
+mod memory;
 mod prices;
+mod rag;
 mod report;
 mod sessions;
+mod setup;
 mod trust;
 mod usage;
 
@@ -20,9 +23,10 @@ use anyhow::{Error, anyhow};
 use clap::Parser;
 use serde_json::{Value, json};
 
-use self::arguments::{Arguments, Subcommand};
+use self::arguments::{Arguments, Helper, Subcommand};
 use crate::checkpoint::{self, Checkpoints};
 use crate::config::{Environment, Housekeeping, Overrides, Places, Settings, Sources};
+use crate::knowledge::{embedding, readers};
 use crate::policy::Gate;
 use crate::process::signals::Termination;
 use crate::protocol::{Command, Currency, Goal, Role, SessionCommand, Tally};
@@ -84,6 +88,10 @@ fn dispatch(mut arguments: Arguments) -> Result<Exit, Failure> {
         None => converse(&arguments, places, environment),
         Some(Subcommand::Init) => init::run(&places, &environment).map(|()| Exit::Done).map_err(bad_usage),
         Some(Subcommand::Cron(command)) => cron::run(command, Sources::read(places, environment)),
+        Some(Subcommand::Rag(command)) => rag::run(command, Sources::read(places, environment)),
+        Some(Subcommand::Memory(command)) => memory::run(command, Sources::read(places, environment)),
+        Some(Subcommand::Helper(Helper::Read { format })) => Ok(readers::serve(format).map(|()| Exit::Done)?),
+        Some(Subcommand::Helper(Helper::Embed { folder })) => Ok(embedding::serve(&folder).map(|()| Exit::Done)?),
         Some(Subcommand::Usage(command)) => Ok(usage::run(&command, &places).map(|()| Exit::Done)?),
         Some(Subcommand::Sessions(command)) => keep_house(places, environment, |settings, warnings| {
             warnings.extend(checkpoint::mend_rewinds(&settings.places, settings.checkpoints));
@@ -119,7 +127,32 @@ fn keep_house(
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> anyhow::Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // What still blocks by now has been abandoned.
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+/// A list as JSON or as text. An empty one is explained on standard error.
+fn report<T>(
+    json: bool,
+    items: &[T],
+    as_json: impl Fn(&T) -> Value,
+    as_text: impl Fn(&T) -> String,
+    none: &str,
+) -> anyhow::Result<()> {
+    if json {
+        return print(&items.iter().map(as_json).collect::<Value>().to_string());
+    }
+    if items.is_empty() {
+        tell(none);
+    }
+    items.iter().try_for_each(|item| print(&sanitize(&as_text(item))))
+}
+
+fn stamp(ms: i64) -> Value {
+    jiff::Timestamp::from_millisecond(ms).ok().map(|time| time.to_string()).into()
 }
 
 fn add_cost(value: &mut Value, spent: &Tally) {

@@ -53,6 +53,25 @@ pub fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// `None` if someone else holds it.
+pub fn try_lock(path: &Path) -> io::Result<Option<Held>> {
+    let file = open_private(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(Held(file))),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(fs::TryLockError::Error(error)) => Err(error),
+    }
+}
+
+pub struct Held(File);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
 /// Waits for the lock, which holds until the file is dropped.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = open_private(path)?;

@@ -7,6 +7,7 @@ mod dotenv;
 mod environment;
 pub mod files;
 mod guards;
+mod knowledge;
 mod model;
 mod places;
 pub mod presets;
@@ -26,6 +27,7 @@ use anyhow::{Context, Result};
 
 pub use environment::Environment;
 pub use guards::{Guards, HookSpec, SandboxSettings};
+pub use knowledge::{Embedding, MemoryMode, MemorySettings, RagSettings};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
 pub use places::Places;
 pub use roster::Roster;
@@ -63,6 +65,8 @@ pub struct Settings {
     pub checkpoints: CheckpointLimits,
     pub subagents: SubagentLimits,
     pub cron: CronSettings,
+    pub memory: MemorySettings,
+    pub rag: RagSettings,
     /// Whether the project's own files may be used.
     pub trusted: bool,
     pub mode: PermissionMode,
@@ -184,6 +188,8 @@ impl Settings {
         let Overrides { mode, role, tools, .. } = overrides;
         Ok(Self {
             guards: sources.guards(&mut warnings),
+            memory: file.memory,
+            rag: file.rag.resolve(&roster),
             sandbox: file.sandbox.resolve(&places, &environment),
             places,
             model: Arc::new(model),

@@ -70,6 +70,17 @@ impl Roster {
         }
     }
 
+    /// A model outside the roster. At the address of the usual model, it has that one's key.
+    pub(super) fn at_address(&self, section: &ModelSection, name: &str) -> Result<Model> {
+        let preset = self.preset_of(section);
+        let mut endpoint = self.endpoint(section, preset, name)?;
+        let usual = self.resolve(None).ok().and_then(|model| model.endpoint);
+        endpoint.key = endpoint
+            .key
+            .or(usual.filter(|it| it.base_url.origin() == endpoint.base_url.origin()).and_then(|it| it.key));
+        Ok(assemble(preset.map_or(CUSTOM, |preset| &preset.name), name, Some(endpoint), Facts::default(), section))
+    }
+
     pub fn demo() -> Model {
         let price = Rates { input: Some(3.0), output: Some(15.0), cache_read: Some(0.3), ..Default::default() };
         assemble("demo", "demo", None, Facts { price: Some(price), ..Default::default() }, &ModelSection::default())

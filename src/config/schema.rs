@@ -17,6 +17,8 @@ enum Kind {
     Section(Keys),
     /// Names of the user's choosing, each with such a section.
     Named(Keys),
+    /// A section, or text alone for its first key.
+    Brief(Keys),
     List(&'static Kind),
     Text,
     /// Text that passes a test, and what to say if it does not.
@@ -54,7 +56,8 @@ const ROOT: Keys = &[&[
     ("ui", Kind::Section(&[&[("theme", Kind::Text), ("ambiguousWide", Kind::Flag), ("mouse", Kind::Flag)]])),
     ("subagents", Kind::Section(&[SUBAGENTS])),
     ("cron", Kind::Section(&[&[("enabled", Kind::Flag), ("maxCost", AMOUNT)]])),
-    ("rag", Kind::Reserved),
+    ("rag", Kind::Section(&[RAG])),
+    ("memory", Kind::Section(&[&[("mode", Kind::OneOf(&["on", "journal", "off"])), ("narrow", Kind::Flag)]])),
     ("permissions", Kind::Apart),
     ("hooks", Kind::Apart),
     ("sandbox", Kind::Section(&[SANDBOX])),
@@ -134,6 +137,22 @@ const SUBAGENTS: Group = &[
     ("maxDepth", Kind::Whole(0..=16)),
     ("maxConcurrent", Kind::Whole(1..=128)),
     ("maxPerTurn", Kind::Whole(1..=10_000)),
+];
+const RAG: Group = &[
+    ("embedding", Kind::Brief(&[EMBEDDING])),
+    ("vectorWeight", Kind::Number(0.0..=1.0)),
+    ("auto", Kind::Flag),
+    ("budget", TOKENS),
+];
+const EMBEDDING: Group = &[
+    ("name", Kind::Text),
+    ("model", Kind::Text),
+    ("folder", Kind::Text),
+    ("baseURL", URL),
+    ("apiKey", Kind::Text),
+    ("batch", Kind::Whole(1..=2048)),
+    ("maxTokens", Kind::Whole(64..=1_000_000)),
+    ("price", Kind::Section(&[&[("input", AMOUNT), ("currency", CURRENCY)]])),
 ];
 const PERCENT: Kind = Kind::Whole(5..=100);
 const CONTEXT: Group = &[
@@ -219,8 +238,13 @@ impl Checker<'_> {
         let text = value.as_str();
         let number = value.as_f64().or_else(|| text?.parse().ok());
         let (checked, wanted) = match (kind, value) {
-            (Kind::Section(keys), Value::Object(section)) => return self.section(&format!("{path}."), section, keys),
-            (Kind::Section(keys), _) => (None, format!(r#"an object, such as {{"{}": ...}}"#, keys[0][0].0)),
+            (Kind::Section(keys) | Kind::Brief(keys), Value::Object(section)) => {
+                return self.section(&format!("{path}."), section, keys);
+            }
+            (Kind::Brief(keys), Value::String(_)) => return Ok(serde_json::json!({keys[0][0].0: value})),
+            (Kind::Section(keys) | Kind::Brief(keys), _) => {
+                (None, format!(r#"an object, such as {{"{}": ...}}"#, keys[0][0].0))
+            }
             (Kind::Named(keys), Value::Object(sections)) => {
                 let mut check = |(name, it): (&String, _)| {
                     Ok((name.clone(), self.value(&format!("{path}.{name}"), it, &Kind::Section(keys))?))

@@ -27,6 +27,8 @@ pub struct SettingsFile {
     pub sandbox: super::guards::SandboxSection,
     pub subagents: SubagentLimits,
     pub cron: CronSettings,
+    pub memory: super::MemorySettings,
+    pub rag: super::knowledge::RagSection,
     pub ui: UiSection,
 }
 

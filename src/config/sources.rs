@@ -53,7 +53,7 @@ impl Source {
     fn keys_as_written(&self) -> Vec<String> {
         let root = self.parse().unwrap_or_default();
         let providers = field(&root, "providers").as_object().into_iter().flat_map(|providers| providers.values());
-        let sections = std::iter::once(field(&root, "model")).chain(providers);
+        let sections = [field(&root, "model"), field(field(&root, "rag"), "embedding")].into_iter().chain(providers);
         sections.filter_map(|section| Some(field(section, "apiKey").as_str()?.trim().to_owned())).collect()
     }
 }
@@ -179,10 +179,8 @@ fn drop_superseded(base: &mut Value, layer: &Value) {
 fn merge(base: &mut Value, layer: Value) {
     match (base, layer) {
         (Value::Object(base), Value::Object(layer)) => {
-            // A price is one whole: its figures mean nothing in another's currency.
-            if layer.contains_key("price") {
-                base.remove("price");
-            }
+            // A price's figures mean nothing in another's currency, and an embedder's key is for its own address.
+            base.retain(|key, _| !(["price", "embedding"].contains(&&**key) && layer.contains_key(key)));
             for (key, value) in layer {
                 merge(base.entry(key).or_insert(Value::Null), value);
             }

@@ -109,12 +109,15 @@ impl<'a> View<'a> {
 
     /// What the model can still read on `topic`, so that what a summary swallowed is told again.
     pub fn latest_note(&self, topic: &str) -> Option<&'a str> {
-        let notes = self.items.iter().filter(|item| !item.is_cut).flat_map(|item| match item.part {
+        self.notes().rev().find(|note| note.topic == topic).map(|note| &*note.text)
+    }
+
+    pub fn notes(&self) -> impl DoubleEndedIterator<Item = &'a Note> {
+        self.items.iter().filter(|item| !item.is_cut).flat_map(|item| match item.part {
             Part::User(message) => message.notes.as_slice(),
             Part::Note(note) => std::slice::from_ref(note),
             _ => &[],
-        });
-        notes.rev().find(|note| note.topic == topic).map(|note| &*note.text)
+        })
     }
 }
 

@@ -121,9 +121,10 @@ impl Resolver {
                 return Zone::Workspace;
             }
             // A project may itself lie inside the home; then only our own part of the home is closed.
-            let ours = ["config.json", "models.json", "trust", "projects", "usage"]
-                .iter()
-                .any(|name| inside.starts_with(name));
+            let ours =
+                ["config.json", "models.json", "trust", "projects", "usage", "memory", "models", "plugins", "logins"]
+                    .iter()
+                    .any(|name| inside.starts_with(name));
             let is_another_copy = self.places.original.is_some() && in_workspace.is_none();
             if ours || is_another_copy || !workspace.starts_with(home) {
                 return Zone::Private;

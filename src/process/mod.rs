@@ -1,8 +1,10 @@
 //! Child processes. Each gets its own session and process group, and ends with its owner.
 
+pub mod helper;
 mod members;
 mod sandbox;
 pub mod signals;
+mod threads;
 
 use std::ffi::OsString;
 use std::io::{self, Seek, Write};
@@ -18,6 +20,7 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
 pub use sandbox::{Confinement, Mechanism, Sandbox, repository_of};
+pub use threads::{blocking, lock};
 
 /// How long a group has between TERM and KILL. Short, because Esc waits for it.
 const GRACE: Duration = Duration::from_millis(150);
@@ -111,9 +114,9 @@ impl Launcher {
 }
 
 /// A file, so that there is no size limit and a child that reads nothing blocks nobody.
-pub fn as_input(text: &str) -> io::Result<Stdio> {
+pub fn as_input(content: impl AsRef<[u8]>) -> io::Result<Stdio> {
     let mut file = tempfile::tempfile()?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(content.as_ref())?;
     file.rewind()?;
     Ok(file.into())
 }

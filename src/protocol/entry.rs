@@ -226,10 +226,19 @@ impl Note {
     pub const HOOK: &str = "hook";
     pub const STOP_HOOK: &str = "stop_hook";
     pub const AGENT: &str = "agent";
+    /// The first line of these three is for the user too.
+    pub const MEMORY: &str = "memory";
+    pub const RECALL: &str = "recall";
+    pub const RETRIEVED: &str = "retrieved";
     pub const BRANCH: &str = "branch";
 
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
         Self { topic: topic.to_owned(), text: text.into() }
+    }
+
+    /// For text from outside, which must not end the note and go on as the user.
+    pub fn quoting(topic: &str, text: &str) -> Self {
+        Self::new(topic, text.replace("</note>", "<\\/note>"))
     }
 }
 
@@ -341,6 +350,8 @@ pub enum Purpose {
     GoalCheck,
     CacheObject,
     Doctor,
+    Embedding,
+    Recall,
     #[serde(other)]
     Other,
 }
@@ -355,6 +366,8 @@ impl Purpose {
             Self::GoalCheck => "goal check",
             Self::CacheObject => "cache object",
             Self::Doctor => "doctor",
+            Self::Embedding => "embedding",
+            Self::Recall => "recall",
             Self::Other => "other",
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CallId, Caps, Diff, Effort, Entry, Finding, JobOrder, Label, Meter, ModelChoice, Price, Query, Reshape,
-    RewindOrder, RuleText, Settlement, ToolStatus, TurnEnd,
+    RewindOrder, RuleText, Settlement, ToolStatus, TurnEnd, Upkeep,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,7 @@ pub enum Command {
     TellAgent(u32, String),
     StopAgent(u32),
     Schedule(JobOrder),
+    Tend(Upkeep),
     /// An image file for the next message; `None` drops those that wait.
     Attach(Option<String>),
     /// Most wait for a running turn to end, and so does `Session`.
@@ -61,6 +62,7 @@ pub enum SessionCommand {
     /// Is answered with [`Event::Aside`], and stays out of the conversation.
     SideQuestion(String),
     Goal(String),
+    Dream,
     /// Decides on what an isolated agent has changed.
     Settle(u32, Settlement),
     /// Adds a rule, or with `keep` false removes it.
@@ -122,8 +124,12 @@ pub enum Event {
     Opened(Box<Opened>),
     /// From the subagent with this number.
     Agent(u32, Box<Event>),
-    /// A scheduled job has been changed, or has begun or ended a run.
-    ScheduleChanged,
+    /// Something that an open list may show has changed: a job, a memory, a server.
+    Changed,
+    /// What the knowledge base is busy with in the background, if anything.
+    Indexing(Option<String>),
+    /// A dream has changed memories; [`Query::LastDream`] shows how.
+    Dreamt,
     TurnStarted,
     Activity(Activity),
     Reasoning(String),

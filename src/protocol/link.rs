@@ -61,6 +61,11 @@ impl Events {
         Self { sender: self.sender.clone(), agent: Some(number) }
     }
 
+    /// For what outlives the agent that began it.
+    pub fn of_session(&self) -> Self {
+        Self { sender: self.sender.clone(), agent: None }
+    }
+
     /// Waits for room rather than dropping the event.
     pub async fn send(&self, event: Event) {
         let event = match self.agent {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Comparison, Destination, Entry, EntryId, FileDiff, JobCard, JobRun, Outline, Price, ProposalView, RewindPreview,
-    RuleText, Tally, Trail, Xray,
+    Comparison, Destination, Entry, EntryId, FileDiff, JobCard, JobRun, Listing, Outline, Price, ProposalView,
+    RewindPreview, RuleText, Tally, Topic, Trail, Xray,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,8 @@ pub enum Query {
     Schedule,
     /// Of the job with this id, the latest first.
     Runs(i64),
+    Listing(Topic),
+    LastDream,
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +55,7 @@ pub enum Finding {
     Proposal(Arc<ProposalView>),
     Schedule(Arc<[JobCard]>),
     Runs(Arc<[JobRun]>),
+    Listing(Arc<Listing>),
     Text(Arc<str>),
     Failed(String),
 }

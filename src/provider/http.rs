@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, Client, Method, NoProxy, Proxy, RequestBuilder, Response, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, Method, NoProxy, Proxy, RequestBuilder, Response, Url, redirect};
 use serde_json::Value;
 
 use super::{ProviderError, retry};
@@ -99,6 +99,11 @@ impl Http {
     }
 
     fn build(&self) -> Result<Client, String> {
+        self.builder()?.build().map_err(|error| format!("cannot set up HTTPS: {}", root_cause(&error)))
+    }
+
+    /// With the user's proxy and certificates, for a client that has to differ in something else.
+    pub fn builder(&self) -> Result<ClientBuilder, String> {
         let mut builder = Client::builder()
             .user_agent(concat!("deepthink-tui/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
@@ -122,7 +127,7 @@ impl Http {
                     format!("`network.caFile`: {} is not a file of PEM certificates", path.display())
                 })?);
         }
-        builder.build().map_err(|error| format!("cannot set up HTTPS: {}", root_cause(&error)))
+        Ok(builder)
     }
 
     fn url(&self, path: &str) -> Url {

@@ -24,6 +24,7 @@ use serde_json::Value;
 
 pub use calls::has_stray_call;
 pub use error::{Fault, ProviderError};
+pub use http::{Http, root_cause};
 
 use crate::config::{Model, Places};
 use crate::protocol::{Basis, Money, Request, ToolCall, Usage};

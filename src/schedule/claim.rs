@@ -3,8 +3,6 @@
 //! Whoever runs a job holds its lock file. So runs of one job never overlap, and a run that is recorded as
 //! going on while nobody holds the lock was cut by a crash.
 
-use std::fs::{File, TryLockError};
-
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
@@ -26,7 +24,7 @@ pub struct Claim {
     pub job: Job,
     pub slot: i64,
     started: i64,
-    _lock: Lock,
+    _lock: files::Held,
 }
 
 pub struct Ending {
@@ -35,24 +33,8 @@ pub struct Ending {
     pub message: String,
 }
 
-struct Lock(File);
-
-impl Lock {
-    fn take(places: &Places, job: i64) -> Result<Option<Self>> {
-        let file = files::open_private(&places.project_data().join("running").join(job.to_string()))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error.into()),
-        }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that is being started shares the descriptor.
-        let _ = self.0.unlock();
-    }
+fn take_lock(places: &Places, job: i64) -> Result<Option<files::Held>> {
+    Ok(files::try_lock(&places.project_data().join("running").join(job.to_string()))?)
 }
 
 impl Schedule {
@@ -64,7 +46,7 @@ impl Schedule {
         jobs.retain(|job| (job.wanted_now || due_slot(job, now).is_some()) && can_run(job));
         jobs.sort_by_key(|job| job.next);
         for mut job in jobs {
-            let lock = if claims.len() < most { Lock::take(&self.places, job.id)? } else { None };
+            let lock = if claims.len() < most { take_lock(&self.places, job.id)? } else { None };
             let Some(lock) = lock else { continue };
             let slot = advance(&transaction, &mut job, now)?;
             let log = session::create_for_job(&self.places, job.id);
@@ -107,7 +89,7 @@ impl Schedule {
         let ids = running.query_map([], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()?;
         drop(running);
         for id in ids {
-            if Lock::take(&self.places, id)?.is_some() {
+            if take_lock(&self.places, id)?.is_some() {
                 let mark = "UPDATE runs SET outcome = 'interrupted', message = ? WHERE job = ? AND outcome = 'running'";
                 transaction.execute(mark, params![CUT, id])?;
                 conclude(&transaction, id, RunOutcome::Interrupted, CUT, now)?;

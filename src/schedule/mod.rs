@@ -43,11 +43,7 @@ impl Job {
 
 /// What is said once a job has been made.
 pub fn confirmation(card: &JobCard) -> String {
-    format!("Job {} runs {}. Next: {}. It has {}.", card.id, card.schedule, times(&card.next), card.allowance)
-}
-
-pub fn times(slots: &[i64]) -> String {
-    slots.iter().map(|slot| format::local_time(*slot)).collect::<Vec<_>>().join(", ")
+    format!("Job {} runs {}. Next: {}. It has {}.", card.id, card.schedule, format::times(&card.next), card.allowance)
 }
 
 #[cfg(test)]

@@ -85,7 +85,7 @@ impl Schedule {
                 ensure!(matches!(job.state, JobState::Paused | JobState::Retired), "job {id} is {state}");
                 (job.state, job.since, job.failures, job.next) = (JobState::Active, now, 0, job.when.first(now));
                 transaction.execute("UPDATE jobs SET news = NULL WHERE id = ?", [id])?;
-                format!("Job {id} runs next at {}", super::times(job.next.as_slice()))
+                format!("Job {id} runs next at {}", format::times(job.next.as_slice()))
             }
             JobChange::RunNow => {
                 ensure!(job.state.is_current(), "job {id} is {state}");

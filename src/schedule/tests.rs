@@ -195,6 +195,9 @@ fn a_typed_schedule_is_told_from_its_prompt() {
         ("at 9：00 Asia/Shanghai 早报", "2027-01-05T01:00Z", "早报"),
         ("at 2027-02-01 8:05 UTC src/a.rs", "2027-02-01T08:05Z", "src/a.rs"),
         ("0 9 * * mon-fri europe/paris 5 things", "2027-01-05T08:00Z", "5 things"),
+        ("every 1h 30m 2 things", "2027-01-04T11:30Z", "2 things"),
+        ("at 9:00 pm UTC dinner", "2027-01-04T21:00Z", "dinner"),
+        ("0 0 9 * * * UTC hi", "2027-01-05T09:00Z", "hi"),
         ("@monthly UTC report", "2027-02-01T00:00Z", "report"),
     ] {
         let (when, rest) = When::leading(line, now).unwrap();
@@ -209,6 +212,8 @@ fn a_typed_schedule_is_told_from_its_prompt() {
         ("every 0s x", "no length"),
         ("every 9999999d x", "no length"),
         ("at 2020-01-01 09:00 x", "has passed"),
+        ("0 9 * * * Asia/Shangai x", "no time zone"),
+        ("*/90 * * * * x", "use every"),
         ("at noon x", "no time"),
     ] {
         let error = When::leading(line, now).unwrap_err().to_string();

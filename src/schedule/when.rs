@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::tariff::{OffPeak, time_zone};
 use crate::text::{format, one_line};
 
+const AREAS: [&str; 9] = ["Africa", "America", "Asia", "Atlantic", "Australia", "Etc", "Europe", "Indian", "Pacific"];
 const MAX_BYTES: usize = 200;
 const PHRASES: &str =
     "give a schedule and a prompt: every 30m PROMPT, at 09:00 PROMPT, in 2h PROMPT or 0 9 * * 1-5 PROMPT";
@@ -64,21 +65,32 @@ impl When {
 
     /// A schedule, perhaps a zone, and the prompt that follows them.
     pub fn leading(line: &str, now: i64) -> Result<(Self, &str)> {
-        let words: Vec<_> = line.split_whitespace().take(6).collect();
-        let is_clock = |at: usize| words.get(at).is_some_and(|word| clock(word).is_some());
+        let words: Vec<_> = line.split_whitespace().take(8).collect();
+        let run_of = |from: usize, fits: &dyn Fn(&str) -> bool| {
+            from + words.iter().skip(from).take_while(|word| fits(word)).count()
+        };
+        let is_length = |word: &str| word.starts_with(|c: char| c.is_ascii_digit()) && milliseconds(word).is_ok();
+        let is_clock = |word: &str| clock(word).is_some() || ["am", "pm"].contains(&&*word.to_lowercase());
+        let is_field = |word: &str| {
+            word.starts_with(['*', '?'])
+                && word.chars().all(|c| c.is_ascii_digit() || "*?/".contains(c))
+                && word != "**"
+        };
         let (kind, span) = match &*words.first().context(PHRASES)?.to_lowercase() {
-            "every" => (1, 1..2),
-            "in" => (2, 0..2),
-            "at" => (2, 1..if is_clock(2) { 3 } else { 2 }),
+            "every" => (1, 1..run_of(2, &is_length)),
+            "in" => (2, 0..run_of(2, &is_length)),
+            "at" => (2, 1..run_of(2, &is_clock)),
             first if first.starts_with('@') => (0, 0..1),
-            first if first.starts_with(|c: char| c == '*' || c.is_ascii_digit()) => (0, 0..5),
+            first if first.starts_with(|c: char| c == '*' || c.is_ascii_digit()) => (0, 0..run_of(5, &is_field)),
             _ => bail!(PHRASES),
         };
         let text = words.get(span.clone()).context(PHRASES)?.join(" ");
-        let zone = words
-            .get(span.end)
-            .copied()
-            .filter(|word| (word.contains('/') || *word == "UTC") && time_zone(word).is_some());
+        // A zone with a slip in it must be an error, not the start of the prompt.
+        let is_zone = |word: &&str| {
+            word.split_once('/')
+                .map_or(*word == "UTC", |(area, _)| AREAS.iter().any(|it| it.eq_ignore_ascii_case(area)))
+        };
+        let zone = words.get(span.end).copied().filter(is_zone);
         let taken = words.iter().take(span.end + usize::from(zone.is_some()));
         let prompt = taken.fold(line, |rest, word| rest.trim_start().strip_prefix(word).unwrap_or(rest));
         Ok((Self::parse(std::array::from_fn(|at| (at == kind).then_some(&*text)), zone, now)?, prompt.trim()))
@@ -139,6 +151,16 @@ fn pattern(expression: &str) -> Result<Cron> {
     let wrong =
         |cause: &dyn std::fmt::Display| anyhow!("`{expression}` is no cron expression, as `0 9 * * 1-5` is: {cause}");
     ensure!(expression.is_ascii(), wrong(&"it has a character that is not ASCII"));
+    let steps = expression
+        .split_whitespace()
+        .rev()
+        .skip(3)
+        .zip([23, 59, 59])
+        .filter_map(|(field, most)| Some((field.split_once('/')?.1.parse::<u32>().ok()?, most)));
+    ensure!(
+        steps.into_iter().all(|(step, most)| step <= most + 1),
+        wrong(&"a step cannot pass the hour or the day; use every")
+    );
     parser.parse(expression).map_err(|error| wrong(&error))
 }
 
@@ -181,7 +203,9 @@ fn moment(text: &str, zone: TimeZone, now: i64) -> Result<i64> {
 
 fn clock(text: &str) -> Option<Time> {
     let text = text.replace('：', ":");
-    ["%H:%M", "%H:%M:%S"].iter().find_map(|format| Time::strptime(format, &text).ok())
+    ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M%p", "%I%p", "%I %p"]
+        .iter()
+        .find_map(|format| Time::strptime(format, &text).ok())
 }
 
 fn stamp(ms: i64) -> Timestamp {

@@ -16,7 +16,7 @@ pub use catalogue::Catalogue;
 pub use destination::{Place, locate};
 pub use log::{InUse, SessionLog, id_of};
 pub use outline::{outline, siblings};
-pub use store::{Selection, create, create_for_job, delete, find, fork, open, path_of, rename};
+pub use store::{Selection, create, create_for_job, delete, find, fork, logs, open, path_of, rename};
 pub use tree::{Lineage, Route, Tree};
 
 /// The time of an entry that is written now.

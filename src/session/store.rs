@@ -133,7 +133,7 @@ pub fn delete(places: &Places, id: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn logs(places: &Places) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn logs(places: &Places) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = fs::read_dir(places.sessions()).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
 }

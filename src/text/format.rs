@@ -38,6 +38,21 @@ pub fn local_time(ms: i64) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// 2026-12-25 09:15, 2026-12-26 09:15 CST: in the user's zone, which is named since a job may have another.
+pub fn times(all: &[i64]) -> String {
+    let has_seconds = all.windows(2).any(|pair| pair[1] - pair[0] < 60_000);
+    let show = |ms: &i64, format| {
+        jiff::Timestamp::from_millisecond(*ms)
+            .unwrap_or_default()
+            .to_zoned_datetime(jiff::tz::TimeZone::system())
+            .strftime(format)
+            .to_string()
+    };
+    let times: Vec<_> =
+        all.iter().map(|ms| show(ms, if has_seconds { "%Y-%m-%d %H:%M:%S" } else { "%Y-%m-%d %H:%M" })).collect();
+    times.join(", ") + &all.last().map(|ms| show(ms, " %Z")).unwrap_or_default()
+}
+
 /// 09:15, in the user's time zone.
 pub fn clock(ms: i64) -> String {
     local_time(ms).rsplit(' ').next().unwrap_or_default().to_owned()
@@ -56,6 +71,12 @@ pub fn bytes(n: u64) -> String {
         1024..1_048_576 => format!("{:.1} KB", n as f64 / 1024.0),
         _ => format!("{:.1} MB", n as f64 / 1_048_576.0).replace(".0 ", " "),
     }
+}
+
+/// making vectors [=====               ] 25%
+pub fn progress(what: &str, done: u64, total: u64) -> String {
+    let percent = (done.saturating_mul(100) / total.max(1)).min(100) as usize;
+    format!("{what} [{:<20}] {percent}%", "=".repeat(percent / 5))
 }
 
 /// 1 line, 2 lines

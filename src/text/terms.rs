@@ -3,9 +3,16 @@
 //! A run of Chinese is indexed as its overlapping pairs and its last character, so that any word of two
 //! characters is a term and any single character begins one. The table must use `porter unicode61`.
 
+use std::collections::HashSet;
+
 use super::{head, is_cjk, slice};
 
 const MOST_QUERY_TERMS: usize = 64;
+const ENGLISH_FILLER: &str = "a about an and any are as at be been but by can could did do does for from had has have how i if in \
+    into is it its me my of on or our please s should so t than that the their there these they this to us was we were what when \
+    where which who why will with would you your";
+const CHINESE_FILLER: &str =
+    "为什么 是什么 怎么样 怎么办 什么 怎么 怎样 如何 哪些 哪个 哪里 多少 请问 帮我 一下 我们 是否 吗 呢";
 
 /// `text` as it is to be indexed.
 pub fn for_index(text: &str) -> String {
@@ -35,6 +42,56 @@ pub fn for_query(words: &str) -> Option<String> {
     }
     terms.truncate(MOST_QUERY_TERMS);
     (!terms.is_empty()).then(|| terms.join(" OR "))
+}
+
+/// The distinct words of a question, each as a query of its own. Words that say nothing of the subject are left out.
+pub fn of_question(question: &str) -> Vec<String> {
+    let plain = CHINESE_FILLER.split(' ').fold(narrow(question).to_lowercase(), |text, word| text.replace(word, " "));
+    let telling = words(&plain).filter(|word| !ENGLISH_FILLER.split(' ').any(|filler| filler == word));
+    let mut all: Vec<_> = telling.collect();
+    if all.is_empty() {
+        all = words(&narrow(question).to_lowercase()).collect();
+    }
+    // One character among longer words is more often a particle than a subject.
+    let is_lone = |word: &String| word.chars().count() == 1 && word.starts_with(is_ideograph);
+    let is_brief = all.len() <= 3;
+    let mut seen = HashSet::new();
+    all.retain(|word| (is_brief || !is_lone(word)) && seen.insert(word.clone()));
+    all.iter().map(|word| format!("\"{word}\"{}", if is_lone(word) { "*" } else { "" })).collect()
+}
+
+/// How much of the two texts' words they share, from 0 to 1.
+pub fn likeness(first: &HashSet<String>, second: &HashSet<String>) -> f64 {
+    let shared = first.intersection(second).count();
+    shared as f64 / (first.len() + second.len() - shared).max(1) as f64
+}
+
+pub fn set_of(text: &str) -> HashSet<String> {
+    words(&text.to_lowercase()).collect()
+}
+
+/// An identifier such as `a.rs` or `max_size` counts whole, and by its parts.
+fn words(text: &str) -> impl Iterator<Item = String> {
+    let of_run = |run: &str| {
+        let parts: Vec<_> = match run.starts_with(is_ideograph) {
+            true => pairs(run).collect(),
+            false => run.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect(),
+        };
+        let whole = match parts.len() {
+            0 => Some(run.to_owned()),
+            2..=8 if !run.starts_with(is_ideograph) => Some(parts.join(" ")),
+            _ => None,
+        };
+        whole.into_iter().chain(parts.into_iter().map(str::to_owned)).collect::<Vec<_>>()
+    };
+    query_runs(text).flat_map(of_run)
+}
+
+/// Full-width letters and digits, as a Chinese input method types them, become the usual ones.
+pub fn narrow(text: &str) -> String {
+    let usual =
+        |c: char| char::from_u32(u32::from(c).wrapping_sub(0xFEE0)).filter(|_| ('\u{FF01}'..='\u{FF5E}').contains(&c));
+    text.chars().map(|c| usual(c).unwrap_or(c)).collect()
 }
 
 /// About `bytes` of `text`, from shortly before the first of the words that it has.

@@ -9,7 +9,7 @@ use crate::policy::Verdict;
 use crate::protocol::{Access, Event, JobCard, JobChange, Preview};
 use crate::schedule::{self, Rights, Schedule, When};
 use crate::session::now;
-use crate::text::{one_line, width};
+use crate::text::{format, one_line, width};
 
 const PROMPT_COLUMNS: usize = 200;
 const WHO_RUNS_IT: &str = "Jobs fire while this program or `deepthink-tui cron run` is open in this folder.";
@@ -84,7 +84,7 @@ impl Action for Order {
         let source = match self {
             Self::Add(prompt, when) => {
                 let next: Vec<_> = std::iter::successors(when.first(now()), |slot| when.after(*slot)).take(3).collect();
-                format!("Runs {}\nNext: {}\n\n{prompt}", when.describe(), schedule::times(&next))
+                format!("Runs {}\nNext: {}\n\n{prompt}", when.describe(), format::times(&next))
             }
             Self::List => return Ok(Preview::None),
             Self::Change(id, _, verb) => {
@@ -99,7 +99,7 @@ impl Action for Order {
         Box::pin(async move {
             let events = run.events.clone();
             let text = blocking(move || self.carry_out(&run)).await?;
-            events.send(Event::ScheduleChanged).await;
+            events.send(Event::Changed).await;
             Ok(Output::ok(text))
         })
     }
@@ -130,7 +130,7 @@ fn cards(workshop: &Workshop) -> Result<Vec<JobCard>> {
 
 fn line(card: &JobCard) -> String {
     let last = card.last.as_ref().map(|run| format!("; last run {}", run.outcome.name())).unwrap_or_default();
-    let next = card.next.first().map(|next| format!("; next {}", schedule::times(&[*next]))).unwrap_or_default();
+    let next = card.next.first().map(|next| format!("; next {}", format::times(&[*next]))).unwrap_or_default();
     let prompt = one_line(&card.prompt);
     let prompt = width::truncate(&prompt, PROMPT_COLUMNS);
     format!("{}. [{}, {}{next}{last}; {}] {prompt}", card.id, card.state.name(), card.schedule, card.allowance)

@@ -5,6 +5,8 @@ mod capture;
 mod cron;
 mod files;
 pub mod image;
+mod memory;
+mod rag;
 mod registry;
 mod shell;
 pub mod team;
@@ -13,12 +15,13 @@ mod todo;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::process::{blocking, lock};
 pub use registry::{Registry, access_of};
 pub use shell::bash::command;
 
@@ -27,6 +30,7 @@ use self::shell::Jobs;
 use self::team::{Crew, Team};
 use crate::config::{Model, Places, Settings};
 use crate::extension::Extensions;
+use crate::knowledge::Knowledge;
 use crate::policy::{Gate, Resolver, Target, Verdict};
 use crate::process::{Confinement, Launcher, Sandbox, repository_of};
 use crate::protocol::{Access, CallId, Events, Preview, SeenFile, ToolDetail, ToolStatus};
@@ -52,6 +56,11 @@ pub trait Action: Send {
     /// For an action that writes several files.
     fn writes(&self) -> &[Target] {
         &[]
+    }
+
+    /// For an action that reads a file or a folder on the way to something else.
+    fn reads(&self) -> Option<&Target> {
+        None
     }
 
     /// See [`crate::policy::Intent`], as for `usual`.
@@ -94,14 +103,9 @@ impl Run {
         let cancel = self.cancel.clone();
         match cancel.run_until_cancelled(blocking(move || work(&self))).await {
             Some(output) if !cancel.is_cancelled() => output,
-            _ => Ok(Output::new(ToolStatus::Cancelled, "Cancelled by the user.")),
+            _ => Ok(Output::cancelled()),
         }
     }
-}
-
-/// Runs `work` off the worker's thread. A panic in it is an error like any other.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| anyhow!("the tool crashed: {error}"))?
 }
 
 #[derive(Debug)]
@@ -116,6 +120,10 @@ impl Output {
         Self { status, text: text.into(), detail: ToolDetail::default() }
     }
 
+    fn cancelled() -> Self {
+        Self::new(ToolStatus::Cancelled, "Cancelled by the user.")
+    }
+
     fn ok(text: impl Into<String>) -> Self {
         Self::new(ToolStatus::Ok, text)
     }
@@ -127,6 +135,7 @@ pub struct Workshop {
     /// As in the settings, unless the agent works on a copy.
     pub places: Places,
     pub extensions: Arc<Extensions>,
+    pub knowledge: Knowledge,
     pub team: Arc<Team>,
     /// `None` is the main agent.
     pub agent: Option<u32>,
@@ -145,6 +154,7 @@ impl Workshop {
     pub fn new(
         settings: &Arc<Settings>,
         extensions: Arc<Extensions>,
+        knowledge: Knowledge,
         places: Places,
         team: Arc<Team>,
         agent: Option<u32>,
@@ -152,8 +162,17 @@ impl Workshop {
     ) -> Self {
         let (folder, wanted) = (places.workspace.clone(), &settings.sandbox);
         let sandbox = team.mechanism.map(|mechanism| {
+            let keeps_isolation =
+                |path: &&PathBuf| places.original.as_ref().is_none_or(|original| !original.starts_with(path));
             let repository = repository_of(&folder).filter(|_| places.original.is_none());
-            let writable = wanted.writable.iter().chain(&wanted.temporary).cloned().chain(repository).collect();
+            let writable = wanted
+                .writable
+                .iter()
+                .chain(&wanted.temporary)
+                .filter(keeps_isolation)
+                .cloned()
+                .chain(repository)
+                .collect();
             let (network, made_for) = (wanted.network, wanted.made_for.clone());
             Arc::new(Sandbox { mechanism, network, writable, made_for, made: std::sync::Once::new() })
         });
@@ -169,6 +188,7 @@ impl Workshop {
             seen: Mutex::default(),
             places,
             extensions,
+            knowledge,
             team,
             agent,
         }
@@ -204,9 +224,4 @@ impl Workshop {
     fn page_bytes(&self) -> usize {
         self.max_result_bytes - (self.max_result_bytes / 2).min(1500)
     }
-}
-
-/// No lock here guards an invariant that a panic could leave half made.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Action, Workshop, cron, files, shell, team, todo};
+use super::{Action, Workshop, cron, files, memory, rag, shell, team, todo};
 use crate::policy::Gate;
 use crate::protocol::{Access, ToolCall, ToolSpec};
 use crate::text::suggestion;
@@ -35,6 +35,8 @@ const BUILT_IN: &[(&str, Access, Runs, Handler)] = &[
     (team::SPAWN, Access::Read, Runs::Together, team::spawn::prepare),
     ("subagent", Access::Read, Runs::Alone, team::review::prepare),
     ("board", Access::Read, Runs::Alone, team::board::prepare),
+    ("memory", Access::Read, Runs::Alone, memory::prepare),
+    ("rag", Access::Read, Runs::Alone, rag::prepare),
     ("cron", Access::Write, Runs::Alone, cron::prepare),
 ];
 

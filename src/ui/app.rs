@@ -8,11 +8,11 @@ use super::actions::{self, Action, Binding};
 use super::approval::{ApprovalDialog, Reaction};
 use super::composer::{Composer, MAX_DRAFT_BYTES, MAX_DRAFT_LINES};
 use super::draw::Theme;
-use super::overlay::{AgentTree, BoardView, JobList, Overlay, Page, Question, Response, ScheduleView, ToolLog};
+use super::overlay::{AgentTree, BoardView, JobList, Overlay, Page, Question, Response, ToolLog};
 use super::state::State;
 use super::terminal::Input;
 use crate::protocol::{
-    Answer, Body, Command, Delivery, Event, JobOrder, Outgoing, PermissionMode, Remote, RewindOrder, SessionCommand,
+    Answer, Body, Command, Delivery, Event, Outgoing, PermissionMode, Query, Remote, RewindOrder, SessionCommand,
 };
 use crate::text::{format, slice, suggestion};
 
@@ -69,7 +69,7 @@ impl App {
         match event {
             Event::Returned(text) => self.composer.prepend(&text),
             Event::Agent(_, ref event) if let Event::Returned(text) = &**event => self.composer.prepend(text),
-            Event::ScheduleChanged => self.overlays.iter_mut().for_each(|overlay| overlay.refresh()),
+            Event::Changed => self.overlays.iter_mut().for_each(|overlay| overlay.refresh()),
             Event::Entry(ref entry) if matches!(&entry.body, Body::Agent(record) if !record.state.is_live()) => {
                 self.overlays.iter_mut().for_each(|overlay| overlay.refresh());
                 self.state.apply(event, now);
@@ -84,12 +84,13 @@ impl App {
                 self.state.apply(event, now);
             }
             Event::Found(query, finding) => self.found(&query, finding),
+            Event::Dreamt => self.open(Page::asking(Query::LastDream)),
             Event::InUse(id) => self.open(Question::fork(id)),
             Event::Costly(text, command) => self.open(Question::costly(text, command)),
             Event::Aside { question, answer } => self.open(Page::aside(question, answer)),
             Event::Refused(why) => self.refuse(&why),
             Event::Done(message) => {
-                self.message = Some(message);
+                self.message = Some(message).filter(|message| !message.is_empty());
                 self.overlays.iter_mut().for_each(|overlay| overlay.refresh());
             }
             event => self.state.apply(event, now),
@@ -321,13 +322,7 @@ impl App {
             Action::Jobs => self.overlays.push(JobList::open()),
             Action::Agents => self.overlays.push(AgentTree::open(&self.state)),
             Action::Board => self.overlays.push(BoardView::open()),
-            Action::Cron if argument.is_empty() => self.open(Box::new(ScheduleView::default())),
-            Action::Later if argument.is_empty() => {
-                self.message =
-                    Some("Give a prompt to hold until the price is off-peak: /later review the tests".to_owned());
-            }
-            Action::Cron => self.schedule("cron", argument, JobOrder::Add),
-            Action::Later => self.schedule("later", argument, JobOrder::Later),
+            Action::Cron | Action::Later | Action::Memory | Action::Dream | Action::Rag => self.keep(action, argument),
             Action::Reasoning => self.state.chat.toggle_all_reasoning(),
             Action::PageUp => self.state.chat.scroll(-self.state.chat.page_rows(), theme),
             Action::PageDown => self.state.chat.scroll(self.state.chat.page_rows(), theme),
@@ -366,14 +361,6 @@ impl App {
             self.remote.send(Command::Resume);
         }
         None
-    }
-
-    /// The line goes into the history, so that Up brings back one that is refused.
-    fn schedule(&mut self, command: &str, argument: &str, order: fn(String) -> JobOrder) {
-        self.composer.set_text(&format!("/{command} {argument}"));
-        self.composer.take();
-        self.state.chat.scroll_to_end();
-        self.remote.send(Command::Schedule(order(argument.to_owned())));
     }
 
     fn set_mode(&mut self, mode: PermissionMode) {

@@ -7,6 +7,7 @@ mod chat;
 mod composer;
 mod draw;
 mod event_loop;
+mod keeping;
 mod markdown;
 mod overlay;
 mod panel;

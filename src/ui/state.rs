@@ -33,6 +33,8 @@ pub struct State {
     pub todos: Vec<Todo>,
     pub jobs: Vec<Job>,
     pub team: Team,
+    /// What the knowledge base is busy with.
+    pub indexing: Option<String>,
     /// Which branch of the nearest fork this is, and how many there are.
     pub branch: Option<(usize, usize)>,
     setup: Option<Setup>,
@@ -76,7 +78,14 @@ impl State {
                 chat.clear();
                 let fresh = Self::new(self.profile.clone(), self.mode);
                 let jobs = if opened.session == self.session { std::mem::take(&mut self.jobs) } else { Vec::new() };
-                *self = Self { session: opened.session, chat, jobs, sandboxed: self.sandboxed, ..fresh };
+                *self = Self {
+                    session: opened.session,
+                    chat,
+                    jobs,
+                    sandboxed: self.sandboxed,
+                    indexing: self.indexing.take(),
+                    ..fresh
+                };
                 opened.entries.iter().for_each(|entry| self.add_entry(&entry.body));
                 self.chat.abandon_running_tools();
                 self.team.end_turn();
@@ -133,12 +142,14 @@ impl State {
             Event::Warning(warning) => self.chat.notice(Tone::Warning, &warning),
             Event::Notice(notice) => self.chat.notice(Tone::Quiet, &notice),
             Event::Profile(profile) => self.profile = *profile,
+            Event::Indexing(doing) => self.indexing = doing,
             Event::Branch(branch) => self.branch = branch,
             Event::Attached(images) => self.images = images,
             // The business of the composer and the overlays.
             Event::Returned(_)
             | Event::Recalled(_)
-            | Event::ScheduleChanged
+            | Event::Changed
+            | Event::Dreamt
             | Event::Found(..)
             | Event::Done(_)
             | Event::Refused(_)

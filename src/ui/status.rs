@@ -96,6 +96,10 @@ pub fn activity(state: &State, columns: usize, now: Instant, theme: &Theme) -> V
         let keys = Row::hints(&[("/approve", "carries it out, or say what to change")], columns, theme);
         rows.push(Row::of([span("  plan: ", theme.accent)].into_iter().chain(keys.spans)));
     }
+    if let Some(doing) = &state.indexing {
+        let progress = [span("  knowledge: ", theme.accent), Span::raw(doing.clone())];
+        rows.push(Row::spread(progress, Row::hints(&[("/rag stop", "")], columns, theme).spans, columns));
+    }
     if !state.goal.is_empty() {
         let goal = [span("  goal: ", theme.accent), Span::raw(one_line(&state.goal))];
         rows.push(Row::spread(goal, Row::hints(&[("/goal", "drop")], columns, theme).spans, columns));

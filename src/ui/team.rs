@@ -162,7 +162,7 @@ impl Member {
             return span("waiting for you", theme.warning);
         }
         match (self.while_at_work(status::doing).flatten(), record.open_proposal()) {
-            (Some(doing), _) => span(doing, theme.running),
+            (Some(doing), _) => span(doing.replace("waiting for the model", "waiting"), theme.running),
             (_, Some(proposal)) if !record.state.is_live() => {
                 span(format!("{} to review", format::plural(proposal.paths.len(), "file")), theme.warning)
             }

@@ -47,6 +47,7 @@ impl App {
             (Action::Permissions, Some(call)) => self.open(Page::asking(Query::Explain(call))),
             (Action::Hooks, _) => self.open(Page::asking(Query::Hooks)),
             (Action::Cost, _) => self.open(SpendingCharts::open()),
+            (Action::Dream, _) => self.order(SessionCommand::Dream),
             (Action::Prices, _) => self.order(SessionCommand::RefreshPrices),
             _ => {}
         }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::errands;
+use super::{errands, upkeep};
 use crate::agent::{Controls, Opening, Roll, Services};
 use crate::config::{Model, Places};
 use crate::policy::{Gate, Intent, Resolver, Verdict};
@@ -58,10 +58,16 @@ impl Desk {
             Command::Resume if busy => {}
             Command::Resume => backlog.push_back(Work::Turn(Opening::Resume, cancel)),
             Command::Ask(query) if errands::can_answer(&query) => {
-                let (workshop, asked, events) = (self.workshop.clone(), query.clone(), events.clone());
+                let (services, workshop, gate) = (self.services.clone(), self.workshop.clone(), self.controls.gate());
                 tokio::spawn(async move {
-                    let finding = blocking(move || errands::answer(&asked, &workshop)).await;
-                    events
+                    let finding = match query.clone() {
+                        Query::Listing(topic) => {
+                            upkeep::list(topic, &services, gate).await.map(|it| Finding::Listing(it.into()))
+                        }
+                        query => blocking(move || errands::answer(&query, &workshop)).await,
+                    };
+                    services
+                        .events
                         .send(Event::Found(
                             query,
                             finding.unwrap_or_else(|error| Finding::Failed(format!("{error:#}"))),
@@ -69,11 +75,21 @@ impl Desk {
                         .await;
                 });
             }
+            Command::Tend(order) => {
+                let (services, gate) = (self.services.clone(), self.controls.gate());
+                tokio::spawn(async move {
+                    let outcome = upkeep::carry_out(order, &services, gate).await;
+                    services
+                        .events
+                        .send(outcome.map_or_else(|error| Event::Refused(format!("{error:#}")), Event::Done))
+                        .await;
+                });
+            }
             Command::Schedule(order) => {
                 let (gate, Services { line, settings, .. }) = (self.controls.gate(), self.services.clone());
                 let outcome = blocking(move || errands::carry_out(order, &gate, &line.model, &settings)).await;
                 events.send(outcome.unwrap_or_else(|error| Event::Refused(format!("{error:#}")))).await;
-                events.send(Event::ScheduleChanged).await;
+                events.send(Event::Changed).await;
                 self.wake.notify_one();
             }
             Command::TellAgent(number, text) => {

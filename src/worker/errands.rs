@@ -14,7 +14,15 @@ use crate::tools::team::Changes;
 const RUNS_SHOWN: usize = 500;
 
 pub fn can_answer(query: &Query) -> bool {
-    matches!(query, Query::Transcript(_) | Query::Proposal(_) | Query::Schedule | Query::Runs(_))
+    matches!(
+        query,
+        Query::Transcript(_)
+            | Query::Proposal(_)
+            | Query::Schedule
+            | Query::Runs(_)
+            | Query::Listing(_)
+            | Query::LastDream
+    )
 }
 
 pub fn answer(query: &Query, workshop: &Workshop) -> Result<Finding> {
@@ -37,6 +45,7 @@ pub fn answer(query: &Query, workshop: &Workshop) -> Result<Finding> {
             Finding::Schedule(Schedule::existing(places)?.map_or(Ok(Vec::new()), |mut it| it.cards(now()))?.into())
         }
         Query::Runs(job) => Finding::Runs(Schedule::open(places)?.runs(Some(*job), RUNS_SHOWN)?.into()),
+        Query::LastDream => Finding::Diff(workshop.knowledge.memories.last_dream()?.into()),
         _ => bail!("that has to wait for the turn to end"),
     })
 }

@@ -5,6 +5,8 @@ mod errands;
 mod models;
 mod scheduler;
 mod sessions;
+mod unattended;
+mod upkeep;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 pub use desk::attachment;
+pub use unattended::dream_now;
 
 use self::desk::{Backlog, Desk, Work};
 use self::scheduler::Scheduler;
@@ -131,6 +134,7 @@ impl Worker {
                 },
             }
         }
+        self.agent.services.knowledge.stop();
         self.leave_session(if self.agent.controls.attended { "prompt_input_exit" } else { "other" }).await;
     }
 

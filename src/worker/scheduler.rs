@@ -10,9 +10,10 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::Audience;
-use crate::agent::{Agent, Controls, Opening, Services};
+use super::unattended::{self, Outcome};
+use crate::agent::Services;
 use crate::config::Limits;
-use crate::protocol::{self, Body, Caps, Event, Events, Money, RunOutcome, Tally, ToolStatus, TurnEnd};
+use crate::protocol::{Body, Caps, Entry, Event, Money, RunOutcome, Tally, TurnEnd};
 use crate::schedule::{Claim, Ending, Job, Schedule, When};
 use crate::session::{SessionLog, now};
 use crate::text::{format, one_line, width};
@@ -51,7 +52,7 @@ impl Scheduler {
                 .unwrap_or_else(|error| Look { news: vec![format!("jobs cannot run: {error:#}")], ..Look::default() });
             for news in look.news.iter().filter(|news| !told.contains(*news)) {
                 self.services.events.send(Event::Warning(news.clone())).await;
-                self.services.events.send(Event::ScheduleChanged).await;
+                self.services.events.send(Event::Changed).await;
             }
             told = look.news.into_iter().collect();
             look.removed.iter().filter_map(|id| cancels.get(id)).for_each(CancellationToken::cancel);
@@ -96,14 +97,8 @@ impl Scheduler {
     /// Returns the job's id.
     async fn run(&self, claim: Claim, log: SessionLog, cancel: CancellationToken) -> i64 {
         let (id, events) = (claim.job.id, &self.services.events);
-        events.send(Event::ScheduleChanged).await;
-        let (mut unread, link) = protocol::link();
-        let drain = async { while unread.events.recv().await.is_some() {} };
-        let ending = tokio::select! {
-            biased;
-            ending = Box::pin(self.converse(&claim.job, log, link.events.clone(), &cancel)) => ending,
-            () = drain => unreachable!("the link is still open"),
-        };
+        events.send(Event::Changed).await;
+        let ending = self.converse(&claim.job, log, &cancel).await;
         let failure =
             |error| Ending { outcome: RunOutcome::Failed, spent: Tally::default(), message: format!("{error:#}") };
         let ending = ending.unwrap_or_else(failure);
@@ -115,41 +110,36 @@ impl Scheduler {
             events.send(Event::Warning(format!("the run of job {id} was not recorded: {error:#}"))).await;
         }
         events.send(Event::Notice(notice)).await;
-        events.send(Event::ScheduleChanged).await;
+        events.send(Event::Changed).await;
         id
     }
 
-    async fn converse(&self, job: &Job, log: SessionLog, events: Events, cancel: &CancellationToken) -> Result<Ending> {
+    async fn converse(&self, job: &Job, log: SessionLog, cancel: &CancellationToken) -> Result<Ending> {
         let settings = &self.services.settings;
         let (gate, (model, cap)) = (job.rights.gate(settings)?, job.rights.model(settings)?);
         // A job that could make jobs could outgrow any cap.
         let registry = Registry::new(&gate, job.rights.tools.as_deref())?.narrowed(|name, _| name != "cron");
         let limits =
             Limits { caps: Caps { turn: None, session: Some(cap), ..settings.limits.caps }, ..settings.limits };
-        let services = self.services.apart(model, registry, limits, events);
-        let mut agent = Agent::new(services, log, Controls::new(gate, false), &mut Vec::new());
-        agent.learn_about_model().await;
-        let end = agent.run_turn(Opening::Message(job.prompt.clone()), cancel).await;
-        agent.close("other").await;
+        let demo = model.is_demo().then(|| "Demo model, simulated cost.".to_owned());
+        let services = |events| self.services.apart(model, registry, limits, events);
+        let Outcome { end, answer, spent, log, denied_calls: denied, .. } =
+            unattended::run(services, gate, log, &job.prompt, cancel).await?;
 
         let (outcome, said) = match end {
-            TurnEnd::Done => (RunOutcome::Done, agent.last_answer().to_owned()),
+            TurnEnd::Done => (RunOutcome::Done, answer),
             TurnEnd::Interrupted => (RunOutcome::Interrupted, "it was stopped".to_owned()),
             TurnEnd::Failed { message } | TurnEnd::Braked { message, .. } => (RunOutcome::Failed, message),
         };
-        let (mut spent, mut denied) = (Tally::default(), 0);
-        for entry in agent.log().entries() {
-            match &entry.body {
-                Body::Request(record) => spent.add(&record.tally()),
-                Body::ToolResult(result) => denied += usize::from(result.status == ToolStatus::Denied),
-                _ => {}
-            }
-        }
-        let demo = agent.services.line.model.is_demo().then(|| "Demo model, simulated cost.".to_owned());
+        let records =
+            log.iter().filter_map(|it| if let Body::Agent(it) = &it.body { Some((it.number, it)) } else { None });
+        let has_changes = records.collect::<HashMap<_, _>>().values().any(|it| it.open_proposal().is_some());
+        let changes = has_changes.then(|| "A subagent's changes wait in its session.".to_owned());
         let remarks = [
             demo,
             (denied > 0).then(|| format!("{} denied.", format::plural(denied, "call"))),
-            saving(job, agent.log()),
+            changes,
+            saving(job, &log),
         ];
         Ok(Ending {
             outcome,
@@ -160,10 +150,10 @@ impl Scheduler {
 }
 
 /// What waiting for the off-peak hours came to.
-fn saving(job: &Job, log: &SessionLog) -> Option<String> {
+fn saving(job: &Job, log: &[Arc<Entry>]) -> Option<String> {
     let When::OffPeak { hours } = &job.when else { return None };
     let factor = hours.factor.filter(|factor| *factor > 0.0)?;
-    let in_hours = log.entries().iter().filter(|entry| hours.holds_at(entry.time));
+    let in_hours = log.iter().filter(|entry| hours.holds_at(entry.time));
     let costs = in_hours.filter_map(|entry| if let Body::Request(it) = &entry.body { it.cost() } else { None });
     let paid = costs.reduce(|sum, cost| Money { pico: sum.pico.saturating_add(cost.pico), ..sum })?;
     Some(format!("Saved {}.", Money::new(paid.amount() * (1.0 / factor - 1.0), paid.currency)))

@@ -38,9 +38,7 @@ impl Worker {
                 Finding::Sessions(Catalogue::list(&settings.places)?.into())
             }
             Query::Sessions(words) => Finding::Sessions(Catalogue::search(&settings.places, words)?.into()),
-            Query::Transcript(_) | Query::Proposal(_) | Query::Schedule | Query::Runs(_) => {
-                errands::answer(query, &agent.workshop)?
-            }
+            _ => errands::answer(query, &agent.workshop)?,
         })
     }
 
@@ -130,6 +128,15 @@ impl Worker {
             SessionCommand::Settle(number, settlement) => {
                 let done = self.agent.settle(number, settlement, &cancel).await?;
                 self.tell(Event::Done(done)).await;
+            }
+            SessionCommand::Dream => {
+                self.tell(Event::Chore(Some("dreaming"))).await;
+                let outcome =
+                    super::dream_now(&self.agent.services, Gate::clone(&self.agent.controls.gate()), &cancel).await?;
+                self.tell(Event::Notice(outcome.answer)).await;
+                if outcome.files_changed > 0 {
+                    self.tell(Event::Dreamt).await;
+                }
             }
             SessionCommand::Goal(text) => self.agent.set_goal(&text).await?,
             SessionCommand::Rule { rule, keep } => {

@@ -52,7 +52,7 @@ fn a_run_is_its_own_session_with_the_rights_and_the_cap_that_it_was_made_with() 
     let world = world.configured(json!({"permissions": {"allow": ["Edit"]}, "cron": {"maxCost": 9}}));
     world.mock.thread("tidy", [bash("touch allowed"), spawn_for(["helper"])]);
     world.mock.thread("helper", [write("denied", "x"), bash("ls")]);
-    assert_has(&world.fire("1").stdout, "Job 1 failed ($0.0053)");
+    assert_has(&world.fire("1").stdout, "Job 1 failed ($0.0053): 1 call denied.");
     assert!(world.has("allowed") && !world.has("denied"));
     assert_has(&world.mock.requests_of("helper")[1].last_message(), "nobody is there");
     assert!(!world.mock.requests_of("tidy")[0].tool_names().contains(&"cron"));

@@ -60,7 +60,7 @@ fn with_no_key_the_screen_opens_under_a_banner_and_simulates_cache_hits() {
     pty.submit("测试编辑");
     pty.answer("y");
     pty.settle_on("现在空购物车没有平均价格");
-    assert_has(&pty.text(), "saved $0.00");
+    assert_has(&pty.text(), "saved $0.0");
 }
 
 #[test]

@@ -78,3 +78,17 @@ fn the_user_reviews_and_applies_it_after_a_resume_and_the_model_is_told() {
     pty.settle_on("Noted.");
     assert!(world.mock.last().holds("The user decided. Applied"));
 }
+
+#[test]
+fn links_lead_into_the_copy_and_a_file_written_in_an_ignored_folder_is_kept() {
+    let world = World::new([]);
+    world.shell("echo out/ > .gitignore; echo old > t; ln -s \"$PWD/t\" absolute");
+    world.mock.thread(
+        "work",
+        [write("absolute", "new"), write("out/report.md", "r"), bash("ln -s \"$PWD/t\" made"), say("ok")],
+    );
+    world.turn("go", [spawn([json!({"prompt": "work", "isolated": true})])]);
+    assert_eq!(world.read("t"), "old\n");
+    world.turn("take it", [decide("apply")]);
+    assert_eq!(["t", "made", "out/report.md"].map(|name| world.read(name)), ["new", "new", "r"]);
+}

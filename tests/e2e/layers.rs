@@ -11,7 +11,7 @@ const ROWS: &[&[&str]] = &[
     &["provider", "cost"],
     &["session", "context"],
     &["policy"],
-    &["extension", "schedule"],
+    &["extension", "schedule", "knowledge"],
     &["checkpoint", "tools", "hooks"],
     &["agent"],
     &["worker"],

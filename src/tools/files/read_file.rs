@@ -1,4 +1,4 @@
-//! `read_file`: a page of a text file in any encoding, or an image.
+//! `read_file`: a page of a text file in any encoding, of a PDF or an office document, or an image.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::{MAX_WHOLE_FILE, not_found, regular_file, version};
+use crate::knowledge::readers::{self, Format};
 use crate::policy::Target;
 use crate::text::encoding::Charset;
 use crate::text::format;
@@ -54,6 +55,20 @@ impl ReadFile {
         let detect = |bytes: &[u8]| {
             Charset::detect(bytes).with_context(|| format!("{name} is binary ({})", format::bytes(size)))
         };
+        let format = Format::of(self.target.path());
+        if format.is_binary() {
+            ensure!(
+                size <= readers::MAX_FILE_BYTES,
+                "{name} is larger than {}",
+                format::bytes(readers::MAX_FILE_BYTES)
+            );
+            let bytes = fs::read(self.target.path()).with_context(unreadable)?;
+            // Old spreadsheets are often plain text under that name.
+            if bytes.starts_with(b"%PDF") || Charset::detect(&bytes).is_none() {
+                let parts = readers::read(&bytes, format, &|| run.cancel.is_cancelled()).with_context(unreadable)?;
+                return self.page(readers::as_text(&parts).as_bytes(), Charset::utf8(), run);
+            }
+        }
         if size > MAX_WHOLE_FILE {
             let mut reader =
                 BufReader::with_capacity(1 << 16, File::open(self.target.path()).with_context(unreadable)?);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ignore::WalkBuilder;
@@ -56,18 +56,28 @@ impl PrivateCopy {
         Ok(copy)
     }
 
-    /// Keeps what has changed among the saved outputs, and removes the copy.
-    pub fn into_proposal(self, number: u32, workshop: &Workshop) -> Result<Proposal> {
+    /// Keeps what has changed among the saved outputs, and removes the copy. Of ignored files, only `written` count.
+    pub fn into_proposal(self, number: u32, written: Vec<PathBuf>, workshop: &Workshop) -> Result<Proposal> {
         let name = format!("{}/agents/{number}-{:08x}", workshop.team.session, fastrand::u32(..));
         let (kept, mut paths) = (workshop.places.outputs().join(&name), Vec::new());
         let roots = SIDES.map(|side| self.folder.join(side));
         // An ignore rule that the agent has added must not hide what it did to a file.
-        let all: BTreeSet<_> = listed(&roots[0], false, |_| false).chain(listed(&roots[1], true, |_| false)).collect();
+        let all: BTreeSet<_> = listed(&roots[0], Ignores::None, |_| false)
+            .chain(listed(&roots[1], Ignores::Own, |_| false))
+            .chain(written)
+            .collect();
         for path in all {
             let content =
                 |root| Content::at(root, &path).map(|it| if it == Content::Other { Content::Absent } else { it });
-            let sides = [content(&roots[0])?, content(&roots[1])?];
+            let mut sides = [content(&roots[0])?, content(&roots[1])?];
             if sides[0] != sides[1] {
+                for side in &mut sides {
+                    if let Content::Link(target) = side
+                        && let Ok(inside) = target.strip_prefix(&self.workspace)
+                    {
+                        *target = workshop.places.workspace.join(inside);
+                    }
+                }
                 files::create_private_folder(&kept)?;
                 sides.iter().zip(SIDES).try_for_each(|(content, side)| content.put(&kept.join(side).join(&path)))?;
                 paths.push(RawPath::new(path));
@@ -84,7 +94,7 @@ impl PrivateCopy {
         hides: impl Fn(&Path) -> bool + Send + Sync + 'static,
         should_stop: impl Fn() -> bool,
     ) -> Result<()> {
-        let paths: Vec<_> = listed(original, true, hides).take(MOST_FILES + 1).collect();
+        let paths: Vec<_> = listed(original, Ignores::All, hides).take(MOST_FILES + 1).collect();
         ensure!(paths.len() <= MOST_FILES, "it has more than {MOST_FILES} files that are not ignored");
         let bytes: u64 = paths.iter().flat_map(|path| original.join(path).symlink_metadata()).map(|it| it.len()).sum();
         ensure!(bytes <= MOST_BYTES, "it has more than {} that is not ignored", format::bytes(MOST_BYTES));
@@ -95,8 +105,18 @@ impl PrivateCopy {
         }
         for path in &paths {
             ensure!(!should_stop(), "it was stopped");
+            let relink = |target: PathBuf| {
+                let depth = path.components().count() - 1;
+                let leaves = target.components().take_while(|part| *part == Component::ParentDir).count() > depth;
+                match target.strip_prefix(original) {
+                    Ok(inside) => self.workspace.join(inside),
+                    Err(_) if leaves => original.join(path.parent().unwrap_or(path)).join(target),
+                    Err(_) => target,
+                }
+            };
             // The second is taken from the first, so that the two are alike whatever the user is saving.
-            let copied = copy_one(original, &roots[0], path).and_then(|()| copy_one(&roots[0], &roots[1], path));
+            let copied = copy_one(original, &roots[0], path, &relink)
+                .and_then(|()| copy_one(&roots[0], &roots[1], path, &|it| it));
             copied.with_context(|| path.display().to_string())?;
         }
         for change in earlier.iter().flat_map(Changes::each) {
@@ -124,24 +144,33 @@ fn is_below_a_link(root: &Path, path: &Path) -> bool {
     path.ancestors().skip(1).any(|folder| root.join(folder).is_symlink())
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Ignores {
+    None,
+    Own,
+    /// Those of the folders above too.
+    All,
+}
+
 /// Files and links, relative to `root`.
 fn listed(
     root: &Path,
-    ignoring: bool,
+    ignores: Ignores,
     hides: impl Fn(&Path) -> bool + Send + Sync + 'static,
 ) -> impl Iterator<Item = PathBuf> {
     let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(ignoring).hidden(false).parents(false).require_git(false);
+    walk.standard_filters(ignores != Ignores::None).hidden(false).parents(ignores == Ignores::All).require_git(false);
     let entries = walk.filter_entry(move |entry| entry.file_name() != ".git" && !hides(entry.path())).build().flatten();
     let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()));
     files.filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
 }
 
-fn copy_one(from: &Path, to: &Path, path: &Path) -> std::io::Result<()> {
+/// `relink` keeps a link leading to the same thing: in the copy if that is in the project.
+fn copy_one(from: &Path, to: &Path, path: &Path, relink: &dyn Fn(PathBuf) -> PathBuf) -> std::io::Result<()> {
     let (from, to) = (from.join(path), to.join(path));
     fs::create_dir_all(to.parent().unwrap_or(&to))?;
     match fs::read_link(&from) {
-        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Ok(target) => std::os::unix::fs::symlink(relink(target), to),
         Err(_) => fs::copy(from, to).map(drop),
     }
 }

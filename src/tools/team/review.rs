@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Changes;
 use crate::policy::{Target, Verdict};
-use crate::protocol::{Access, AgentRecord, ExportFormat, Fate, Preview, Settlement};
+use crate::protocol::{Access, AgentRecord, AgentState, ExportFormat, Fate, Preview, Settlement};
 use crate::session::{SessionLog, export};
 use crate::text::format;
 use crate::tools::registry::Arguments;
@@ -53,6 +53,10 @@ pub fn prepare(arguments: Arguments, workshop: &Workshop) -> Result<Box<dyn Acti
 pub fn settle(number: u32, settlement: Settlement, workshop: &Workshop) -> Result<Box<dyn Action>> {
     let record = workshop.team.agent(number)?;
     ensure!(!record.state.is_live(), "agent {number} is still at work");
+    ensure!(
+        record.state != AgentState::CutOff || record.proposal.is_none(),
+        "agent {number} was cut off; follow it up to get its changes"
+    );
     let proposal = record.open_proposal().with_context(|| format!("agent {number} has no changes waiting"))?;
     let paths = proposal.paths.iter().filter(|_| settlement != Settlement::Discard);
     let targets = paths.map(|path| workshop.resolver.resolve_path(&workshop.places.workspace.join(path)));
@@ -88,13 +92,17 @@ impl Action for Settle {
 
     fn run(self: Box<Self>, run: Run) -> Running {
         Box::pin(async move {
-            let Self { mut record, settlement, changes, targets } = *self;
+            let Self { mut record, settlement, changes, .. } = *self;
             let (fate, text) = if settlement == Settlement::Discard {
                 (Fate::Discarded, format!("Discarded the changes of agent {}.", record.number))
             } else {
                 let workspace = run.workshop.places.workspace.clone();
                 let marked = blocking(move || changes.apply(&workspace, settlement == Settlement::Force)).await?;
-                let names = format::some_of(targets.into_iter().map(|target| target.name), MOST_NAMED);
+                let names = record
+                    .proposal
+                    .iter()
+                    .map(|it| format::some_of(it.paths.iter().map(|path| path.display().to_string()), MOST_NAMED))
+                    .collect::<String>();
                 let marked: String = marked.iter().map(|conflict| format!("\nConflict in {conflict}")).collect();
                 (Fate::Applied, format!("Applied the changes of agent {}: {names}.{marked}", record.number))
             };

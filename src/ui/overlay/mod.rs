@@ -2,6 +2,7 @@
 
 mod agents;
 mod board;
+mod browser;
 mod compare;
 mod field;
 mod files;
@@ -18,6 +19,7 @@ mod scroller;
 mod selection;
 mod sessions;
 mod spending;
+mod topics;
 mod transcript;
 mod tree;
 mod xray;
@@ -27,6 +29,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 
 pub use agents::AgentTree;
 pub use board::BoardView;
+pub use browser::Browser;
 pub use field::Field;
 pub use lists::{JobList, ToolLog};
 pub use models::ModelPicker;

@@ -70,6 +70,7 @@ impl Overlay for Page {
             Subject::Aside { .. } => "On the side; this stays out of the conversation",
             Subject::Asked(Query::Request, _) => "The next request, without your next message",
             Subject::Asked(Query::Explain(_), _) => "What this call would get",
+            Subject::Asked(Query::LastDream, _) => "What the dream changed; /dream undo takes it back",
             Subject::Asked(Query::Hooks, _) => "Hooks",
             Subject::Asked(Query::Compare(..), _) => "Since they parted",
             Subject::Asked(..) => "What this branch has changed",

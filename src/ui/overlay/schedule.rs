@@ -151,8 +151,7 @@ impl Overlay for ScheduleView {
         }
         self.selection.draw(list, cards.len(), if self.shows_history { NO_HISTORY } else { EMPTY }, canvas, row);
         if let Some(card) = cards.get(self.selection.at) {
-            let next: Vec<_> = card.next.iter().map(|slot| format::local_time(*slot)).collect();
-            let next = (!next.is_empty()).then(|| format!("Next: {}", next.join(", ")));
+            let next = (!card.next.is_empty()).then(|| format!("Next: {}", format::times(&card.next)));
             let last =
                 card.last.as_ref().filter(|run| !run.message.is_empty()).map(|run| format!("Last: {}", run.message));
             let facts = [Some(format!("Runs {}, with {}", card.schedule, card.allowance)), next, last];

@@ -23,6 +23,17 @@ impl World {
         serde_json::from_value(self.run(&[&["sessions", "--json"], arguments].concat()).exits(0).json()).unwrap()
     }
 
+    /// The result of a subcommand that has to succeed.
+    pub fn ask(&self, arguments: &[&str]) -> Value {
+        self.run(&[arguments, &["--json"]].concat()).exits(0).json()
+    }
+
+    /// One field of each passage that is found, the best first.
+    pub fn found(&self, query: &str, field: &str) -> Vec<String> {
+        let hits = self.ask(&["rag", "search", query, "--top", "10"]);
+        hits.as_array().unwrap().iter().map(|hit| hit[field].as_str().unwrap().to_owned()).collect()
+    }
+
     /// The latest.
     pub fn session(&self) -> String {
         let latest = self.logs().into_iter().max_by_key(|path| path.metadata().unwrap().modified().unwrap());

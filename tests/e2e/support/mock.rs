@@ -156,6 +156,8 @@ impl Request {
     }
 }
 
+type Embedder = fn(&str, &str) -> Option<Vec<f32>>;
+
 #[derive(Default)]
 struct Record {
     script: VecDeque<Reply>,
@@ -163,6 +165,8 @@ struct Record {
     standing: Vec<(&'static str, Reply)>,
     /// A script for each conversation whose first message begins with some text, and its previous request.
     threads: Vec<(String, VecDeque<Reply>, Option<String>)>,
+    /// For each text, by the model's name, its vector. At most four are taken at once.
+    embedder: Option<Embedder>,
     in_flight: usize,
     most_in_flight: usize,
     requests: Vec<Request>,
@@ -226,6 +230,10 @@ impl Mock {
     /// The replies for a subagent or a job, known by how its prompt begins.
     pub fn thread(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
         self.record.with(|record| record.threads.insert(0, (prompt.to_owned(), replies.into_iter().collect(), None)));
+    }
+
+    pub fn embed_with(&self, embedder: Embedder) {
+        self.record.with(|record| record.embedder = Some(embedder));
     }
 
     pub fn requests_of(&self, prompt: &str) -> Vec<Request> {
@@ -311,6 +319,16 @@ fn serve(stream: TcpStream, record: &Watched<Record>) -> io::Result<()> {
 
 fn choose(record: &mut Record, head: String, text: String) -> Reply {
     let body: Value = serde_json::from_str(&text).unwrap_or_default();
+    if let Some(embed) = record.embedder.filter(|_| head.contains("/embeddings ")) {
+        let texts = body["input"].as_array().unwrap().iter().enumerate().rev();
+        let item = |(index, text): (_, &Value)| {
+            Some(json!({"index": index, "embedding": embed(body["model"].as_str()?, text.as_str()?)?}))
+        };
+        let data = texts.map(item).collect::<Option<Vec<_>>>().filter(|data| data.len() <= 4);
+        let Some(data) = data else { return Reply::error(400, "invalid input", None) };
+        record.other_requests.push(Request { head, body });
+        return Reply::new().then(Step::Send(json!({"data": data, "usage": {"prompt_tokens": 1000}}).to_string()));
+    }
     if !head.starts_with("POST") || head.contains("cachedContents") {
         let request = Request { head, body };
         let route = record.routes.iter().find(|(line, _)| *line == request.line());

@@ -1,0 +1,218 @@
+//! `rag`: the knowledge base from the command line.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, Failure, print, setup, tell};
+use crate::config::{Overrides, Settings, Sources};
+use crate::knowledge::embedding::download;
+use crate::knowledge::{Collection, Hit, Knowledge, Question};
+use crate::policy::Resolver;
+use crate::process::lock;
+use crate::text::{encoding, format, sanitize};
+
+/// More than this waits for `rag ingest`, unless the embedder has changed.
+const EMBEDDED_BEFORE_A_SEARCH: i64 = 200;
+
+#[derive(clap::Args)]
+pub struct Rag {
+    #[command(subcommand)]
+    command: Command,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Trust this folder's configuration for this run
+    #[arg(long, global = true)]
+    trust: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add files and folders, or bring them up to date; with no path, all that were added before
+    Ingest { paths: Vec<String> },
+    /// Find passages; with the query -, one search for each line of standard input
+    Search {
+        #[arg(allow_hyphen_values = true)]
+        query: String,
+        #[arg(hide = true)]
+        more_words: Vec<String>,
+        #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=1000))]
+        top: u16,
+        /// Search what was said in past sessions instead
+        #[arg(long)]
+        sessions: bool,
+        /// From 0, keywords alone, to 1, vectors alone [default: rag.vectorWeight]
+        #[arg(long, value_name = "SHARE", value_parser = share)]
+        vector_weight: Option<f64>,
+    },
+    /// What is in it, and how much of that has vectors
+    Status,
+    /// Take a file or a folder out of it
+    Forget { path: String },
+    /// Get the local multilingual embedding model from Hugging Face (480 MB)
+    Download,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
+}
+
+/// One line on a terminal, rewritten; elsewhere a line now and then.
+struct Meter(Mutex<Instant>);
+
+impl Meter {
+    fn new() -> Self {
+        Self(Instant::now().into())
+    }
+
+    fn show(&self, text: &str) {
+        let (mut last, is_watched) = (lock(&self.0), io::stderr().is_terminal());
+        if last.elapsed() >= Duration::from_millis(if is_watched { 100 } else { 2000 }) {
+            *last = Instant::now();
+            let _ = if is_watched { write!(io::stderr(), "\x1b[K{text}\r") } else { writeln!(io::stderr(), "{text}") };
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        let _ = io::stderr().is_terminal().then(|| write!(io::stderr(), "\x1b[K"));
+    }
+}
+
+pub fn run(Rag { command, json, trust }: Rag, sources: Sources) -> Result<Exit, Failure> {
+    // No chat model is needed, so a missing key must not stop it.
+    let (settings, gate, _) = setup::unattended(sources, trust, Overrides { demo: true, ..Default::default() })?;
+    let (settings, gate) = (Arc::new(settings), Arc::new(gate));
+    let (knowledge, resolver) = (Knowledge::new(settings.clone()), Resolver::new(&settings.places));
+    let resolve = |path: &String| resolver.resolve(path).map(|target| target.path().to_owned());
+    let report =
+        |value: Value, text: String| print(&if json { value.to_string() } else { sanitize(&text).into_owned() });
+    let work = async |cancel: &CancellationToken| match command {
+        Command::Ingest { paths } => {
+            let (roots, meter) = (paths.iter().map(resolve).collect::<Result<_>>()?, Meter::new());
+            let tally = knowledge
+                .ingest(roots, gate, cancel.clone(), move |it| meter.show(&format!("read {} files", it.files())))
+                .await?;
+            tally.reasons.iter().for_each(|(name, why)| tell(&format!("warning: skipped {name}: {why}")));
+            let skipped: Value =
+                tally.reasons.iter().map(|(path, reason)| json!({"path": path, "reason": reason})).collect();
+            let counts = json!({"added": tally.added, "changed": tally.changed, "unchanged": tally.unchanged, "removed": tally.removed, "skipped": skipped});
+            report(counts, tally.summary())?;
+            let vectors = async {
+                if knowledge.wants_download() {
+                    fetch(&settings).await?;
+                }
+                knowledge
+                    .embedder()
+                    .err()
+                    .into_iter()
+                    .for_each(|why| tell(&format!("Searches use keywords only: {why:#}.")));
+                fill(&knowledge, Collection::Documents).await
+            };
+            cancel
+                .run_until_cancelled(vectors)
+                .await
+                .unwrap_or(Ok(()))
+                .context("keywords can be searched, but vectors are missing")
+        }
+        Command::Search { query, more_words, top, sessions, vector_weight } => {
+            let collection = if sessions { Collection::Sessions } else { Collection::Documents };
+            let question = |text: &str| Question {
+                vector_weight,
+                gate: Some(gate.clone()).filter(|_| !sessions),
+                ..Question::new(text, collection, top.into())
+            };
+            let query = std::iter::once(query).chain(more_words).collect::<Vec<_>>().join(" ");
+            cancel.run_until_cancelled(search(&knowledge, &query, question, json)).await.unwrap_or(Ok(()))
+        }
+        Command::Status => {
+            let it = knowledge.status().await?;
+            let value = json!({"files": it.files.len(), "chunks": it.chunks, "embedded": it.embedded, "embedder": it.embedder.as_ref().ok(), "roots": it.roots});
+            report(value, std::iter::once(it.summary()).chain(it.roots).collect::<Vec<_>>().join("\n  "))
+        }
+        Command::Forget { path } => {
+            let files = knowledge.forget(&resolve(&path)?).await?;
+            report(json!({"removed": files}), format!("Forgot {}", format::plural(files, "file")))
+        }
+        Command::Download => {
+            cancel.run_until_cancelled(fetch(&settings)).await.context("it was stopped; run it again to go on")??;
+            let folder = download::folder(&settings.places).display().to_string();
+            report(json!({"path": folder}), format!("The model is in {folder}"))
+        }
+    };
+    Ok(setup::until_signal(work)?)
+}
+
+async fn fetch(settings: &Settings) -> Result<()> {
+    tell(&format!("Downloading {} ({}) from {}", download::NAME, format::bytes(download::BYTES), settings.rag.hub));
+    let meter = Meter::new();
+    download::fetch(settings, &|bytes| meter.show(&format::progress("downloading", bytes, download::BYTES))).await
+}
+
+async fn fill(knowledge: &Knowledge, collection: Collection) -> Result<()> {
+    let meter = Meter::new();
+    knowledge
+        .fill(collection, &|done, total| meter.show(&format::progress("making vectors", done as u64, total as u64)))
+        .await
+}
+
+async fn search(knowledge: &Knowledge, query: &str, question: impl Fn(&str) -> Question, json: bool) -> Result<()> {
+    let Question { collection, vector_weight, .. } = question("");
+    if collection == Collection::Sessions {
+        knowledge.index_sessions(String::new()).await?;
+    }
+    let (waiting, embedder_has_changed) = knowledge.backlog(collection).await?;
+    if vector_weight != Some(0.0)
+        && (embedder_has_changed || waiting <= EMBEDDED_BEFORE_A_SEARCH || collection == Collection::Sessions)
+    {
+        fill(knowledge, collection).await.unwrap_or_else(|error| tell(&format!("warning: {error:#}")));
+    }
+    let mut told = None;
+    let mut answer = async |text: &str| {
+        let answer = knowledge.search(question(text)).await?;
+        answer
+            .caveat
+            .iter()
+            .filter(|caveat| told.replace((*caveat).clone()).as_ref() != Some(caveat))
+            .for_each(|caveat| tell(caveat));
+        if json || query == "-" {
+            return print(&answer.hits.iter().map(as_json).collect::<Value>().to_string());
+        }
+        if answer.hits.is_empty() {
+            tell(if knowledge.has_index() {
+                "Nothing matches."
+            } else {
+                "The knowledge base is empty; `rag ingest PATH` fills it."
+            });
+        }
+        answer.hits.iter().try_for_each(|hit| {
+            print(&sanitize(&format!("{}  ({:.2})\n{}\n", hit.citation(), hit.score, hit.chunk.text)))
+        })
+    };
+    if query != "-" {
+        return answer(query).await;
+    }
+    let (sender, mut lines) = tokio::sync::mpsc::channel(1);
+    std::thread::spawn(move || io::stdin().lock().split(b'\n').try_for_each(|line| sender.blocking_send(line)));
+    while let Some(line) = lines.recv().await {
+        answer(&encoding::decode(&line?)).await?;
+    }
+    Ok(())
+}
+
+fn as_json(hit: &Hit) -> Value {
+    json!({
+        "source": hit.source,
+        "text": hit.chunk.text,
+        "score": hit.score,
+        "position": hit.chunk.position,
+        "heading": hit.chunk.heading,
+        "modified": super::stamp(hit.modified),
+    })
+}

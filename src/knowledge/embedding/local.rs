@@ -1,0 +1,94 @@
+//! A model in a folder. It runs in a child, so its memory is only taken while it is in use.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdout, Stdio};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, anyhow};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::bert::{Bert, WEIGHTS, json_in};
+use crate::process::helper::{self, Helper};
+use crate::process::lock;
+
+const IDLE_LIFE: Timespec = Timespec { tv_sec: 300, tv_nsec: 0 };
+
+pub struct Local {
+    pub id: String,
+    pub max_tokens: usize,
+    folder: PathBuf,
+    child: Mutex<Option<(Helper, BufReader<ChildStdout>)>>,
+}
+
+impl Local {
+    pub fn at(folder: PathBuf) -> Result<Self> {
+        let unusable = || {
+            format!("{} is no embedding model; it needs {WEIGHTS}, config.json and tokenizer.json", folder.display())
+        };
+        let mut weights = std::fs::File::open(folder.join(WEIGHTS)).with_context(unusable)?;
+        // Two models of one shape differ at the end of their weights, if not in their names.
+        let mut digest = blake3::Hasher::new();
+        io::Seek::seek(&mut weights, io::SeekFrom::End(-4096))
+            .and_then(|_| digest.update_reader(weights).map(drop))
+            .with_context(unusable)?;
+        let id = format!(
+            "{} ({:.8})",
+            folder.file_name().unwrap_or_default().to_string_lossy(),
+            digest.finalize().to_string()
+        );
+        let max_tokens =
+            json_in(&folder, "sentence_bert_config.json")["max_seq_length"].as_u64().unwrap_or(256).clamp(64, 512)
+                as usize;
+        Ok(Self { id, max_tokens, folder, child: Mutex::default() })
+    }
+
+    /// It blocks.
+    pub fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let mut child = lock(&self.child);
+        // The first may find that the child has ended for want of work.
+        let answer = self.ask(&mut child, texts).or_else(|_| self.ask(&mut child, texts));
+        answer.context("the local embedder crashed")?.map_err(|cause| anyhow!("the local embedder failed: {cause}"))
+    }
+
+    fn ask(
+        &self,
+        kept: &mut Option<(Helper, BufReader<ChildStdout>)>,
+        texts: &[String],
+    ) -> Result<Result<Vec<Vec<f32>>, String>> {
+        let start = || {
+            let mut child = Helper::start(&["embed".as_ref(), self.folder.as_ref()], Stdio::piped(), Stdio::piped())?;
+            child.0.stdout.take().map(|output| (child, BufReader::new(output))).context("it has no output")
+        };
+        let ((mut child, mut output), mut line) = (kept.take().map_or_else(start, Ok)?, String::new());
+        child
+            .0
+            .stdin
+            .as_mut()
+            .context("it has no input")?
+            .write_all(format!("{}\n", serde_json::to_string(texts)?).as_bytes())?;
+        output.read_line(&mut line)?;
+        let answer = serde_json::from_str(&line)?;
+        *kept = Some((child, output));
+        Ok(answer)
+    }
+}
+
+/// The child's side: a line of texts in, and a line of vectors out.
+pub fn serve(folder: &Path) -> Result<()> {
+    helper::yield_to_others();
+    let (model, input) = (Bert::load(folder).map_err(|error| format!("{error:#}")), io::stdin());
+    loop {
+        let mut line = String::new();
+        if poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&IDLE_LIFE)) == Ok(0)
+            || input.read_line(&mut line)? == 0
+        {
+            return Ok(());
+        }
+        let texts: Vec<String> = serde_json::from_str(&line)?;
+        let embed = |model: &Bert| {
+            texts.iter().map(|text| model.embed(text)).collect::<Result<Vec<_>>>().map_err(|error| format!("{error:#}"))
+        };
+        writeln!(io::stdout(), "{}", serde_json::to_string(&model.as_ref().map_err(String::clone).and_then(embed))?)?;
+    }
+}

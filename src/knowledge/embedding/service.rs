@@ -1,0 +1,130 @@
+//! An OpenAI-compatible `/embeddings` endpoint. Its requests go into the book of all sessions.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::config::{Api, Endpoint, Model, Settings};
+use crate::cost::{Book, Budget};
+use crate::process::lock;
+use crate::protocol::{Basis, Caps, Purpose, RequestRecord, Tally, Usage};
+use crate::provider::{Http, ProviderError, retry};
+use crate::session::now;
+use crate::text::redact::Secrets;
+use crate::text::tokens;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const MOST_RETRIES: u32 = 3;
+/// What `usage --by session` shows these requests under.
+const SESSION: &str = "knowledge";
+
+pub struct Service {
+    pub id: String,
+    pub max_tokens: usize,
+    model: Model,
+    http: Http,
+    batch: AtomicUsize,
+    book: Mutex<Book>,
+    caps: Caps,
+    retries: u32,
+    secrets: Secrets,
+}
+
+/// The service objects to this text, and may well take another.
+#[derive(Debug)]
+pub struct Refused(String);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Refused {}
+
+impl Service {
+    pub fn new(model: &Model, batch: usize, max_tokens: usize, settings: &Settings) -> Result<Self> {
+        let endpoint = model.endpoint.clone().context("`rag.embedding` names no service")?;
+        Ok(Self {
+            id: format!("{} at {}", model.name, endpoint.base_url.host_str().unwrap_or_default()),
+            max_tokens,
+            model: model.clone(),
+            http: Http::to(&Endpoint { api: Api::Chat, ..endpoint }),
+            batch: batch.into(),
+            book: Book::new(&settings.places).into(),
+            caps: Caps { day: settings.limits.caps.day, ..Caps::default() },
+            retries: settings.limits.max_retries.min(MOST_RETRIES),
+            secrets: settings.secrets.clone(),
+        })
+    }
+
+    pub fn batch(&self) -> usize {
+        self.batch.load(Ordering::Relaxed)
+    }
+
+    /// Services seldom say how many texts they take at once, so a batch that is refused is halved.
+    pub async fn embed(&self, mut texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let (mut vectors, mut size, mut attempt) = (Vec::new(), self.batch(), 0);
+        let mut refused_size = None;
+        while !texts.is_empty() {
+            if self.caps.day.is_some() {
+                let (none, today) = (Tally::default(), lock(&self.book).today(now()));
+                Budget::new(self.caps).check([&none, &none, &today]).map_err(|message| anyhow!(message))?;
+            }
+            let (batch, rest) = texts.split_at(size.min(texts.len()));
+            let error = match self.request(batch).await {
+                Ok(answer) => {
+                    vectors.extend(vectors_in(&answer, batch.len())?);
+                    (texts, attempt) = (rest, 0);
+                    continue;
+                }
+                Err(error) => error,
+            };
+            attempt += 1;
+            let message = format!("{} failed: {}", self.id, self.secrets.redact(&error.message));
+            match (
+                error.status,
+                retry::wait(&error, attempt, fastrand::f64()).filter(|_| error.retryable && attempt <= self.retries),
+            ) {
+                (Some(400 | 413 | 422), _) if batch.len() > 1 => {
+                    (size, refused_size) = (batch.len() / 2, Some(batch.len()))
+                }
+                (Some(400 | 413 | 422), _) => return Err(Refused(message).into()),
+                (_, Some(wait)) => tokio::time::sleep(wait).await,
+                _ => bail!(message),
+            }
+        }
+        // Every text went through in smaller batches, so it was their number.
+        refused_size.into_iter().for_each(|_| self.batch.store(size, Ordering::Relaxed));
+        Ok(vectors)
+    }
+
+    async fn request(&self, texts: &[String]) -> Result<Value, ProviderError> {
+        let (body, time) = (json!({"model": self.model.name, "input": texts}), now());
+        let answer = self.http.json(Method::POST, "embeddings", Some(&body), PATIENCE).await?;
+        let reported = answer["usage"]["prompt_tokens"].as_u64().or(answer["usage"]["total_tokens"].as_u64());
+        let input = reported.unwrap_or_else(|| texts.iter().map(|text| tokens::estimate(text)).sum());
+        let basis = if reported.is_some() { Basis::Reported } else { Basis::Estimated };
+        let record = RequestRecord {
+            purpose: Purpose::Embedding,
+            basis,
+            ..self.model.record(Usage { input, ..Usage::default() }, time)
+        };
+        // With a full disk, storing the vectors is about to fail too.
+        let _ = lock(&self.book).post(time, SESSION, &record);
+        Ok(answer)
+    }
+}
+
+fn vectors_in(answer: &Value, count: usize) -> Result<Vec<Vec<f32>>> {
+    let mut items: Vec<_> = answer["data"].as_array().into_iter().flatten().collect();
+    items.sort_by_key(|item| item["index"].as_u64());
+    let vector =
+        |item: &Value| item["embedding"].as_array()?.iter().map(|value| Some(value.as_f64()? as f32)).collect();
+    let vectors = items.into_iter().map(vector).collect::<Option<Vec<_>>>();
+    vectors.filter(|vectors| vectors.len() == count).context("the embedder's answer lacks a vector for each text")
+}

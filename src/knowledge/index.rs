@@ -1,0 +1,296 @@
+//! `knowledge.db`: sources, their chunks, and the chunks' words and vectors.
+//!
+//! Each collection has its own words and vectors, so a large knowledge base neither slows recall nor skews its ranks.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::chunks::Chunk;
+use crate::config::Places;
+use crate::session::database::{self, Schema};
+use crate::text::terms;
+
+/// A chunk that is too long for the embedder has a vector for each piece, and their ids share its id as a prefix.
+pub const PIECES_PER_CHUNK: i64 = 16;
+const SCHEMA: Schema = Schema {
+    version: 1,
+    tables: "
+        CREATE TABLE sources (
+            id INTEGER PRIMARY KEY, collection TEXT NOT NULL, path TEXT NOT NULL, hash TEXT NOT NULL,
+            modified INTEGER NOT NULL, chunks INTEGER NOT NULL, UNIQUE (collection, path));
+        CREATE TABLE chunks (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER NOT NULL, position TEXT NOT NULL,
+            heading TEXT NOT NULL, text TEXT NOT NULL);
+        CREATE INDEX chunks_by_source ON chunks (source);
+        CREATE TABLE unembedded (collection TEXT, chunk INTEGER, PRIMARY KEY (collection, chunk)) WITHOUT ROWID;
+        CREATE TABLE collections (name TEXT PRIMARY KEY, chunks INTEGER NOT NULL DEFAULT 0, embedder TEXT, dimensions INTEGER);
+        INSERT INTO collections (name) VALUES ('documents'), ('memories'), ('sessions');
+        CREATE TABLE roots (path TEXT PRIMARY KEY);
+        CREATE VIRTUAL TABLE documents_words USING fts5(words, content = '', tokenize = 'porter unicode61');
+        CREATE VIRTUAL TABLE memories_words USING fts5(words, content = '', tokenize = 'porter unicode61');
+        CREATE VIRTUAL TABLE sessions_words USING fts5(words, content = '', tokenize = 'porter unicode61');",
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Collection {
+    #[default]
+    Documents,
+    Memories,
+    Sessions,
+}
+
+impl Collection {
+    pub fn name(self) -> &'static str {
+        ["documents", "memories", "sessions"][self as usize]
+    }
+}
+
+/// One collection. A change of several steps needs [`Index::change`].
+pub struct Index {
+    pub(super) database: Connection,
+    pub(super) name: &'static str,
+}
+
+#[derive(Clone, Default)]
+pub struct Census {
+    pub chunks: i64,
+    /// What made the vectors, and their length.
+    pub space: Option<(String, usize)>,
+}
+
+pub struct Source {
+    pub id: i64,
+    pub path: String,
+    pub hash: String,
+    pub chunks: i64,
+}
+
+impl Index {
+    pub fn path(places: &Places) -> PathBuf {
+        places.project_data().join("knowledge.db")
+    }
+
+    pub fn open(places: &Places, collection: Collection) -> Result<Self> {
+        let path = Self::path(places);
+        let database = database::open(&path, &SCHEMA).with_context(|| format!("cannot use {}", path.display()))?;
+        type Init = unsafe extern "C" fn(
+            *mut rusqlite::ffi::sqlite3,
+            *mut *mut std::ffi::c_char,
+            *const std::ffi::c_void,
+        ) -> i32;
+        // SAFETY: this is the signature of SQLite's extension entry points, which the crate declares without arguments.
+        // The extension is linked statically, so it does not read the third.
+        let status = unsafe {
+            let (init, mut message) = (
+                std::mem::transmute::<*const (), Init>(sqlite_vec::sqlite3_vec_init as *const ()),
+                std::ptr::null_mut(),
+            );
+            init(database.handle(), &mut message, std::ptr::null())
+        };
+        anyhow::ensure!(status == 0, "cannot load sqlite-vec");
+        Ok(Self { database, name: collection.name() })
+    }
+
+    /// All of it happens, or none.
+    pub fn change<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let transaction = self.database.unchecked_transaction()?;
+        let outcome = work(self)?;
+        transaction.commit()?;
+        Ok(outcome)
+    }
+
+    pub fn census(&self) -> Result<Census> {
+        let mut query =
+            self.database.prepare_cached("SELECT chunks, embedder, dimensions FROM collections WHERE name = ?")?;
+        Ok(query.query_row([self.name], |row| {
+            Ok(Census {
+                chunks: row.get(0)?,
+                space: row.get::<_, Option<String>>(1)?.zip(row.get::<_, Option<u32>>(2)?.map(|it| it as usize)),
+            })
+        })?)
+    }
+
+    pub fn unembedded(&self, embedder: &str) -> Result<i64> {
+        let census = self.census()?;
+        if census.space.is_some_and(|(made_by, _)| made_by != embedder) {
+            return Ok(census.chunks);
+        }
+        Ok(self
+            .database
+            .query_row("SELECT count(*) FROM unembedded WHERE collection = ?", [self.name], |row| row.get(0))?)
+    }
+
+    pub fn source(&self, path: &str) -> Result<Option<Source>> {
+        let mut query = self
+            .database
+            .prepare_cached("SELECT id, path, hash, chunks FROM sources WHERE collection = ? AND path = ?")?;
+        Ok(query.query_row([self.name, path], source_in).optional()?)
+    }
+
+    /// The one with this path and those in the folder with it; with an empty path, all.
+    pub fn each_source(&self, under: &str, mut visit: impl FnMut(Source)) -> Result<()> {
+        let mut query = self.database.prepare_cached(
+            "SELECT id, path, hash, chunks FROM sources WHERE collection = ?1
+             AND (?2 = '' OR path = ?2 OR (path > ?2 || '/' AND path < ?2 || '0')) ORDER BY path",
+        )?;
+        query
+            .query_map([self.name, under.trim_end_matches('/')], source_in)?
+            .try_for_each(|source| source.map(&mut visit))?;
+        Ok(())
+    }
+
+    /// A chunk whose text is as before keeps its vectors. Returns the source's id.
+    pub fn put(&self, path: &str, hash: &str, modified: i64, chunks: &[Chunk]) -> Result<i64> {
+        let source: i64 = self
+            .database
+            .prepare_cached(
+                "INSERT INTO sources (collection, path, hash, modified, chunks) VALUES (?1, ?2, ?3, ?4, ?5)
+                 ON CONFLICT DO UPDATE SET hash = ?3, modified = ?4, chunks = ?5 RETURNING id",
+            )?
+            .query_row(params![self.name, path, hash, modified, chunks.len() as i64], |row| row.get(0))?;
+        let (mut stale, mut added) = (self.chunks_of(source)?, 0);
+        for Chunk { position, heading, text } in chunks {
+            if let Some(id) = stale.get_mut(&(heading.clone(), text.clone())).and_then(Vec::pop) {
+                self.run("UPDATE chunks SET position = ? WHERE id = ?", params![position, id])?;
+                continue;
+            }
+            self.run(
+                "INSERT INTO chunks (source, position, heading, text) VALUES (?, ?, ?, ?)",
+                params![source, position, heading, text],
+            )?;
+            let id = self.database.last_insert_rowid();
+            self.run("INSERT INTO {}_words (rowid, words) VALUES (?, ?)", params![id, words(heading, text)])?;
+            self.run("INSERT INTO unembedded VALUES (?, ?)", params![self.name, id])?;
+            added += 1;
+        }
+        self.run("UPDATE collections SET chunks = chunks + ? WHERE name = ?", params![added, self.name])?;
+        self.drop_chunks(stale).map(|()| source)
+    }
+
+    pub fn remove(&self, source: i64) -> Result<()> {
+        self.drop_chunks(self.chunks_of(source)?)?;
+        self.run("DELETE FROM sources WHERE id = ?", [source])
+    }
+
+    pub fn roots(&self) -> Result<Vec<String>> {
+        Ok(self
+            .database
+            .prepare("SELECT path FROM roots ORDER BY path")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// Those under it go either way, since it covers them.
+    pub fn set_root(&self, path: &str, keep: bool) -> Result<()> {
+        self.run("DELETE FROM roots WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')", [path])?;
+        if keep { self.run("INSERT INTO roots VALUES (?)", [path]) } else { Ok(()) }
+    }
+
+    /// The next chunks after `after` that have no vector from `embedder`. Vectors from another are dropped first.
+    pub fn to_embed(&self, embedder: &str, after: i64, most: usize) -> Result<Vec<(i64, Chunk)>> {
+        if self.census()?.space.is_some_and(|(made_by, _)| made_by != embedder) {
+            self.change(Self::drop_vectors)?;
+        }
+        let mut query = self.database.prepare_cached(
+            "SELECT id, heading, text FROM unembedded JOIN chunks ON id = chunk WHERE collection = ? AND chunk > ? ORDER BY chunk LIMIT ?",
+        )?;
+        let chunk = |row: &rusqlite::Row| {
+            Ok((row.get(0)?, Chunk { heading: row.get(1)?, text: row.get(2)?, ..Default::default() }))
+        };
+        Ok(query.query_map(params![self.name, after, most as i64], chunk)?.collect::<Result<_, _>>()?)
+    }
+
+    /// An empty vector is one that the embedder had nothing to say about.
+    pub fn put_vectors(&self, embedder: &str, chunk: i64, vectors: &[Vec<f32>]) -> Result<()> {
+        let length = vectors.iter().map(Vec::len).max().unwrap_or(0);
+        if length > 0 && self.census()?.space != Some((embedder.to_owned(), length)) {
+            self.drop_vectors()?;
+            let rows = if self.name == "documents" { 1024 } else { 64 };
+            let table = format!(
+                "CREATE VIRTUAL TABLE {}_vectors USING vec0(vector float[{length}], chunk_size={rows})",
+                self.name
+            );
+            self.database.execute_batch(&table)?;
+            self.run(
+                "UPDATE collections SET embedder = ?, dimensions = ? WHERE name = ?",
+                params![embedder, length as i64, self.name],
+            )?;
+        }
+        self.run("DELETE FROM unembedded WHERE collection = ? AND chunk = ?", params![self.name, chunk])?;
+        // Otherwise its file has changed meanwhile, or another instance was quicker.
+        let is_wanted = self.database.changes() > 0;
+        for (piece, vector) in (0..PIECES_PER_CHUNK).zip(vectors.iter().filter(|it| is_wanted && !it.is_empty())) {
+            self.run(
+                "INSERT INTO {}_vectors (rowid, vector) VALUES (?, ?)",
+                params![chunk * PIECES_PER_CHUNK + piece, blob(vector)],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn drop_vectors(&self) -> Result<()> {
+        if self.census()?.space.is_none() {
+            return Ok(());
+        }
+        self.database.execute_batch(&format!("DROP TABLE IF EXISTS {}_vectors", self.name))?;
+        self.run("UPDATE collections SET embedder = NULL, dimensions = NULL WHERE name = ?", [self.name])?;
+        let all = "INSERT OR IGNORE INTO unembedded SELECT collection, chunks.id FROM sources JOIN chunks ON source = sources.id WHERE collection = ?";
+        self.run(all, [self.name])
+    }
+
+    fn chunks_of(&self, source: i64) -> Result<HashMap<(String, String), Vec<i64>>> {
+        let (mut query, mut chunks) = (
+            self.database.prepare_cached("SELECT heading, text, id FROM chunks WHERE source = ?")?,
+            HashMap::<_, Vec<_>>::new(),
+        );
+        for row in query.query_map([source], |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))? {
+            let (content, id) = row?;
+            chunks.entry(content).or_default().push(id);
+        }
+        Ok(chunks)
+    }
+
+    fn drop_chunks(&self, chunks: HashMap<(String, String), Vec<i64>>) -> Result<()> {
+        let has_vectors = !chunks.is_empty() && self.census()?.space.is_some();
+        for ((heading, text), id) in chunks.iter().flat_map(|(content, ids)| ids.iter().map(move |id| (content, id))) {
+            // The table keeps no text, so it has to be told which words to take out.
+            self.run(
+                "INSERT INTO {}_words ({}_words, rowid, words) VALUES ('delete', ?, ?)",
+                params![id, words(heading, text)],
+            )?;
+            self.run("DELETE FROM chunks WHERE id = ?", [id])?;
+            self.run("DELETE FROM unembedded WHERE collection = ? AND chunk = ?", params![self.name, id])?;
+            self.run("UPDATE collections SET chunks = chunks - 1 WHERE name = ?", [self.name])?;
+            for piece in (0..PIECES_PER_CHUNK).filter(|_| has_vectors) {
+                self.run("DELETE FROM {}_vectors WHERE rowid = ?", [id * PIECES_PER_CHUNK + piece])?;
+                if self.database.changes() == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `{}` stands for the collection.
+    fn run(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
+        self.database.prepare_cached(&statement.replace("{}", self.name))?.execute(values)?;
+        Ok(())
+    }
+}
+
+/// Part of the stored format: a chunk is taken out by the same words that it went in with.
+fn words(heading: &str, text: &str) -> String {
+    terms::for_index(&terms::narrow(&format!("{heading}\n{text}")))
+}
+
+pub(super) fn blob(vector: &[f32]) -> Vec<u8> {
+    vector.iter().flat_map(|value| value.to_ne_bytes()).collect()
+}
+
+fn source_in(row: &rusqlite::Row) -> rusqlite::Result<Source> {
+    Ok(Source { id: row.get(0)?, path: row.get(1)?, hash: row.get(2)?, chunks: row.get(3)? })
+}

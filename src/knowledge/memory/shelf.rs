@@ -1,0 +1,283 @@
+//! All the memory files at one moment, and the changes that can be made to them. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::record::{Kind, Memory};
+use super::{JOURNAL, PROFILE, PROJECT, secrets};
+use crate::text::redact::Secrets;
+use crate::text::{format, gist, head, one_line, suggestion, terms};
+
+const INDEX: &str = "MEMORY.md";
+const INDEX_LINES: usize = 200;
+const INDEX_BYTES: usize = 25_000;
+const PROFILE_BYTES: usize = 12_000;
+const MAX_BODY_BYTES: usize = 8000;
+const MAX_NAME_BYTES: usize = 100;
+const MAX_JOURNAL_BYTES: usize = 500_000;
+const RELATED: f64 = 0.3;
+
+#[derive(Clone, Default)]
+pub struct Shelf {
+    /// By key, the text and when it was last changed.
+    pub(super) files: BTreeMap<String, (String, i64)>,
+    pub(super) unreadable: Vec<(String, String)>,
+    pub(super) used: BTreeMap<String, i64>,
+    pub(super) secrets: Secrets,
+}
+
+/// What the model asks to have remembered. What is left out stays as it was.
+pub struct Fact {
+    pub name: String,
+    pub description: Option<String>,
+    pub kind: Option<Kind>,
+    pub body: String,
+}
+
+/// By key, a file's text before and after.
+pub type Changes = BTreeMap<String, [Option<String>; 2]>;
+
+impl Shelf {
+    pub fn memories(&self) -> Vec<Memory> {
+        self.parsed().filter_map(|(_, memory)| memory.ok()).collect()
+    }
+
+    pub(super) fn parsed(&self) -> impl Iterator<Item = (&str, Result<Memory>)> {
+        let parse = |key: &str, text, modified| {
+            Memory::parse(key, text, modified)
+                .map(|it| Memory { used: it.used.max(self.used.get(key).copied().unwrap_or(0)), ..it })
+        };
+        let files = self.files.iter().filter(|(key, _)| !is_journal(key) && !is_index(key));
+        files.map(move |(key, (text, modified))| (&**key, parse(key, text, *modified)))
+    }
+
+    /// Each day's key and text.
+    pub fn journal(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().filter(|(key, _)| is_journal(key)).map(|(key, (text, _))| (&**key, &**text))
+    }
+
+    pub fn text_of(&self, key: &str) -> Option<&str> {
+        self.files.get(key).map(|(text, _)| &**text)
+    }
+
+    pub fn named(&self, name: &str) -> Result<Memory> {
+        let (all, wanted) = (self.memories(), slug(name.trim_end_matches(".md")));
+        let is_it =
+            |it: &&Memory| slug(&it.name) == wanted || it.key.to_lowercase().ends_with(&format!("/{wanted}.md"));
+        let hint = || suggestion(name, all.iter().map(|it| &*it.name));
+        all.iter()
+            .rev()
+            .find(is_it)
+            .cloned()
+            .with_context(|| format!("there is no memory `{}`{}", head(name, MAX_NAME_BYTES), hint()))
+    }
+
+    /// A memory of the same name is replaced. Returns what to tell the model.
+    pub fn save(&mut self, fact: Fact, session: &str, now: i64) -> Result<String> {
+        let (name, body) = (one_line(&fact.name), fact.body.trim().to_owned());
+        ensure!(!slug(&name).is_empty() && name.len() <= MAX_NAME_BYTES, "give it a name of a few words");
+        ensure!(!body.is_empty(), "give the fact as `body`");
+        ensure!(body.len() <= MAX_BODY_BYTES, "a memory holds one fact, in at most {MAX_BODY_BYTES} bytes");
+        let old = self.named(&name).ok();
+        let kind = fact.kind.or(old.as_ref().map(|old| old.kind)).unwrap_or_default();
+        let scope = if kind == Kind::User { PROFILE } else { PROJECT };
+        let stays = old.as_ref().filter(|old| old.key.starts_with(scope)).map(|old| old.key.clone());
+        let is_free = |key: &String| {
+            !is_index(key)
+                && !self
+                    .files
+                    .keys()
+                    .chain(self.unreadable.iter().map(|it| &it.0))
+                    .any(|it| it.eq_ignore_ascii_case(key))
+        };
+        let keys = (1..).map(|nth| {
+            format!("{scope}/{}{}.md", slug(&name), if nth > 1 { format!("-{nth}") } else { String::new() })
+        });
+        let key = stays.or_else(|| keys.into_iter().find(is_free)).unwrap_or_default();
+        // An old description would go on telling the old fact.
+        let description =
+            one_line(&fact.description.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| gist(&body, 150)));
+        let memory =
+            Memory { key, name, description, kind, body, session: session.to_owned(), updated: now, used: now };
+
+        let before = self.clone();
+        old.iter().for_each(|old| drop(self.files.remove(&old.key)));
+        let words = terms::set_of(memory.fact());
+        let related = self
+            .memories()
+            .into_iter()
+            .filter(|other| terms::likeness(&words, &terms::set_of(other.fact())) >= RELATED);
+        let related: String = related
+            .take(3)
+            .map(|it| format!("\n`{}` says: {} If this corrects it, forget it.", it.name, gist(it.fact(), 300)))
+            .collect();
+        self.put(&memory.key, memory.render(), &before, now)?;
+        Ok(format!(
+            "{} memory {}{}.{related}",
+            if old.is_some() { "Replaced" } else { "Saved" },
+            memory.name,
+            if kind == Kind::User { ", for every project" } else { "" }
+        ))
+    }
+
+    pub fn forget(&mut self, name: &str) -> Result<String> {
+        let memory = self.named(name)?;
+        self.files.remove(&memory.key);
+        Ok(format!("Forgot memory {}.", memory.name))
+    }
+
+    /// A person's change to a file; with no text it is deleted.
+    pub fn edit(&mut self, key: &str, text: Option<String>, now: i64) -> Result<()> {
+        let before = self.clone();
+        self.files.remove(key).context("that memory is no longer there")?;
+        let Some(text) = text else { return Ok(()) };
+        if !is_journal(key) {
+            Memory::parse(key, &text, now)?;
+        }
+        self.put(key, format!("{}\n", text.trim_end()), &before, now)
+    }
+
+    pub fn observe(&mut self, observation: &str, session: &str, now: i64) -> Result<()> {
+        ensure!(!observation.trim().is_empty(), "give the observation as `body`");
+        ensure!(observation.len() <= MAX_BODY_BYTES, "an observation is at most {MAX_BODY_BYTES} bytes");
+        secrets::refuse(observation, &self.secrets)?;
+        let time = format::local_time(now);
+        let (day, clock) = time.split_once(' ').unwrap_or_default();
+        let (text, _) = self.files.entry(format!("{JOURNAL}/{day}.md")).or_insert_with(|| (String::new(), now));
+        ensure!(text.len() < MAX_JOURNAL_BYTES, "today's journal is full; /dream folds it in");
+        *text = format!("{}\n- {clock} {} (session {session})\n", text.trim_end(), one_line(observation))
+            .trim_start()
+            .to_owned();
+        Ok(())
+    }
+
+    /// What a session starts with, and a warning if that is not all. Faded memories are left to the search.
+    pub fn briefing(&self, now: i64) -> (Option<String>, Option<String>) {
+        let mut all = self.memories();
+        all.sort_by_key(|memory| std::cmp::Reverse(memory.used));
+        let (profile, project): (Vec<_>, Vec<_>) = all.iter().partition(|memory| memory.is_in_profile());
+        let (faded, project): (Vec<_>, Vec<_>) = project.into_iter().partition(|memory| memory.has_faded(now));
+        let mut left_out = 0;
+        let mut fit = |lines: Vec<String>, mut room: usize| {
+            let count = lines.len();
+            let fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
+            let kept: Vec<_> = lines.into_iter().filter(fits).take(INDEX_LINES).collect();
+            left_out += count - kept.len();
+            kept
+        };
+        let profile = fit(
+            profile.iter().map(|it| format!("- {}: {}", it.name, it.fact())).collect(),
+            PROFILE_BYTES + INDEX_LINES * MAX_NAME_BYTES,
+        );
+        let index = fit(
+            project.iter().map(|it| format!("- {} ({}): {}", it.name, it.kind.name(), it.description)).collect(),
+            INDEX_BYTES,
+        );
+        let faded = if faded.is_empty() {
+            String::new()
+        } else {
+            format!("; {} more have faded, and can be searched", faded.len())
+        };
+        let mut text =
+            format!("Loaded from memory: {} about the user, {} about this project{faded}.", profile.len(), index.len());
+        for (title, lines) in
+            [("The user", profile), ("This project's index", index)].iter().filter(|(_, lines)| !lines.is_empty())
+        {
+            text += &format!("\n{title}:\n{}", lines.join("\n"));
+        }
+        let broken = self.unreadable.len() + self.parsed().filter(|(_, memory)| memory.is_err()).count();
+        let warning = format!(
+            "memories were not loaded: {left_out} past the index's cap and {broken} unreadable; /memory lint names the cause"
+        );
+        ((!all.is_empty()).then_some(text), (left_out + broken > 0).then_some(warning))
+    }
+
+    pub(super) fn changes_to(&self, after: &Self) -> Changes {
+        let keys: BTreeSet<_> = self.files.keys().chain(after.files.keys()).collect();
+        let sides = |key: &String| (key.clone(), [self, after].map(|shelf| shelf.text_of(key).map(str::to_owned)));
+        keys.into_iter().map(sides).filter(|(_, [before, after])| before != after).collect()
+    }
+
+    /// The indexes that differ from what they should hold, with that.
+    pub(super) fn stale_indexes(&self) -> Vec<(String, String)> {
+        let indexes = [PROFILE, PROJECT].map(|scope| (self.index_key(scope), self.index_of(scope)));
+        indexes
+            .into_iter()
+            .filter(|(key, text)| self.text_of(key).unwrap_or_default().trim_end() != text.trim_end())
+            .collect()
+    }
+
+    /// What is over a cap, in words.
+    pub(super) fn excess(&self, scope: &str) -> Option<String> {
+        let ([lines, bytes, profile], what) = (self.sizes(scope), self.index_key(scope));
+        match () {
+            () if lines > INDEX_LINES => Some(format!("{what} would have {lines} lines, and its cap is {INDEX_LINES}")),
+            () if bytes > INDEX_BYTES => Some(format!("{what} would have {bytes} bytes, and its cap is {INDEX_BYTES}")),
+            () => (profile > PROFILE_BYTES)
+                .then(|| format!("the profile would have {profile} bytes, and its cap is {PROFILE_BYTES}")),
+        }
+    }
+
+    /// A change that makes nothing larger is taken even past a cap, so that a full memory can be corrected.
+    fn put(&mut self, key: &str, text: String, before: &Self, now: i64) -> Result<()> {
+        secrets::refuse(&text, &self.secrets)?;
+        self.files.insert(key.to_owned(), (text, now));
+        let scope = key.split('/').next().unwrap_or_default();
+        let grows = self
+            .sizes(scope)
+            .iter()
+            .zip(before.sizes(scope))
+            .zip([INDEX_LINES, INDEX_BYTES, PROFILE_BYTES])
+            .any(|((now, was), cap)| *now > was.max(cap));
+        match self.excess(scope).filter(|_| grows) {
+            Some(excess) => bail!(
+                "the memory is full, so this was not saved: {excess}. Forget or merge some first; /dream does that"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn sizes(&self, scope: &str) -> [usize; 3] {
+        let (index, memories) = (self.index_of(scope), self.memories());
+        let profile = memories.iter().filter(|it| scope == PROFILE && it.is_in_profile()).map(|it| it.fact().len());
+        [index.lines().count(), index.len(), profile.sum()]
+    }
+
+    fn index_key(&self, scope: &str) -> String {
+        let found = self.files.keys().find(|key| is_index(key) && key.starts_with(scope));
+        found.cloned().unwrap_or_else(|| format!("{scope}/{INDEX}"))
+    }
+
+    /// A line for each memory, after whatever else a person has written there.
+    fn index_of(&self, scope: &str) -> String {
+        let is_ours = |line: &str| line.trim_start().starts_with("- [") && line.to_lowercase().contains(".md)");
+        let own = self.text_of(&self.index_key(scope)).unwrap_or_default().lines().filter(|line| !is_ours(line));
+        let line = |it: &Memory| {
+            Some(format!(
+                "- [{}]({}): {}",
+                it.name,
+                it.key.strip_prefix(scope)?.trim_start_matches('/'),
+                it.description
+            ))
+        };
+        own.map(str::to_owned).chain(self.memories().iter().filter_map(line)).map(|line| line + "\n").collect()
+    }
+}
+
+fn is_journal(key: &str) -> bool {
+    key.strip_prefix(JOURNAL).is_some_and(|rest| rest.starts_with('/'))
+}
+
+fn is_index(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(_, name)| name.eq_ignore_ascii_case(INDEX))
+}
+
+/// Safe as a file's name, and the same however a name is spelled.
+fn slug(name: &str) -> String {
+    name.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+}

@@ -1,0 +1,42 @@
+//! The screen's side of the commands about what is kept for the user. They work during a turn too.
+
+use super::actions::Action;
+use super::app::App;
+use super::overlay::{Browser, Page, ScheduleView};
+use crate::protocol::{Command, JobOrder, Query, Topic, Upkeep};
+
+impl App {
+    pub(super) fn keep(&mut self, action: Action, argument: &str) {
+        let (verb, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+        let (verb, rest) = (verb.to_lowercase(), rest.trim().to_owned());
+        let tend = |order| self.remote.send(Command::Tend(order));
+        match (action, &*verb) {
+            (Action::Cron, "") => self.open(Box::new(ScheduleView::default())),
+            (Action::Cron, _) => self.schedule("cron", argument, JobOrder::Add),
+            (Action::Later, "") => {
+                self.refuse("give a prompt to hold until the price is off-peak: /later review the tests")
+            }
+            (Action::Later, _) => self.schedule("later", argument, JobOrder::Later),
+            (Action::Memory, "lint") => self.open(Browser::open(Topic::MemoryFaults)),
+            (Action::Memory, _) => self.open(Browser::open(Topic::Memories)),
+            (Action::Dream, "") => self.navigate(Action::Dream, ""),
+            (Action::Dream, "undo") => tend(Upkeep::UndoDream),
+            (Action::Dream, _) => self.open(Page::asking(Query::LastDream)),
+            (Action::Rag, "" | "status") => self.open(Browser::open(Topic::Documents)),
+            (Action::Rag, "ingest") => tend(Upkeep::Ingest(rest)),
+            (Action::Rag, "forget") => tend(Upkeep::ForgetDocuments(rest)),
+            (Action::Rag, "stop") => tend(Upkeep::StopIndexing),
+            (Action::Rag, "search") => self.open(Browser::open(Topic::Passages(rest))),
+            (Action::Rag, _) => self.open(Browser::open(Topic::Passages(argument.to_owned()))),
+            _ => {}
+        }
+    }
+
+    /// The line goes into the history, so that Up brings back one that is refused.
+    fn schedule(&mut self, command: &str, argument: &str, order: fn(String) -> JobOrder) {
+        self.composer.set_text(&format!("/{command} {argument}"));
+        self.composer.take();
+        self.state.chat.scroll_to_end();
+        self.remote.send(Command::Schedule(order(argument.to_owned())));
+    }
+}

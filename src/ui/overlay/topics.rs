@@ -1,0 +1,87 @@
+//! What each of the [`Browser`]'s lists is called, and what its keys do.
+
+use crossterm::event::KeyCode;
+
+use super::{Browser, Hints, Response};
+use crate::protocol::{Command, ListItem, SessionCommand, Topic, Upkeep};
+use crate::ui::state::State;
+
+pub struct Manner {
+    pub title: &'static str,
+    pub if_empty: &'static str,
+    pub hints: Hints,
+}
+
+pub enum Deed {
+    Now(Response),
+    /// With what to say the first time.
+    Twice(&'static str, Upkeep),
+    /// With the prompt.
+    Ask(&'static str, fn(String) -> Response),
+    /// From the item's id and its new text.
+    Edit(fn(String, String) -> Upkeep),
+}
+
+pub fn manner(topic: &Topic) -> &'static Manner {
+    match topic {
+        Topic::Memories => &Manner {
+            title: "Memories",
+            if_empty: "No memories yet. Tell the model something to remember.",
+            hints: &[
+                ("Enter", "read"),
+                ("e", "edit"),
+                ("x", "delete"),
+                ("l", "lint"),
+                ("D", "dream"),
+                ("u", "undo the dream"),
+            ],
+        },
+        Topic::MemoryFaults => &Manner {
+            title: "Memory lint",
+            if_empty: "Nothing is wrong with the memories.",
+            hints: &[("Enter", "read"), ("e", "edit"), ("x", "delete"), ("D", "dream")],
+        },
+        Topic::Documents => &Manner {
+            title: "Knowledge base",
+            if_empty: "It is empty. Press a and name a file or a folder.",
+            hints: &[
+                ("/", "search"),
+                ("a", "add"),
+                ("r", "refresh all"),
+                ("x", "forget"),
+                ("s", "stop"),
+                ("m", "get the local model"),
+            ],
+        },
+        Topic::Passages(_) => &Manner { title: "Passages", if_empty: "Nothing matches.", hints: &[("Enter", "read")] },
+    }
+}
+
+pub fn deed(topic: &Topic, key: KeyCode, item: Option<&ListItem>, state: &State) -> Option<Deed> {
+    let (tend, id) = (|order| Deed::Now(Response::Send(Command::Tend(order))), item.map(|item| item.id.clone()));
+    Some(match (topic, key.as_char()?) {
+        (Topic::Memories | Topic::MemoryFaults, 'e') => Deed::Edit(|id, text| Upkeep::EditMemory(id, Some(text))),
+        (Topic::Memories | Topic::MemoryFaults, 'x') => {
+            Deed::Twice("Press x again to delete it", Upkeep::EditMemory(id?, None))
+        }
+        (Topic::Memories | Topic::MemoryFaults, 'D') if state.turn.is_some() => {
+            Deed::Now(Response::Say("That has to wait until the turn has ended"))
+        }
+        (Topic::Memories | Topic::MemoryFaults, 'D') => Deed::Now(Response::Finish(SessionCommand::Dream)),
+        (Topic::Memories, 'l') => Deed::Now(Response::Open(Browser::open(Topic::MemoryFaults))),
+        (Topic::Memories, 'u') => tend(Upkeep::UndoDream),
+        (Topic::Documents, '/') => Deed::Ask("Search:", |words| Response::Open(Browser::open(Topic::Passages(words)))),
+        (Topic::Documents, 'a') => {
+            Deed::Ask("File or folder:", |path| Response::Send(Command::Tend(Upkeep::Ingest(path))))
+        }
+        (Topic::Documents, 'r') => tend(Upkeep::Ingest(String::new())),
+        (Topic::Documents, 'x') => {
+            Deed::Twice("Press x again to forget it; the file stays", Upkeep::ForgetDocuments(id?))
+        }
+        (Topic::Documents, 's') => tend(Upkeep::StopIndexing),
+        (Topic::Documents, 'm') => {
+            Deed::Twice("Press m again to download 480 MB from Hugging Face", Upkeep::DownloadEmbedder)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,116 @@
+//! The lists that the user browses, and the changes that can be made from them, beside a running turn.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use crate::agent::Services;
+use crate::knowledge::memory::Shelf;
+use crate::knowledge::{Chore, Collection, Question};
+use crate::policy::{Gate, Resolver};
+use crate::process::blocking;
+use crate::protocol::{Health, ListItem, Listing, Topic, Upkeep};
+use crate::session::now;
+use crate::text::{format, gist};
+
+const PASSAGES_SHOWN: usize = 30;
+const REMARK_BYTES: usize = 300;
+
+pub async fn list(topic: Topic, services: &Services, gate: Arc<Gate>) -> Result<Listing> {
+    let (knowledge, places) = (services.knowledge.clone(), services.settings.places.clone());
+    match topic {
+        Topic::Memories => blocking(move || Ok(memories(&knowledge.memories.read()?))).await,
+        Topic::MemoryFaults => {
+            let shelf = blocking(move || knowledge.memories.read()).await?;
+            let items = shelf.lint(&places, now()).into_iter().map(|fault| ListItem {
+                detail: shelf.text_of(&fault.key).unwrap_or_default().to_owned(),
+                name: fault.key.clone(),
+                id: fault.key,
+                remark: fault.message,
+                standing: fault.kind.replace('_', " "),
+                health: Health::Bad,
+            });
+            Ok(Listing { summary: String::new(), items: items.collect() })
+        }
+        Topic::Documents => {
+            let status = knowledge.status().await?;
+            let item = |(name, chunks): &(String, i64)| ListItem {
+                id: name.clone(),
+                name: name.clone(),
+                standing: format::plural(*chunks as usize, "chunk"),
+                ..Default::default()
+            };
+            Ok(Listing { summary: status.summary(), items: status.files.iter().map(item).collect() })
+        }
+        Topic::Passages(text) => {
+            let answer = knowledge
+                .search(Question { gate: Some(gate), ..Question::new(&text, Collection::Documents, PASSAGES_SHOWN) })
+                .await?;
+            knowledge.catch_up(Collection::Documents, &services.events).await;
+            let items = answer.hits.iter().map(|hit| ListItem {
+                name: hit.citation(),
+                remark: gist(&hit.chunk.text, REMARK_BYTES),
+                standing: format!("{:.2}", hit.score),
+                detail: hit.chunk.text.clone(),
+                ..Default::default()
+            });
+            Ok(Listing { summary: answer.caveat.clone().unwrap_or_default(), items: items.collect() })
+        }
+    }
+}
+
+/// Returns what to tell the user.
+pub async fn carry_out(order: Upkeep, services: &Services, gate: Arc<Gate>) -> Result<String> {
+    let (knowledge, events) = (services.knowledge.clone(), services.events.clone());
+    let resolve = |path: &str| {
+        Resolver::new(&services.settings.places).resolve(path.trim_matches(['"', '\''])).map(|it| it.path().to_owned())
+    };
+    Ok(match order {
+        Upkeep::EditMemory(key, text) => {
+            let done = format!("{} {key}", if text.is_some() { "Saved" } else { "Deleted" });
+            blocking(move || knowledge.memories.change(|shelf| shelf.edit(&key, text, now()))).await.map(|()| done)?
+        }
+        Upkeep::UndoDream => blocking(move || knowledge.memories.undo_dream()).await?,
+        Upkeep::Ingest(path) => {
+            let roots = (!path.is_empty()).then(|| resolve(&path)).transpose()?;
+            knowledge.begin(Chore::Ingest(roots.into_iter().collect(), gate), events).map(|()| String::new())?
+        }
+        Upkeep::ForgetDocuments(path) => {
+            format!("Forgot {}", format::plural(knowledge.forget(&resolve(&path)?).await?, "file"))
+        }
+        Upkeep::StopIndexing => {
+            ensure!(knowledge.stop(), "nothing is being indexed");
+            "Stopped; ingest again to go on".to_owned()
+        }
+        Upkeep::DownloadEmbedder => knowledge.begin(Chore::Download, events).map(|()| String::new())?,
+    })
+}
+
+fn memories(shelf: &Shelf) -> Listing {
+    let (all, now) = (shelf.memories(), now());
+    let file = |key: &str| ListItem {
+        id: key.to_owned(),
+        detail: shelf.text_of(key).unwrap_or_default().to_owned(),
+        ..Default::default()
+    };
+    let items = all.iter().map(|it| ListItem {
+        name: it.name.clone(),
+        remark: it.description.clone(),
+        standing: format!(
+            "{}  {:>10}",
+            it.kind.name(),
+            if it.has_faded(now) { "faded".to_owned() } else { format::age(it.updated, now) }
+        ),
+        ..file(&it.key)
+    });
+    let days = shelf.journal().map(|(key, text)| ListItem {
+        name: key.trim_start_matches("project/").to_owned(),
+        standing: format::plural(text.lines().count(), "observation"),
+        ..file(key)
+    });
+    let about_the_user = all.iter().filter(|memory| memory.is_in_profile()).count();
+    Listing {
+        summary: format!("{about_the_user} about you, {} about this project", all.len() - about_the_user),
+        items: items.chain(days).collect(),
+    }
+}
