@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::journal::Journal;
 use crate::checkpoint::{self, Checkpoints, Reach, Watch};
 use crate::config::{CheckpointLimits, Places};
-use crate::protocol::{Activity, CallId, Event, Events, FileChanges};
+use crate::protocol::{Activity, Body, CallId, Event, Events, FileChanges};
+use crate::tools::Workshop;
 use crate::tools::team::Team;
 use crate::tools::{blocking, lock};
 
@@ -51,8 +52,20 @@ pub struct Observed {
 }
 
 impl Observed {
-    pub async fn log(self, journal: &mut Journal) -> Result<()> {
-        journal.record_files(self.changes).await?;
+    pub async fn log(mut self, journal: &mut Journal) -> Result<()> {
+        if journal.workshop.agent.is_some() {
+            return self.report(&journal.workshop).await;
+        }
+        journal.record(Body::Files(self.changes)).await?;
+        self.watch.take().into_iter().for_each(Watch::close);
+        Ok(())
+    }
+
+    /// Whoever changes the real workspace, it is the session's log that has to know.
+    pub async fn report(self, workshop: &Workshop) -> Result<()> {
+        if workshop.places.original.is_none() {
+            workshop.team.log(Body::Files(FileChanges { agent: workshop.agent, ..self.changes })).await?;
+        }
         self.watch.into_iter().for_each(Watch::close);
         drop(self.lock);
         Ok(())

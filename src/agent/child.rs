@@ -10,7 +10,7 @@ use super::{Agent, Journal, Site};
 use crate::config::{CheckpointLimits, Limits, Model, files};
 use crate::extension::agents::Definition;
 use crate::policy::{Narrowing, Rule};
-use crate::protocol::{Access, AgentRecord, Body, Rewind, RuleKind, RuleOrigin, RuleText, Scope};
+use crate::protocol::{AgentRecord, Body, Rewind, RuleKind, RuleOrigin, RuleText, Scope};
 use crate::session::{SessionLog, now};
 use crate::tools::team::{PrivateCopy, SPAWN};
 use crate::tools::{Registry, Workshop};
@@ -39,7 +39,7 @@ pub(super) struct Outfit {
 impl Outfit {
     pub fn new(parent: &Parent, record: &AgentRecord) -> Result<Self> {
         let (services, settings) = (&parent.services, &parent.services.settings);
-        let definition = services.extensions.agents.named(&record.definition)?.clone();
+        let definition = services.extensions.library().agents.named(&record.definition)?.clone();
         let current = services.line.model.clone();
         let model = match record.model.as_ref().or(definition.model.as_ref()).map(|name| name.trim()) {
             _ if current.is_demo() => current,
@@ -59,15 +59,16 @@ impl Outfit {
         let lists = definition.tools.iter().chain(&record.tools).map(|tools| rules(RuleKind::Allow, tools));
         let lists = lists.collect::<Result<Vec<_>>>()?;
         let may_delegate = parent.depth + 1 < settings.subagents.max_depth;
-        let registry = services.registry.narrowed(|name, access| {
+        let (listed, without, read_only) = (lists.clone(), denied.clone(), definition.read_only);
+        let registry = services.registry.narrowed(move |name, access| {
             let is_listed = |list: &Vec<Rule>| list.iter().any(|rule| rule.tool == name || rule.is_group_of(name));
-            let is_of_no_use = definition.read_only && (access == Access::Write || name == "run_python");
+            let is_of_no_use = read_only && access.may_change_things() && name != "bash";
             let is_not_for_it =
                 ["cron", "memory"].contains(&name) || (!may_delegate && [SPAWN, "subagent"].contains(&name));
             !is_of_no_use
                 && !is_not_for_it
-                && lists.iter().all(is_listed)
-                && !denied.iter().any(|it| it.covers_all_of(name))
+                && listed.iter().all(is_listed)
+                && !without.iter().any(|it| it.covers_all_of(name))
         });
         let fences = lists.into_iter().map(|only| Narrowing { only, ..Default::default() });
         let narrowings =

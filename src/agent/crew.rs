@@ -120,10 +120,14 @@ impl Crew for Parent {
     fn delegate(self: Arc<Self>, order: Order, run: Run) -> Running {
         Box::pin(async move { self.oversee(order, Run { cancel: run.cancel.child_token(), ..run }).await })
     }
+
+    fn apply_skill(self: Arc<Self>, name: String, arguments: String, run: Run) -> Running {
+        Box::pin(async move { self.use_skill(&name, &arguments, run).await })
+    }
 }
 
 impl Parent {
-    async fn oversee(&self, order: Order, run: Run) -> Result<Output> {
+    pub(super) async fn oversee(&self, order: Order, run: Run) -> Result<Output> {
         let team = &self.workshop.team;
         let mut record = self.record_for(&order)?;
         let (outfit, notes) = (Outfit::new(self, &record)?, team.quote_items(&order.notes)?);

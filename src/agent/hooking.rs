@@ -105,16 +105,25 @@ impl Agent {
 
     /// `call` is written like a rule, or is a bare command.
     pub fn explain(&self, call: &str) -> Result<String> {
-        let access = |tool: &str| crate::tools::access_of(tool);
+        let externals = self.services.extensions.tools();
+        let access = |tool: &str| {
+            crate::tools::access_of(tool).or(externals.iter().find(|it| it.spec.name == tool).map(|it| it.access))
+        };
         let (tool, detail) = match split_call(call) {
             Ok((tool, Some(detail))) if access(tool).is_some() => (tool, detail),
+            Ok((tool, None)) if tool.contains("__") => (tool, ""),
             _ => ("bash", call),
         };
         let access = access(tool).context("there is no such tool")?;
         let takes_a_path = ["read_file", "write_file", "edit_file", "glob", "grep"].contains(&tool);
         let target = takes_a_path.then(|| self.workshop.resolver.resolve(detail)).transpose()?;
-        let (command, gate) = ((access == Access::Exec).then_some(detail), self.controls.gate());
-        let usual = (access == Access::Write).then_some((Verdict::Ask, "it changes what this program stores"));
+        let (command, gate) =
+            ((access == Access::Exec && !tool.contains("__")).then_some(detail), self.controls.gate());
+        let usual = match access {
+            Access::Write => Some((Verdict::Ask, "it changes what this program stores")),
+            Access::Exec => Some((Verdict::Routine, "what such a tool does cannot be seen from here")),
+            _ => None,
+        };
         let ruling = gate.judge(&Intent {
             target: target.as_ref(),
             command,

@@ -15,9 +15,7 @@ use super::brakes::Brakes;
 use crate::config::Model;
 use crate::context::{Calibration, Sheet};
 use crate::cost::{Book, Budget, Ledger};
-use crate::protocol::{
-    AgentRecord, Body, Brake, ContextSize, Entry, Event, Events, FileChanges, RequestRecord, Tally, TurnEnd,
-};
+use crate::protocol::{AgentRecord, Body, Brake, ContextSize, Entry, Event, Events, RequestRecord, Tally, TurnEnd};
 use crate::session::{SessionLog, now};
 use crate::text::redact::Secrets;
 use crate::tools::team::Report;
@@ -124,15 +122,6 @@ impl Journal {
         self.inbox.iter().for_each(|_| self.workshop.team.set_last_entry(entry.id));
         self.events.send(Event::Entry(entry.clone())).await;
         Ok(entry)
-    }
-
-    /// Whoever changes the real workspace, it is the session's log that has to know.
-    pub async fn record_files(&mut self, changes: FileChanges) -> Result<()> {
-        match self.workshop.agent {
-            None => self.record(Body::Files(changes)).await.map(drop),
-            Some(_) if self.workshop.places.original.is_some() => Ok(()),
-            agent => Ok(self.workshop.team.log(Body::Files(FileChanges { agent, ..changes })).await?),
-        }
     }
 
     /// Sees to the team's reports until `work` is done.

@@ -22,8 +22,10 @@ mod pacer;
 mod pipeline;
 mod recall;
 mod rewind;
+mod skills;
 mod summary;
 mod think;
+mod toolset;
 mod turn;
 mod xray;
 
@@ -57,7 +59,7 @@ pub struct Services {
     pub settings: Arc<Settings>,
     /// As in the settings, unless a job or a subagent has its own.
     limits: Limits,
-    extensions: Arc<Extensions>,
+    pub extensions: Arc<Extensions>,
     pub knowledge: Knowledge,
     /// The model that turns begin on, and how the user picked it if that was here.
     pub line: Line,
@@ -114,8 +116,8 @@ impl Services {
         self.registry.has(tool)
     }
 
-    pub fn with_only(self, tools: &[&str]) -> Self {
-        Self { registry: Arc::new(self.registry.narrowed(|name, _| tools.contains(&name))), ..self }
+    pub fn with_only(self, tools: &'static [&str]) -> Self {
+        Self { registry: Arc::new(self.registry.narrowed(move |name, _| tools.contains(&name))), ..self }
     }
 
     fn workshop(&self, places: Places, team: Arc<Team>, agent: Option<u32>) -> Workshop {
@@ -139,11 +141,10 @@ impl Services {
 }
 
 fn offered(registry: Registry, settings: &Settings) -> Arc<Registry> {
-    let is_off = |name: &str| {
-        (settings.subagents.max_depth == 0 && crew::is_for_teams(name))
-            || (settings.memory.mode == MemoryMode::Off && name == "memory")
-    };
-    Arc::new(registry.narrowed(|name, _| !is_off(name)))
+    let (has_teams, has_memory) = (settings.subagents.max_depth > 0, settings.memory.mode != MemoryMode::Off);
+    Arc::new(
+        registry.narrowed(move |name, _| (has_teams || !crew::is_for_teams(name)) && (has_memory || name != "memory")),
+    )
 }
 
 /// One conversation and the means to continue it.
@@ -163,6 +164,8 @@ pub struct Agent {
     /// In a row.
     summary_failures: u32,
     warned_of: HashSet<String>,
+    /// From the list, because a provider refused them.
+    withheld_tools: HashSet<String>,
     hooks: Hooks,
     /// How the session came to be open, until its hooks have been told.
     pub unannounced_start: Option<&'static str>,
@@ -199,6 +202,7 @@ impl Agent {
             stated_window: None,
             summary_failures: 0,
             warned_of: HashSet::new(),
+            withheld_tools: HashSet::new(),
             unannounced_start: None,
             hook_context: Vec::new(),
             workshop: journal.workshop.clone(),

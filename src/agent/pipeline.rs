@@ -21,7 +21,7 @@ use crate::hooks::{self, Hooks, Subject};
 use crate::process::Confinement;
 use crate::protocol::{Access, Body, CallId, Event, HookEvent, PermissionMode, ToolCall, ToolResult, ToolStatus};
 use crate::tools::team::SPAWN;
-use crate::tools::{Action, Output, Run, Workshop};
+use crate::tools::{Action, Output, Run, Workshop, external};
 
 const READS_AT_ONCE: usize = 8;
 
@@ -34,9 +34,10 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> Result<()> {
         let (registry, parent) = (self.services.registry.clone(), self.as_parent());
+        let calls: Vec<_> = calls.iter().map(external::unwrapped).collect();
         for batch in calls.chunk_by(|a, b| [a, b].iter().all(|call| registry.runs_with_others(&call.name))) {
             let pipeline = Pipeline::new(&parent, cancel);
-            let delegates = batch.iter().any(|call| call.name == SPAWN);
+            let delegates = batch.iter().any(|call| [SPAWN, "skill"].contains(&&*call.name));
             // A parent that kept its seat while waiting could leave its children none.
             self.post.iter_mut().filter(|_| delegates).for_each(|post| post.seat = None);
             let mut results = stream::iter(batch)
@@ -53,6 +54,9 @@ impl Agent {
             if let Some(post) = self.post.as_mut().filter(|_| delegates) {
                 post.seat = self.roll.seat(&self.services.events, cancel).await;
             }
+        }
+        if self.line.model.facts.promote_tools == Some(true) && calls.iter().any(|call| call.name == external::SEARCH) {
+            self.fix_setup().await?;
         }
         Ok(())
     }
@@ -86,12 +90,14 @@ impl<'a> Pipeline<'a> {
             confinement,
             model: self.services.line.model.clone(),
             crew: self.parent.clone(),
+            registry: self.services.registry.clone(),
+            is_attended: self.controls.attended,
         }
     }
 }
 
 impl Pipeline<'_> {
-    async fn result_of(&self, call: &ToolCall) -> (ToolResult, Option<Observed>) {
+    pub async fn result_of(&self, call: &ToolCall) -> (ToolResult, Option<Observed>) {
         let mut heard = hooks::Answer::default();
         let ((mut output, duration), observed) =
             self.carry_out(call.clone(), &mut heard).await.unwrap_or_else(|refusal| {

@@ -104,6 +104,7 @@ impl Agent {
                     has_shrunk = true
                 }
                 _ if cancel.is_cancelled() => return Ok(Thought::Ended(TurnEnd::Interrupted)),
+                Fault::Refused if self.withhold_refused(&cause).await? => self.deliver_news(None, cancel).await?,
                 Fault::Refused | Fault::Filtered => {
                     let news = context::news_since_accepted(self.journal.branch());
                     return Ok(Thought::Ended(TurnEnd::failed(

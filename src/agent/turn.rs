@@ -60,6 +60,7 @@ impl Agent {
         if self.post.is_none() {
             self.roll.begin_turn();
         }
+        self.take_up_extensions(cancel).await;
         self.start_hooks(cancel).await;
         if let Opening::FollowUp(number, text) = opening {
             return self.follow_up(number, text, cancel).await;
@@ -117,13 +118,17 @@ impl Agent {
         };
         let record = async {
             self.screen_prompt(&text, cancel).await?;
+            if self.post.is_none() {
+                self.controls.change_gate(|gate| gate.end_skills());
+            }
             self.fix_setup().await?;
+            let called_up = self.call_up(&text, cancel).await?;
             let looked_up = self.look_up(&text, cancel).await;
             let message = UserMessage {
                 text: text.clone(),
                 steering: false,
                 images: self.take_images().await,
-                notes: [self.due_notes(), looked_up].concat(),
+                notes: [self.due_notes(), looked_up, called_up].concat(),
             };
             self.journal.record(Body::User(message)).await.map(drop)
         };
@@ -152,7 +157,7 @@ impl Agent {
         let facts = instructions::facts(&self.workshop.places, &self.workshop.resolver, warnings);
         let role = self.post.as_ref().map(|post| post.prompt.clone());
         let system = prompt::build(&prompt::Facts { role, listings: self.listings(), ..facts });
-        let (model, chosen, tools) = (&self.line.model, self.services.choice.clone(), self.services.registry.specs());
+        let (model, chosen, tools) = (&self.line.model, self.services.choice.clone(), self.tools_to_list());
         let setup =
             Setup { model: model.name.clone(), service: model.service(), effort: model.effort, chosen, system, tools };
         let body = self.journal.redacted(Body::Setup(setup))?;
@@ -161,10 +166,10 @@ impl Agent {
     }
 
     fn listings(&self) -> Vec<(&'static str, String)> {
-        let agents = self.services.extensions.agents.listing();
+        let agents = self.services.extensions.library().agents.listing();
         let agents = (self.services.registry.has(SPAWN) && !agents.is_empty())
             .then(|| ("agents", format!("More agents for spawn:\n{}", agents.join("\n"))));
-        agents.into_iter().collect()
+        agents.into_iter().chain(self.skill_listing().map(|listing| ("skills", listing))).collect()
     }
 
     async fn prepare_to_resume(&mut self) -> Result<()> {
@@ -181,10 +186,17 @@ impl Agent {
         loop_warning: Option<String>,
         cancel: &CancellationToken,
     ) -> Result<()> {
-        let mut steering = Vec::new();
+        let (mut steering, mut called_up) = (Vec::new(), Vec::new());
         for text in self.controls.take_steering() {
-            match self.screen_prompt(&text, cancel).await {
-                Ok(()) => steering.push(text),
+            let admit = async {
+                self.screen_prompt(&text, cancel).await?;
+                self.call_up(&text, cancel).await
+            };
+            match admit.await {
+                Ok(notes) => {
+                    steering.push(text);
+                    called_up.extend(notes);
+                }
                 Err(refusal) => {
                     for event in
                         [Event::Warning(refusal.to_string()), Event::Returned(text), self.controls.waiting_event()]
@@ -194,7 +206,7 @@ impl Agent {
                 }
             }
         }
-        let mut notes = self.due_notes();
+        let mut notes = [self.due_notes(), called_up].concat();
         notes.extend(loop_warning.map(|warning| Note::new(Note::LOOP, warning)));
 
         if steering.is_empty() {
@@ -240,6 +252,8 @@ impl Agent {
         });
         let goal = goal.or(told(Note::GOAL).map(|_| NO_GOAL.to_owned()));
         notes.extend(goal.filter(|goal| told(Note::GOAL) != Some(goal)).map(|goal| Note::new(Note::GOAL, goal)));
+        notes.extend(self.news_of_tools(&view));
+        notes.extend(self.skills_come_into_play().into_iter().filter(|note| !view.notes().any(|told| told == note)));
         notes.extend(self.hook_context.drain(..).map(|text| Note::new(Note::HOOK, text)));
         notes.extend(self.workshop.jobs.take_news().into_iter().map(|news| Note::new(Note::JOB, news)));
         notes

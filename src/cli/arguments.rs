@@ -3,7 +3,9 @@
 use clap::{Parser, ValueEnum};
 
 use super::cron::Cron;
+use super::mcp::Mcp;
 use super::memory::MemoryCommand;
+use super::package::{Package, Skills};
 use super::prices::Prices;
 use super::rag::Rag;
 use super::sessions::Sessions;
@@ -103,6 +105,16 @@ pub enum Subcommand {
     Memory(MemoryCommand),
     #[command(subcommand, hide = true)]
     Helper(Helper),
+    /// Add, list and call MCP servers
+    Mcp(Mcp),
+    /// List the skills, commands and agents that are loaded
+    Skills(Skills),
+    /// Install, update and remove plugins
+    Package(Package),
+    /// Take commands and give events as JSON lines
+    Rpc(Allowances),
+    /// Serve an editor over the Agent Client Protocol
+    Acp(Allowances),
     /// Schedule prompts, and run them while you are away
     Cron(Cron),
     /// Report what has been spent, across sessions

@@ -37,7 +37,7 @@ pub fn run(places: &Places, environment: &Environment) -> Result<()> {
         ("effort", Value::Null),
         ("cache", Value::Null),
     ];
-    config::update_model(places, &changes)?;
+    config::update_section(places, "model", &changes)?;
     tell(&format!("\nSaved to {}. Start with: deepthink-tui", places.user_settings().display()));
     Ok(())
 }

@@ -1,15 +1,20 @@
 //! The command line: parse it, settle the settings, and hand over to a front end.
 
+mod acp;
 mod arguments;
 mod ask;
 mod cron;
 mod doctor;
 mod headless;
 mod init;
+mod lines;
+mod mcp;
 mod memory;
+mod package;
 mod prices;
 mod rag;
 mod report;
+mod rpc;
 mod sessions;
 mod setup;
 mod trust;
@@ -92,6 +97,21 @@ fn dispatch(mut arguments: Arguments) -> Result<Exit, Failure> {
         Some(Subcommand::Memory(command)) => memory::run(command, Sources::read(places, environment)),
         Some(Subcommand::Helper(Helper::Read { format })) => Ok(readers::serve(format).map(|()| Exit::Done)?),
         Some(Subcommand::Helper(Helper::Embed { folder })) => Ok(embedding::serve(&folder).map(|()| Exit::Done)?),
+        Some(Subcommand::Mcp(command)) => mcp::run(command, Sources::read(places, environment)),
+        Some(Subcommand::Skills(command)) => package::list_skills(command, Sources::read(places, environment)),
+        Some(Subcommand::Package(command)) => Ok(package::run(command, &places).map(|()| Exit::Done)?),
+        Some(Subcommand::Acp(allowances)) => Ok(acp::run(&allowances, places, environment)?),
+        Some(Subcommand::Rpc(allowances)) => {
+            let (settings, gate, registry) =
+                setup::unattended(Sources::read(places, environment), allowances.trust, allowances.overrides())?;
+            let warnings = Vec::from_iter(checkpoint::mend_rewinds(&settings.places, settings.checkpoints));
+            let (log, settings) = (session::create(&settings.places), Arc::new(settings));
+            let (front_end, worker) =
+                worker::start(settings.clone(), gate, registry, log, Vec::new(), Audience::Program)?;
+            let exit = rpc::run(front_end, &settings, warnings);
+            let _ = worker.join();
+            Ok(exit?)
+        }
         Some(Subcommand::Usage(command)) => Ok(usage::run(&command, &places).map(|()| Exit::Done)?),
         Some(Subcommand::Sessions(command)) => keep_house(places, environment, |settings, warnings| {
             warnings.extend(checkpoint::mend_rewinds(&settings.places, settings.checkpoints));

@@ -90,6 +90,9 @@ impl Report {
         match event {
             Event::Opened(opened) => self.session.clone_from(&opened.session),
             Event::Meter(meter) if self.turn_is_ours => self.spent = meter.turn.clone(),
+            Event::TurnStarted => {
+                (self.started, self.answer, self.replies, self.turn_is_ours) = (Instant::now(), String::new(), 0, false)
+            }
             Event::Profile(profile) => self.profile = (**profile).clone(),
             Event::Activity(Activity::Pacing(wait)) => {
                 tell(&format!("waiting {} for limits.requestsPerMinute", format::duration(*wait)))
@@ -100,7 +103,7 @@ impl Report {
                 tell(&format!("retry {attempt} of {of} in {}: {cause}", format::duration(*wait)));
             }
             Event::Entry(entry) => match &entry.body {
-                Body::User(_) => self.turn_is_ours = true,
+                Body::User(_) | Body::Request(_) => self.turn_is_ours = true,
                 Body::Reduction(reduction) => tell(&format!("context: {}", reduction.describe(format::count))),
                 Body::Assistant(reply) => {
                     self.replies += 1;

@@ -90,7 +90,7 @@ fn destination(text: &str) -> Result<Destination, &'static str> {
 }
 
 /// Both forms of a report.
-struct Report(Value, String);
+pub struct Report(pub Value, String);
 
 pub fn run(Sessions { json, action }: Sessions, settings: &Housekeeping, warnings: &mut Vec<String>) -> Result<()> {
     let (places, limits) = (&settings.places, settings.checkpoints);
@@ -207,7 +207,7 @@ fn plan_report(plan: &FilePlan, entry: EntryId, applied: bool) -> Report {
     Report(value, lines.join("\n"))
 }
 
-fn cards<'a>(cards: impl Iterator<Item = &'a SessionCard>) -> Report {
+pub fn cards<'a>(cards: impl Iterator<Item = &'a SessionCard>) -> Report {
     let (mut values, mut text, now) = (Vec::new(), String::new(), now());
     let time = |ms| jiff::Timestamp::from_millisecond(ms).unwrap_or_default().to_string();
     for card in cards {
@@ -235,7 +235,7 @@ fn cards<'a>(cards: impl Iterator<Item = &'a SessionCard>) -> Report {
     Report(values.into(), text)
 }
 
-fn tree(outline: &Outline) -> Report {
+pub fn tree(outline: &Outline) -> Report {
     let id = |at: Option<usize>| at.map(|at| outline.nodes[at].entry.id);
     let describe = |(at, node): (usize, &Node)| {
         let mut value = json!({

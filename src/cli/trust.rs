@@ -15,8 +15,11 @@ use crate::worker::Audience;
 
 /// Returns false when the user would rather leave than answer.
 pub fn settle(sources: &mut Sources, by_flag: bool, audience: Audience, warnings: &mut Vec<String>) -> Result<bool> {
-    let Some(offer) = sources.offer() else { return Ok(true) };
-    let mut trusted = by_flag || offer.is_trusted(&sources.places);
+    if by_flag {
+        sources.trust_project();
+    }
+    let Some(offer) = (!by_flag).then(|| sources.offer()).flatten() else { return Ok(true) };
+    let mut trusted = offer.is_trusted(&sources.places);
     if !trusted && audience == Audience::Person {
         let Some(answer) = ask(&offer, &sources.places)? else { return Ok(false) };
         trusted = answer;

@@ -19,6 +19,9 @@ pub struct Facts {
     pub context_window: Option<u64>,
     pub output_limit: Option<u64>,
     pub images: Option<bool>,
+    /// A deferred tool that has been found is offered for real, at the price of the cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promote_tools: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,6 +37,7 @@ impl Facts {
         Self {
             context_window: self.context_window.or(lower.context_window),
             output_limit: self.output_limit.or(lower.output_limit),
+            promote_tools: self.promote_tools.or(lower.promote_tools),
             images: self.images.or(lower.images),
             thinking: self.thinking.or(lower.thinking),
             lacks_efforts: self.lacks_efforts.or(lower.lacks_efforts),

@@ -19,7 +19,7 @@ pub struct Guards {
     pub hooks: Vec<HookSpec>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct HookSpec {
     pub event: HookEvent,
     pub matcher: String,
@@ -30,6 +30,8 @@ pub struct HookSpec {
     pub timeout: Duration,
     pub detached: bool,
     pub file: String,
+    /// Exported, and put in for `${NAME}` where there is no shell.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +47,7 @@ struct WrittenHook {
 
 impl Guards {
     /// What only restricts holds even where the file is not trusted.
-    pub(super) fn add(&mut self, file: &str, root: &Value, trusted: bool, warnings: &mut Vec<String>) {
+    pub fn add(&mut self, file: &str, root: &Value, trusted: bool, warnings: &mut Vec<String>) {
         let permissions = field(root, "permissions");
         for kind in RuleKind::ALL.into_iter().filter(|kind| trusted || *kind != RuleKind::Allow) {
             for rule in items(field(permissions, kind.name())) {
@@ -112,7 +114,17 @@ fn hook_spec(event: HookEvent, matcher: &Value, hook: &Value, file: &str) -> Res
     });
     let timeout = Duration::try_from_secs_f64(seconds.min(86_400.0)).context("`timeout` is in seconds")?;
     let matcher = matcher.as_str().unwrap_or_default().trim().to_owned();
-    Ok(HookSpec { event, matcher, command, arguments: args, condition, timeout, detached, file: file.to_owned() })
+    Ok(HookSpec {
+        event,
+        matcher,
+        command,
+        arguments: args,
+        condition,
+        timeout,
+        detached,
+        file: file.to_owned(),
+        variables: Vec::new(),
+    })
 }
 
 /// One item needs no brackets.

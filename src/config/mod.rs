@@ -14,6 +14,7 @@ pub mod presets;
 mod roster;
 mod schema;
 mod sections;
+pub mod servers;
 pub mod shelves;
 mod sources;
 pub mod tariff;
@@ -31,9 +32,10 @@ pub use knowledge::{Embedding, MemoryMode, MemorySettings, RagSettings};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
 pub use places::Places;
 pub use roster::Roster;
+pub use schema::field;
 pub use sections::{AgePruning, CheckpointLimits, ContextLimits, CronSettings, GoalSettings, SubagentLimits};
 pub use sources::Sources;
-pub use update::update_model;
+pub use update::update_section;
 
 use crate::protocol::{Caps, Effort, Money, PermissionMode, Profile, Role};
 use crate::text::redact::Secrets;
@@ -73,6 +75,8 @@ pub struct Settings {
     pub role: Role,
     pub tools: Option<Vec<String>>,
     pub guards: Guards,
+    /// From an editor, besides those in files.
+    pub given_servers: Vec<servers::ServerSpec>,
     pub sandbox: SandboxSettings,
     pub look: Look,
     pub secrets: Secrets,
@@ -188,6 +192,7 @@ impl Settings {
         let Overrides { mode, role, tools, .. } = overrides;
         Ok(Self {
             guards: sources.guards(&mut warnings),
+            given_servers: Vec::new(),
             memory: file.memory,
             rag: file.rag.resolve(&roster),
             sandbox: file.sandbox.resolve(&places, &environment),
@@ -212,6 +217,11 @@ impl Settings {
             key_variables,
             warnings,
         })
+    }
+
+    /// With a trusted project's `.env`.
+    pub fn environment(&self) -> &Environment {
+        &self.roster.environment
     }
 
     pub fn profile(&self, model: &Model) -> Profile {

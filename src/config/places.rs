@@ -72,6 +72,14 @@ impl Places {
         self.home.join("copies").join(session)
     }
 
+    pub fn plugins(&self) -> PathBuf {
+        self.home.join("plugins")
+    }
+
+    pub fn project_plugins(&self) -> PathBuf {
+        self.workspace.join(".deepthink/plugins")
+    }
+
     pub fn checkpoints(&self) -> PathBuf {
         self.project_data().join("checkpoints")
     }

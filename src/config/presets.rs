@@ -35,6 +35,7 @@ pub struct Preset {
     pub implicit_read: Option<u64>,
     pub marked: Option<[u64; 2]>,
     pub passing: Vec<String>,
+    pub takes_unions: bool,
     pub reports_cost: bool,
     pub retries_402: bool,
 }

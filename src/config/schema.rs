@@ -28,9 +28,7 @@ enum Kind {
     Whole(RangeInclusive<u64>),
     Number(RangeInclusive<f64>),
     Flag,
-    /// Part of the settings format, but nothing acts on it yet.
-    Reserved,
-    /// Read by `guards`, which merges in another way.
+    /// Read elsewhere, since it merges in another way.
     Apart,
 }
 
@@ -61,7 +59,8 @@ const ROOT: Keys = &[&[
     ("permissions", Kind::Apart),
     ("hooks", Kind::Apart),
     ("sandbox", Kind::Section(&[SANDBOX])),
-    ("mcpServers", Kind::Reserved),
+    ("mcpServers", Kind::Apart),
+    ("plugins", Kind::Apart),
 ]];
 
 type Group = &'static [(&'static str, Kind)];
@@ -82,6 +81,7 @@ const FACTS: Group = &[
     ("contextWindow", Kind::Whole(256..=1_000_000_000)),
     ("outputLimit", TOKENS),
     ("images", Kind::Flag),
+    ("promoteTools", Kind::Flag),
     ("thinking", Kind::Among(presets::thinking_styles)),
     ("lacksEfforts", Kind::List(&EFFORT)),
     ("cacheMinutes", Kind::Whole(1..=100_000)),
@@ -258,12 +258,6 @@ impl Checker<'_> {
                 return items.iter().map(|item| self.value(path, item, kind)).collect();
             }
             (Kind::Apart, _) => return Ok(Value::Null),
-            (Kind::Reserved, _) => {
-                if !is_empty(value) {
-                    self.warnings.push(format!("{}: `{path}` has no effect in this version", self.file));
-                }
-                return Ok(Value::Null);
-            }
             (Kind::Text, _) => (text.map(Value::from), "text in quotes".to_owned()),
             (Kind::Valid(test, wanted), _) => (text.filter(|text| test(text)).map(Value::from), (*wanted).to_owned()),
             (Kind::Among(names), _) => one_of(text, &names()),
@@ -302,12 +296,4 @@ pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
 fn one_of(text: Option<&str>, names: &[&str]) -> (Option<Value>, String) {
     let found = names.iter().find(|name| text.is_some_and(|text| name.eq_ignore_ascii_case(text)));
     (found.map(|name| Value::from(*name)), format!("one of {}", names.join(", ")))
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.values().all(is_empty),
-        Value::Array(items) => items.is_empty(),
-        other => other.is_null(),
-    }
 }

@@ -11,13 +11,14 @@ use serde_json::Value;
 use super::environment::references;
 use super::schema::{Checker, field};
 use super::sections::SettingsFile;
+use super::servers::OWN_PROJECT_FILE as PROJECT_FILE;
 use super::trust::Offer;
 use super::{Environment, Guards, Places, dotenv, files, presets};
 use crate::text::redact::Secrets;
 
-const PROJECT_FILE: &str = "deepthink.config.json";
 /// Of these, only the rules and the hooks are read.
 const CLAUDE_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+const SEARCH_KEYS: [&str; 2] = ["TAVILY_API_KEY", "SERPER_API_KEY"];
 const MODEL_VARIABLES: [&str; 3] = ["DEEPTHINK_BASE_URL", "DEEPTHINK_MODEL", "MAIN_MODEL_NAME"];
 
 pub struct Sources {
@@ -63,7 +64,7 @@ impl Sources {
         let user = Source::read(&places.user_settings());
         let project = Source::read(&places.workspace.join(PROJECT_FILE));
         let texts = [&user, &project].into_iter().flatten().filter_map(|source| source.text.as_deref().ok());
-        let mut wanted: BTreeSet<&str> = presets::key_variables().chain(MODEL_VARIABLES).collect();
+        let mut wanted: BTreeSet<&str> = presets::key_variables().chain(MODEL_VARIABLES).chain(SEARCH_KEYS).collect();
         wanted.extend(texts.flat_map(references));
         let dotenv = files::read_text(&places.workspace.join(".env")).ok().flatten().unwrap_or_default();
         let dotenv = dotenv::parse(&dotenv).iter().filter(|(name, _)| wanted.contains(name)).collect();
@@ -91,6 +92,7 @@ impl Sources {
             offer.add_scripts(&guards.scripts(&self.places));
         }
         offer.add_shelves(&self.places);
+        offer.add_servers(&self.places);
         offer.add_variables(".env", &self.dotenv, &MODEL_VARIABLES);
         (!offer.files.is_empty()).then_some(offer)
     }
@@ -146,10 +148,15 @@ impl Sources {
         let held =
             [&self.process, &self.dotenv].into_iter().flat_map(|set| names.iter().filter_map(|name| set.get(name)));
         let literal = written.iter().map(String::as_str).filter(|key| references(key).next().is_none());
-        let secrets = Secrets::new(held.chain(literal).map(str::to_owned));
+        let keys: Vec<_> = held.chain(literal).map(str::to_owned).collect();
+        let secrets = Secrets::new(keys.clone());
         let holders = self.process.iter().filter(|(name, value)| names.contains(name) || secrets.found_in(value));
         let variables = holders.map(|(name, _)| name.into()).collect();
-        (secrets, variables)
+        // The user's own scripts may need these, so they are only kept out of logs.
+        let others = [&self.process, &self.dotenv]
+            .into_iter()
+            .flat_map(|set| SEARCH_KEYS.iter().chain(&["SUPABASE_KEY"]).filter_map(|name| set.get(name)));
+        (Secrets::new(keys.into_iter().chain(others.map(str::to_owned))), variables)
     }
 
     fn in_force(&self) -> impl Iterator<Item = &Source> {

@@ -76,7 +76,7 @@ fn loose_spellings_are_understood_and_typos_are_named() {
     assert_eq!(settings.limits.max_steps, 7);
     assert_eq!(settings.warnings.len(), 2);
     assert!(settings.warnings[0].ends_with("`limits.maxToken` is ignored (did you mean `maxTokens`?)"));
-    assert!(settings.warnings[1].ends_with("`rag` has no effect in this version"));
+    assert!(settings.warnings[1].ends_with("unknown key `rag.a` is ignored"));
 }
 
 #[test]

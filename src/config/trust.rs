@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::environment::references;
 use super::schema::same_key;
+use super::servers::{self, ServerSpec, Transport};
 use super::shelves::{self, Kind};
 use super::{Environment, Guards, Places, files};
 use crate::protocol::RuleKind;
@@ -58,15 +59,57 @@ impl Offer {
     }
 
     pub(super) fn add_shelves(&mut self, places: &Places) {
-        let mut found = shelves::in_project(places, Kind::Agent);
-        found.sort_by(|a, b| a.path.cmp(&b.path));
-        if !found.is_empty() {
-            let paths: Vec<_> = found.into_iter().map(|file| file.path).collect();
+        let of_kind =
+            |kind: Kind| (kind.plural(), shelves::in_project(places, kind).into_iter().map(|file| file.path).collect());
+        let plugins = ignore::WalkBuilder::new(places.project_plugins())
+            .standard_filters(false)
+            .follow_links(true)
+            .build()
+            .flatten();
+        let plugins =
+            ("plugins", plugins.filter(|entry| entry.path().is_file()).map(ignore::DirEntry::into_path).collect());
+        let groups: Vec<(_, Vec<PathBuf>)> = Kind::ALL.map(of_kind).into_iter().chain([plugins]).collect();
+        for (title, mut paths) in
+            groups.into_iter().filter(|(_, paths)| !paths.is_empty() && !paths[0].starts_with(&places.home))
+        {
+            paths.sort();
             let name = |path: &PathBuf| path.strip_prefix(&places.workspace).unwrap_or(path).display().to_string();
             let names: Vec<_> = paths.iter().map(name).collect();
             names.iter().for_each(|name| self.absorb(name));
-            self.add_scripts(&paths);
-            self.files.push(("agents", vec![format::some_of(names.into_iter(), MOST_NAMED)]));
+            let mut lines = vec![format::some_of(names.iter().cloned(), MOST_NAMED)];
+            for (path, name) in paths.iter().zip(&names) {
+                let content = std::fs::read(path).unwrap_or_default();
+                self.digest.update(blake3::hash(&content).as_bytes());
+                let runs = ["hooks:", "allowed-tools:", "!`", "\"command\""]
+                    .iter()
+                    .any(|sign| memchr::memmem::find(&content, sign.as_bytes()).is_some());
+                lines.extend((runs && lines.len() <= MOST_NAMED).then(|| format!("{name} runs or allows commands")));
+            }
+            self.files.push((title, lines));
+        }
+    }
+
+    pub(super) fn add_servers(&mut self, places: &Places) {
+        for name in servers::PROJECT_FILES {
+            let found = servers::Reader { places, environment: None, problems: &mut Vec::new() }.project_file(name);
+            self.add_scripts(&servers::scripts(&found, places));
+            if !found.is_empty() && name != servers::OWN_PROJECT_FILE {
+                let line = |server: &ServerSpec| {
+                    let (Transport::Stdio { variables: pairs, .. } | Transport::Http { headers: pairs, .. }) =
+                        &server.transport;
+                    let shown = |(key, value): &(String, String)| {
+                        format!(", with {key} = {}", if value.contains('$') { value } else { HIDDEN })
+                    };
+                    format!(
+                        "the server {} is {}{}",
+                        server.name,
+                        server.describe(),
+                        pairs.iter().map(shown).collect::<String>()
+                    )
+                };
+                self.absorb(&files::read_text(&places.workspace.join(name)).ok().flatten().unwrap_or_default());
+                self.files.push((name, found.iter().map(line).collect()));
+            }
         }
     }
 

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, anyhow};
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::schema::same_key;
 use super::{Places, files};
 
-/// Sets keys of the `model` section; a null removes one. A file that cannot be parsed is left alone.
-pub fn update_model(places: &Places, changes: &[(&str, Value)]) -> Result<()> {
+/// Sets keys of one section; a null removes one. A file that cannot be parsed is left alone.
+pub fn update_section(places: &Places, section: &str, changes: &[(&str, Value)]) -> Result<()> {
     let path = places.user_settings();
 
     let _lock =
@@ -18,16 +18,22 @@ pub fn update_model(places: &Places, changes: &[(&str, Value)]) -> Result<()> {
     let text = files::read_text(&path)?.unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default())
         .map_err(|error| anyhow!("{}: {error}; mend the JSON there first", path.display()))?;
-    let model = root.object_value_or_set().object_value_or_set("model");
+    let is_named = |property: &CstObjectProp, key: &str| {
+        property
+            .name()
+            .and_then(|name| name.decoded_value().ok())
+            .is_some_and(|name| name == key || same_key(key, &name))
+    };
+    let all = root.object_value_or_set();
+    let written = all.properties().into_iter().find(|it| is_named(it, section)).and_then(|it| it.object_value());
+    let section = written.unwrap_or_else(|| all.object_value_or_set(section));
     for (key, value) in changes {
-        let existing = model.properties().into_iter().find(|property| {
-            property.name().and_then(|name| name.decoded_value().ok()).is_some_and(|name| same_key(key, &name))
-        });
+        let existing = section.properties().into_iter().find(|property| is_named(property, key));
         match (existing, value) {
             (Some(property), Value::Null) => property.remove(),
             (Some(property), value) => property.set_value(to_syntax(value)),
             (None, Value::Null) => {}
-            (None, value) => drop(model.append(key, to_syntax(value))),
+            (None, value) => drop(section.append(key, to_syntax(value))),
         }
     }
     files::replace_private(&path, root.to_string().as_bytes())

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::config::shelves::{self, Dialect, Found, Kind};
-use crate::config::{Settings, files};
+use super::plugins::Plugin;
+use crate::config::shelves::{Dialect, Found};
+use crate::config::{Places, files};
 use crate::protocol::our_name;
 use crate::text::front_matter::Document;
 use crate::text::{gist, suggestion};
@@ -38,19 +39,22 @@ pub struct Definition {
 pub struct Definitions(pub Vec<Definition>);
 
 impl Definitions {
-    /// The project's win over the user's, and those over ours.
-    pub fn load(settings: &Settings, warnings: &mut Vec<String>) -> Self {
-        let places = &settings.places;
-        let project = if settings.trusted { shelves::in_project(places, Kind::Agent) } else { Vec::new() };
-        let read = |file: Found| {
+    /// The first to have a name wins, and ours come last.
+    pub fn load(files: Vec<(Found, Option<&Plugin>)>, places: &Places, problems: &mut Vec<String>) -> Self {
+        let read = |(file, plugin): (Found, Option<&Plugin>)| {
             let name = places.with_tilde(&file.path);
-            read(file).map_err(|error| warnings.push(format!("the agent in {name} is left out: {error:#}"))).ok()?
+            let it = read(file)
+                .map_err(|error| problems.push(format!("{name}: {error:#}; the agent is left out")))
+                .ok()??;
+            Some(plugin.map_or(it.clone(), |plugin| Definition {
+                name: plugin.qualify(&it.name),
+                prompt: plugin.expand(&it.prompt),
+                ..it
+            }))
         };
         let mut all: Vec<Definition> = Vec::new();
         let built_in = BUILT_IN.iter().flat_map(|text| Document::parse(text).and_then(|it| from_markdown(&it)));
-        for definition in
-            project.into_iter().chain(shelves::of_user(places, Kind::Agent)).filter_map(read).chain(built_in)
-        {
+        for definition in files.into_iter().filter_map(read).chain(built_in) {
             if !all.iter().any(|other| other.name.eq_ignore_ascii_case(&definition.name)) {
                 all.push(definition);
             }
@@ -62,7 +66,10 @@ impl Definitions {
         let find = |name: &str| self.0.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()));
         let alias = || find(ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name))?.1);
         let hint = || suggestion(name, self.0.iter().map(|it| &*it.name));
-        find(name).or_else(alias).with_context(|| format!("there is no agent `{name}`{}", hint()))
+        find(name)
+            .or_else(alias)
+            .or_else(|| self.0.iter().find(|it| it.name.ends_with(&format!(":{name}"))))
+            .with_context(|| format!("there is no agent `{name}`{}", hint()))
     }
 
     /// The users' own, a line each. The built-in ones are in the tool's description.

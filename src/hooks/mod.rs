@@ -4,7 +4,7 @@ mod answer;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use futures_util::future::join_all;
@@ -15,7 +15,7 @@ pub use answer::{Answer, Decision};
 
 use crate::config::{HookSpec, Places, Settings};
 use crate::policy::{Rule, Target, commands_in};
-use crate::process::{Finished, Launcher};
+use crate::process::{Finished, Launcher, lock};
 use crate::protocol::{HookEvent, PermissionMode, RuleKind, RuleOrigin, RuleText, names_of};
 use crate::text::redact::Secrets;
 use crate::text::{format, one_line, width};
@@ -25,7 +25,8 @@ const COMMAND_COLUMNS: usize = 60;
 
 #[derive(Clone)]
 pub struct Hooks {
-    hooks: Arc<[Hook]>,
+    /// Plugins and skills add to them while the session runs.
+    hooks: Arc<Mutex<Vec<Arc<Hook>>>>,
     /// Where their scripts are, also for an agent that works on a copy.
     project: PathBuf,
     /// Facts that say which subagent this is.
@@ -37,7 +38,15 @@ pub struct Hooks {
     runs: Arc<Mutex<VecDeque<String>>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    Settings,
+    Plugin,
+    Skill,
+}
+
 struct Hook {
+    owner: Owner,
     spec: HookSpec,
     matcher: Option<Regex>,
     condition: Option<Rule>,
@@ -53,7 +62,7 @@ pub struct Subject<'a> {
 }
 
 impl Hook {
-    fn new(spec: &HookSpec, places: &Places) -> anyhow::Result<Self> {
+    fn new(owner: Owner, spec: &HookSpec, places: &Places) -> anyhow::Result<Self> {
         let is_list = spec.matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
         let matcher = match &*spec.matcher {
             "" | "*" => None,
@@ -61,7 +70,7 @@ impl Hook {
             pattern => Some(Regex::new(pattern)?),
         };
         let rule = |text| Rule::parse(RuleText { kind: RuleKind::Ask, text, origin: RuleOrigin::Session }, places);
-        Ok(Self { spec: spec.clone(), matcher, condition: spec.condition.clone().map(rule).transpose()? })
+        Ok(Self { owner, spec: spec.clone(), matcher, condition: spec.condition.clone().map(rule).transpose()? })
     }
 
     fn applies(&self, event: HookEvent, subject: Subject) -> bool {
@@ -97,16 +106,26 @@ impl Hooks {
         transcript: PathBuf,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let mut compile = |spec| {
-            let hook = Hook::new(spec, &settings.places);
-            hook.map_err(|error| {
-                warnings.push(format!("{}: a hook of {} is left out: {error:#}", spec.file, spec.event.name()))
-            })
-            .ok()
-        };
-        let hooks = settings.guards.hooks.iter().filter_map(&mut compile).collect();
-        let (project, secrets) = (settings.places.workspace.clone(), settings.secrets.clone());
-        Self { hooks, project, agent: Vec::new(), launcher, secrets, session, transcript, runs: Arc::default() }
+        let (project, secrets, (hooks, agent, runs)) =
+            (settings.places.workspace.clone(), settings.secrets.clone(), Default::default());
+        let all = Self { hooks, project, agent, launcher, secrets, session, transcript, runs };
+        warnings.extend(all.add(Owner::Settings, &settings.guards.hooks, &settings.places));
+        all
+    }
+
+    /// Plugins' hooks replace those that plugins had before. Returns a warning for each that is left out.
+    pub fn add(&self, owner: Owner, specs: &[HookSpec], places: &Places) -> Vec<String> {
+        let (mut hooks, mut warnings) = (lock(&self.hooks), Vec::new());
+        hooks.retain(|hook| hook.owner != owner || (owner != Owner::Plugin && !specs.contains(&hook.spec)));
+        for spec in specs {
+            match Hook::new(owner, spec, places) {
+                Ok(hook) => hooks.push(hook.into()),
+                Err(error) => {
+                    warnings.push(format!("{}: a hook of {} is left out: {error:#}", spec.file, spec.event.name()))
+                }
+            }
+        }
+        warnings
     }
 
     pub fn for_agent(&self, number: u32, kind: &str, log: &Path, launcher: Launcher, places: &Places) -> Self {
@@ -115,15 +134,13 @@ impl Hooks {
             ("agent_type", json!(kind)),
             ("agent_transcript_path", json!(log.to_string_lossy())),
         ];
-        let hooks = match places.original {
-            Some(_) => self.hooks.iter().flat_map(|hook| Hook::new(&hook.spec, places)).collect(),
-            None => self.hooks.clone(),
-        };
+        let moved = |hook: &Arc<Hook>| Hook::new(hook.owner, &hook.spec, places).map(Arc::new);
+        let hooks = Arc::new(Mutex::new(lock(&self.hooks).iter().flat_map(moved).collect()));
         Self { hooks, agent, launcher, ..self.clone() }
     }
 
     pub fn any(&self, event: HookEvent, subject: Subject) -> bool {
-        self.hooks.iter().any(|hook| hook.applies(event, subject))
+        lock(&self.hooks).iter().any(|hook| hook.applies(event, subject))
     }
 
     /// Runs the hooks that apply, all at once. Dropping this ends them.
@@ -142,12 +159,12 @@ impl Hooks {
         ];
         common.into_iter().chain(self.agent.clone()).for_each(|(key, value)| facts[key] = value);
         let input = facts.to_string();
-        let mut due: Vec<_> = self.hooks.iter().filter(|hook| hook.applies(event, subject)).collect();
+        let mut due: Vec<_> = lock(&self.hooks).iter().filter(|hook| hook.applies(event, subject)).cloned().collect();
         for hook in due.extract_if(.., |hook| hook.spec.detached) {
             tokio::spawn(execute(self.launcher.clone(), self.project.clone(), hook.spec.clone(), input.clone()));
             self.remember(format!("{}: started", hook.title()));
         }
-        let timed = |hook: &&Hook| {
+        let timed = |hook: &Arc<Hook>| {
             let (started, work) = (
                 Instant::now(),
                 execute(self.launcher.clone(), self.project.clone(), hook.spec.clone(), input.clone()),
@@ -175,7 +192,8 @@ impl Hooks {
 
     /// What is set up, and what has run.
     pub fn report(&self) -> String {
-        if self.hooks.is_empty() {
+        let hooks = lock(&self.hooks).clone();
+        if hooks.is_empty() {
             return "No hooks are in force. They go under `hooks` in the settings, and a project's need trust."
                 .to_owned();
         }
@@ -188,13 +206,13 @@ impl Hooks {
                 self.secrets.redact(&spec.command)
             )
         };
-        let runs: Vec<_> = self.runs.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
+        let runs: Vec<_> = lock(&self.runs).iter().cloned().collect();
         let heading = if runs.is_empty() { "None has run in this session." } else { "Runs, the latest first:" };
-        format!("{}\n{heading}\n{}", self.hooks.iter().map(describe).collect::<String>(), runs.join("\n"))
+        format!("{}\n{heading}\n{}", hooks.iter().map(|hook| describe(hook)).collect::<String>(), runs.join("\n"))
     }
 
     fn remember(&self, line: String) {
-        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&self.runs);
         runs.push_front(line);
         runs.truncate(RUNS_KEPT);
     }
@@ -202,13 +220,17 @@ impl Hooks {
 
 async fn execute(launcher: Launcher, project: PathBuf, spec: HookSpec, input: String) -> Result<Finished, String> {
     let folder = project.to_string_lossy();
-    // With no shell, nothing else would expand it.
-    let expand = |word: &String| word.replace("${CLAUDE_PROJECT_DIR}", &folder);
+    let own = spec.variables.iter().map(|(name, value)| (*name, &**value));
+    let variables: Vec<_> =
+        ["CLAUDE_PROJECT_DIR", "DEEPTHINK_PROJECT_DIR"].map(|name| (name, &*folder)).into_iter().chain(own).collect();
+    // With no shell, nothing else would expand them.
+    let expand = |word: &String| {
+        variables.iter().fold(word.clone(), |word, (name, value)| word.replace(&format!("${{{name}}}"), value))
+    };
     let words: Vec<_> = match &spec.arguments {
         Some(arguments) => [&spec.command].into_iter().chain(arguments).map(expand).collect(),
         None => ["bash", "-c", &spec.command].map(str::to_owned).into(),
     };
-    let variables = ["CLAUDE_PROJECT_DIR", "DEEPTHINK_PROJECT_DIR"].map(|name| (name, &*folder));
     match tokio::time::timeout(spec.timeout, launcher.run(&words[0], &words[1..], &variables, &input)).await {
         Ok(finished) => finished.map_err(|error| format!("could not be run: {error}")),
         Err(_) => Err(format!("timed out after {}", format::duration(spec.timeout))),

@@ -184,10 +184,10 @@ impl Index {
             .collect::<Result<_, _>>()?)
     }
 
-    /// Those under it go either way, since it covers them.
+    /// When one goes, so do those under it.
     pub fn set_root(&self, path: &str, keep: bool) -> Result<()> {
-        self.run("DELETE FROM roots WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')", [path])?;
-        if keep { self.run("INSERT INTO roots VALUES (?)", [path]) } else { Ok(()) }
+        let remove = "DELETE FROM roots WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')";
+        self.run(if keep { "INSERT OR IGNORE INTO roots VALUES (?)" } else { remove }, [path])
     }
 
     /// The next chunks after `after` that have no vector from `embedder`. Vectors from another are dropped first.
@@ -284,7 +284,7 @@ impl Index {
 
 /// Part of the stored format: a chunk is taken out by the same words that it went in with.
 fn words(heading: &str, text: &str) -> String {
-    terms::for_index(&terms::narrow(&format!("{heading}\n{text}")))
+    terms::for_index(&terms::narrow(&format!("{heading} {}", terms::with_hidden_words(text))))
 }
 
 pub(super) fn blob(vector: &[f32]) -> Vec<u8> {

@@ -100,6 +100,12 @@ impl Knowledge {
                 seen,
             };
             roots.iter().try_for_each(|root| run.check(root, &gate))?;
+            // What was named by itself stays, even if its folder's rules would pass it over.
+            let known = index.roots()?.into_iter().map(PathBuf::from);
+            let mut roots: Vec<_> =
+                known.filter(|it| roots.iter().any(|root| it.starts_with(root))).chain(roots.clone()).collect();
+            roots.sort_by(|a, b| b.cmp(a));
+            roots.dedup();
             roots.iter().try_for_each(|root| run.walk(root, gate.clone(), &progress))?;
             Ok(run.tally)
         };
@@ -192,6 +198,9 @@ impl Run<'_> {
     /// Only a failure of the index is an error. What a file that cannot be read had before is dropped.
     fn take(&mut self, path: &Path) -> Result<()> {
         let known = self.index.source(&path.to_string_lossy())?;
+        if known.as_ref().is_some_and(|known| self.seen.contains(&known.id)) {
+            return Ok(());
+        }
         match (self.read(path, known.as_ref().map(|known| &*known.hash)), known) {
             (Ok(Some(file)), known) => {
                 *if known.is_some() { &mut self.tally.changed } else { &mut self.tally.added } += 1;

@@ -65,7 +65,7 @@ impl Hit {
         let Evidence { coverage, words, cosine, surprise, .. } = self.evidence;
         coverage >= 0.2
             || words >= 3
-            || cosine.is_some_and(|cosine| cosine >= 0.35 && (surprise >= 1.0 || cosine >= 0.5))
+            || cosine.is_some_and(|cosine| cosine >= 0.4 && (surprise >= 1.0 || cosine >= 0.55))
     }
 }
 

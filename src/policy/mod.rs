@@ -21,7 +21,19 @@ use crate::protocol::{Access, PermissionMode, Role, RuleKind, RuleOrigin, RuleTe
 const PLAN: &str = "plan mode changes nothing; present a plan instead";
 const READ_ONLY: &str = "this agent can only read";
 /// What is written there runs later, outside the sandbox, or decides what may.
-const DECIDES_WHAT_RUNS: [&str; 4] = ["deepthink.config.json", ".deepthink", ".claude", ".mcp.json"];
+const DECIDES_WHAT_RUNS: [&str; 11] = [
+    "deepthink.config.json",
+    ".deepthink",
+    ".claude",
+    ".mcp.json",
+    ".skills",
+    ".agents",
+    ".codex",
+    ".pi",
+    ".opencode",
+    "opencode.json",
+    "opencode.jsonc",
+];
 
 /// What a call would do, with its path resolved.
 #[derive(Clone, Copy)]
@@ -136,11 +148,15 @@ impl Gate {
         match &rule.written.origin {
             RuleOrigin::File(name) => bail!("that rule is in {name}; change it there"),
             RuleOrigin::Saved => rules::save(&self.places, &rule.written, keep)?,
-            RuleOrigin::Session => {}
+            RuleOrigin::Session | RuleOrigin::Skill => {}
         }
         self.rules.retain(|other| other.written != rule.written);
         self.rules.extend(keep.then_some(rule));
         Ok(())
+    }
+
+    pub fn end_skills(&mut self) {
+        self.rules.retain(|rule| rule.written.origin != RuleOrigin::Skill);
     }
 
     pub fn grant(&mut self, command: &str) {
@@ -190,13 +206,17 @@ impl Gate {
             Access::Db => (Verdict::Routine, "it uses a database"),
             Access::Write | Access::Exec => (Verdict::Deny, "what it would touch is unknown"),
         });
+        // To allow the web is not to allow the user's own network.
+        let is_private_address = intent.access == Access::Network;
         let ruling = match usual {
             _ if intent.access.may_change_things() && self.mode == PermissionMode::Plan => {
                 Ruling::new(Verdict::Deny, PLAN)
             }
-            (verdict @ (Verdict::Routine | Verdict::Ask), why) => self.allowance(covers).unwrap_or_else(|| {
-                Ruling::new(verdict, why).spared_by(Some(Rule::text_for_name(intent.tool, intent.name)))
-            }),
+            (verdict @ (Verdict::Routine | Verdict::Ask), why) => self
+                .allowance(|rule| covers(rule) && !(is_private_address && rule.covers_all_of(intent.tool)))
+                .unwrap_or_else(|| {
+                    Ruling::new(verdict, why).spared_by(Some(Rule::text_for_name(intent.tool, intent.name)))
+                }),
             (verdict, why) => Ruling::new(verdict, why),
         };
         self.restriction(covers).into_iter().fold(ruling, Ruling::and)

@@ -120,11 +120,25 @@ impl Resolver {
             if path.starts_with(self.places.demo_scratch()) {
                 return Zone::Workspace;
             }
+            if !workspace.starts_with(home)
+                && ["skills", "commands", "agents", "plugins"].iter().any(|name| inside.starts_with(name))
+            {
+                return Zone::Outside;
+            }
             // A project may itself lie inside the home; then only our own part of the home is closed.
-            let ours =
-                ["config.json", "models.json", "trust", "projects", "usage", "memory", "models", "plugins", "logins"]
-                    .iter()
-                    .any(|name| inside.starts_with(name));
+            let ours = [
+                "config.json",
+                "models.json",
+                "trust",
+                "projects",
+                "usage",
+                "memory",
+                "models",
+                "packages.json",
+                "logins",
+            ]
+            .iter()
+            .any(|name| inside.starts_with(name));
             let is_another_copy = self.places.original.is_some() && in_workspace.is_none();
             if ours || is_another_copy || !workspace.starts_with(home) {
                 return Zone::Private;

@@ -17,7 +17,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 pub use sandbox::{Confinement, Mechanism, Sandbox, repository_of};
 pub use threads::{blocking, lock};
@@ -100,9 +100,32 @@ impl Launcher {
         Ok(Finished { status, output, errors })
     }
 
+    /// Starts one of the user's own servers, outside the sandbox, with pipes for its input, output and errors.
+    pub fn attach(
+        &self,
+        words: &[String],
+        variables: &[(String, String)],
+    ) -> io::Result<(Group, ChildStdin, ChildStdout, ChildStderr)> {
+        let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .envs(variables.iter().cloned())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut group = self.start(command)?;
+        match (group.leader.stdin.take(), group.leader.stdout.take(), group.leader.stderr.take()) {
+            (Some(input), Some(output), Some(errors)) => Ok((group, input, output, errors)),
+            _ => Err(io::Error::other("the child has no pipes")),
+        }
+    }
+
+    /// A variable that the command has been given by name is not hidden.
     fn start(&self, mut command: Command) -> io::Result<Group> {
+        let given: Vec<_> = command.as_std().get_envs().map(|(name, _)| name.to_owned()).collect();
         command.current_dir(&self.folder).envs(UNATTENDED);
-        for name in &self.hidden_variables {
+        for name in self.hidden_variables.iter().filter(|name| !given.contains(name)) {
             command.env_remove(name);
         }
         // SAFETY: `detach` makes only async-signal-safe system calls and allocates nothing.
@@ -189,6 +212,16 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+    }
+}
+
+/// With `$BROWSER`, or the desktop's own. Whoever calls this also shows the address, so a failure is no matter.
+pub fn open_in_browser(url: &str) {
+    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    let usual = if cfg!(target_os = "macos") { Some("open") } else { has_desktop.then_some("xdg-open") };
+    if let Some(program) = std::env::var_os("BROWSER").or(usual.map(OsString::from)).filter(|_| url.starts_with("http"))
+    {
+        let _ = Command::new(program).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
 }
 

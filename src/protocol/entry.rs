@@ -230,6 +230,9 @@ impl Note {
     pub const MEMORY: &str = "memory";
     pub const RECALL: &str = "recall";
     pub const RETRIEVED: &str = "retrieved";
+    pub const SKILL: &str = "skill";
+    pub const RESOURCE: &str = "resource";
+    pub const TOOLS: &str = "tools";
     pub const BRANCH: &str = "branch";
 
     pub fn new(topic: &str, text: impl Into<String>) -> Self {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CallId, Caps, Diff, Effort, Entry, Finding, JobOrder, Label, Meter, ModelChoice, Price, Query, Reshape,
-    RewindOrder, RuleText, Settlement, ToolStatus, TurnEnd, Upkeep,
+    CallId, Caps, Diff, Effort, Entry, Finding, Form, JobOrder, Label, Meter, ModelChoice, Offers, Price, Query,
+    Reshape, RewindOrder, RuleText, Settlement, ToolStatus, TurnEnd, Upkeep,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub enum Command {
     StopAgent(u32),
     Schedule(JobOrder),
     Tend(Upkeep),
+    /// With none, the user declines.
+    FillForm(u32, Option<serde_json::Value>),
     /// An image file for the next message; `None` drops those that wait.
     Attach(Option<String>),
     /// Most wait for a running turn to end, and so does `Session`.
@@ -130,6 +132,8 @@ pub enum Event {
     Indexing(Option<String>),
     /// A dream has changed memories; [`Query::LastDream`] shows how.
     Dreamt,
+    Offers(Arc<Offers>),
+    Form(Form),
     TurnStarted,
     Activity(Activity),
     Reasoning(String),

@@ -30,6 +30,8 @@ pub enum RuleOrigin {
     /// From an answer or `/permissions`, for this folder.
     Saved,
     Session,
+    /// Until the user's next message.
+    Skill,
 }
 
 impl RuleOrigin {
@@ -38,6 +40,7 @@ impl RuleOrigin {
             Self::File(name) => name,
             Self::Saved => "saved for this folder",
             Self::Session => "this session",
+            Self::Skill => "a skill, for this turn",
         }
     }
 }
@@ -72,7 +75,7 @@ impl HookEvent {
 }
 
 /// Our tools, and what rules and hooks written for Claude Code call them.
-const CLAUDE_NAMES: [(&str, &str); 9] = [
+const CLAUDE_NAMES: [(&str, &str); 12] = [
     ("bash", "Bash"),
     ("read_file", "Read"),
     ("write_file", "Write"),
@@ -80,6 +83,9 @@ const CLAUDE_NAMES: [(&str, &str); 9] = [
     ("glob", "Glob"),
     ("grep", "Grep"),
     ("todo", "TodoWrite"),
+    ("web_fetch", "WebFetch"),
+    ("web_search", "WebSearch"),
+    ("skill", "Skill"),
     ("spawn", "Agent"),
     ("spawn", "Task"),
 ];

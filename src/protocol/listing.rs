@@ -7,6 +7,9 @@ pub enum Topic {
     Documents,
     /// What a search of the documents finds.
     Passages(String),
+    Servers,
+    Skills,
+    Plugins,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,4 +48,36 @@ pub enum Upkeep {
     ForgetDocuments(String),
     StopIndexing,
     DownloadEmbedder,
+    RestartServer(String),
+    LogIn(String),
+    /// Reads the skills, commands, agents, plugins and servers again.
+    Reload,
+    NewSkill(String),
+    /// On if it is off, and off if it is on.
+    SwitchPlugin(String),
+}
+
+/// What the composer can complete, besides the program's own commands.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offers {
+    pub commands: Vec<Offer>,
+    /// What may follow an `@`.
+    pub resources: Vec<Offer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offer {
+    pub name: String,
+    pub argument: String,
+    pub help: String,
+}
+
+/// What a server asks of the user in the middle of a call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Form {
+    pub id: u32,
+    pub server: String,
+    pub message: String,
+    /// A flat JSON Schema of the answer.
+    pub schema: serde_json::Value,
 }

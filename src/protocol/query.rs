@@ -38,6 +38,8 @@ pub enum Query {
     Runs(i64),
     Listing(Topic),
     LastDream,
+    /// The workspace's, for `@`.
+    Files,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +58,7 @@ pub enum Finding {
     Schedule(Arc<[JobCard]>),
     Runs(Arc<[JobRun]>),
     Listing(Arc<Listing>),
+    Files(Arc<[String]>),
     Text(Arc<str>),
     Failed(String),
 }

@@ -23,6 +23,7 @@ pub struct Http {
     base: Url,
     key: Option<String>,
     key_goes: KeyGoes,
+    headers: Vec<(String, String)>,
     quirks: &'static Preset,
     network: Network,
     client: Arc<OnceLock<Result<Client, String>>>,
@@ -53,9 +54,17 @@ impl Http {
             base,
             key: None,
             key_goes: KeyGoes::AsBearer,
+            headers: Vec::new(),
             quirks: presets::plain(),
             network: network.clone(),
             client: Arc::default(),
+        }
+    }
+
+    pub fn with_headers(self, headers: &[(&str, &str)]) -> Self {
+        Self {
+            headers: headers.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect(),
+            ..self
         }
     }
 
@@ -144,6 +153,7 @@ impl Http {
 
     fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, ProviderError> {
         let request = self.client()?.request(method, self.url(path));
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         Ok(match (self.key_goes, &self.key) {
             (KeyGoes::ToAnthropic, key) => {
                 key.iter().fold(request.header("anthropic-version", "2023-06-01"), |request, key| {

@@ -27,7 +27,8 @@ pub struct Rights {
 impl Rights {
     /// Those of a session as it stands. A lower cap on the session is the job's too.
     pub fn of(gate: &Gate, model: &Model, settings: &Settings) -> Self {
-        let all = gate.rules();
+        let mut all = gate.rules();
+        all.retain(|rule| rule.origin != RuleOrigin::Skill);
         let rules =
             RuleKind::ALL.map(|kind| all.iter().filter(|it| it.kind == kind).map(|it| it.text.clone()).collect());
         let usual = Money::new(settings.cron.max_cost, currency_of(model).unwrap_or_default());

@@ -96,6 +96,10 @@ impl Document {
         self.field(key).map_or(Ok(Value::Null), Field::value)
     }
 
+    pub fn line_of(&self, key: &str) -> usize {
+        self.field(key).map_or(1, |field| field.line)
+    }
+
     fn field(&self, key: &str) -> Option<&Field> {
         let key = plain_key(key);
         self.fields.iter().find(|field| field.key == key)

@@ -66,6 +66,33 @@ pub fn likeness(first: &HashSet<String>, second: &HashSet<String>) -> f64 {
     shared as f64 / (first.len() + second.len() - shared).max(1) as f64
 }
 
+/// The items that have any of the words in their name or their description, the best first.
+/// A rare word counts for more than a common one, and one in the name for more than one in the description.
+pub fn best_matches<'a, T: ?Sized>(
+    query: &str,
+    items: impl Iterator<Item = &'a T>,
+    texts: impl Fn(&'a T) -> (&'a str, &'a str),
+    most: usize,
+) -> Vec<&'a T> {
+    let items: Vec<_> = items
+        .map(|item| (item, texts(item)))
+        .map(|(item, (name, about))| (item, name.to_lowercase(), about.to_lowercase()))
+        .collect();
+    let mut scores = vec![0.0; items.len()];
+    for word in set_of(head(query, 1000)) {
+        let stem = word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(&word);
+        let hits: Vec<_> = items
+            .iter()
+            .map(|(_, name, about)| 2.0 * f64::from(name.contains(stem)) + f64::from(about.contains(stem)))
+            .collect();
+        let weight = (items.len() as f64 / hits.iter().filter(|hit| **hit > 0.0).count().max(1) as f64).ln_1p();
+        scores.iter_mut().zip(hits).for_each(|(score, hit)| *score += hit * weight);
+    }
+    let mut ranked: Vec<_> = scores.into_iter().zip(items).filter(|(score, _)| *score > 0.0).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.into_iter().take(most).map(|(_, (item, ..))| item).collect()
+}
+
 pub fn set_of(text: &str) -> HashSet<String> {
     words(&text.to_lowercase()).collect()
 }
@@ -85,6 +112,27 @@ fn words(text: &str) -> impl Iterator<Item = String> {
         whole.into_iter().chain(parts.into_iter().map(str::to_owned)).collect::<Vec<_>>()
     };
     query_runs(text).flat_map(of_run)
+}
+
+/// `text`, and after it the words that a line break has cut in two and the parts of names such as `getUserById`.
+pub fn with_hidden_words(text: &str) -> String {
+    let mut all = text.to_owned();
+    for (line, next) in text.lines().zip(text.lines().skip(1)).filter(|(line, _)| !line.starts_with('#')) {
+        match (line.chars().next_back().zip(next.chars().next()), line.strip_suffix('-')) {
+            (Some((last, first)), _) if is_ideograph(last) && is_ideograph(first) => all.extend([' ', last, first]),
+            (Some((_, 'a'..='z')), Some(start)) => {
+                all.extend([" "].into_iter().chain(start.rsplit(' ').next()).chain(next.split(' ').next()))
+            }
+            _ => {}
+        }
+    }
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes) {
+        let parts = word.chunk_by(|before, after| !(before.is_ascii_lowercase() && after.is_ascii_uppercase()));
+        parts
+            .filter(|part| part.len() < word.len() && word.len() < 64)
+            .for_each(|part| all.extend([" ", &String::from_utf8_lossy(part)]));
+    }
+    all
 }
 
 /// Full-width letters and digits, as a Chinese input method types them, become the usual ones.

@@ -80,7 +80,7 @@ impl Use {
         match action {
             // A correction cannot wait for a dream, or the old fact would go on being recalled.
             Verb::Save if keeps_a_journal && memories.read()?.named(&name).is_err() => memories
-                .change(|shelf| shelf.observe(&body, session, now()))
+                .change(|shelf| shelf.observe(&name, &body, session, now()))
                 .map(|()| "Noted in the journal.".to_owned()),
             Verb::Save => memories.change(|shelf| shelf.save(Fact { name, description, kind, body }, session, now())),
             Verb::Forget => memories.change(|shelf| shelf.forget(&name)),

@@ -3,16 +3,19 @@
 
 mod capture;
 mod cron;
+pub mod external;
 mod files;
 pub mod image;
 mod memory;
 mod rag;
 mod registry;
 mod shell;
+mod skill;
 pub mod team;
 mod todo;
+mod web;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -95,6 +98,9 @@ pub struct Run {
     pub confinement: Confinement,
     pub model: Arc<Model>,
     pub crew: Arc<dyn Crew>,
+    pub registry: Arc<Registry>,
+    /// Whether anyone is there to answer a question.
+    pub is_attended: bool,
 }
 
 impl Run {
@@ -124,6 +130,11 @@ impl Output {
         Self::new(ToolStatus::Cancelled, "Cancelled by the user.")
     }
 
+    /// For work that may be dropped at any point.
+    async fn unless_cancelled(cancel: &CancellationToken, work: impl Future<Output = Result<String>>) -> Result<Self> {
+        cancel.run_until_cancelled(work).await.map_or(Ok(Self::cancelled()), |text| text.map(Self::ok))
+    }
+
     fn ok(text: impl Into<String>) -> Self {
         Self::new(ToolStatus::Ok, text)
     }
@@ -144,6 +155,10 @@ pub struct Workshop {
     pub jobs: Arc<Jobs>,
     pub launcher: Launcher,
     pub outputs: PathBuf,
+    /// By `tool_search`.
+    pub found_tools: Mutex<BTreeSet<String>>,
+    /// Names that have turned out to lead to a private address.
+    private_domains: Mutex<BTreeSet<String>>,
     sees_images: AtomicBool,
     max_result_bytes: usize,
     /// By path, the hash of the content that the model last read or wrote.
@@ -186,6 +201,8 @@ impl Workshop {
             max_result_bytes: settings.limits.max_result_bytes,
             sees_images: AtomicBool::new(false),
             seen: Mutex::default(),
+            found_tools: Mutex::default(),
+            private_domains: Mutex::default(),
             places,
             extensions,
             knowledge,
@@ -196,6 +213,10 @@ impl Workshop {
 
     pub fn note_seen(&self, file: &SeenFile) {
         lock(&self.seen).insert(file.path.clone(), file.hash.clone());
+    }
+
+    pub fn has_seen_any(&self, globs: &globset::GlobSet) -> bool {
+        lock(&self.seen).keys().any(|path| globs.is_match(path))
     }
 
     pub fn set_sees_images(&self, sees: bool) {

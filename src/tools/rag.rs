@@ -69,10 +69,7 @@ impl Action for Use {
     }
 
     fn run(self: Box<Self>, run: Run) -> Running {
-        Box::pin(async move {
-            let text = run.cancel.run_until_cancelled(self.carry_out(&run)).await;
-            text.map_or(Ok(Output::cancelled()), |text| text.map(Output::ok))
-        })
+        Box::pin(async move { Output::unless_cancelled(&run.cancel, self.carry_out(&run)).await })
     }
 }
 

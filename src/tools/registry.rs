@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Action, Workshop, cron, files, memory, rag, shell, team, todo};
+use super::{Action, Workshop, cron, external, files, memory, rag, shell, skill, team, todo, web};
+use crate::extension::external::External;
+use crate::extension::{Extensions, schema};
 use crate::policy::Gate;
 use crate::protocol::{Access, ToolCall, ToolSpec};
 use crate::text::suggestion;
@@ -37,6 +39,11 @@ const BUILT_IN: &[(&str, Access, Runs, Handler)] = &[
     ("board", Access::Read, Runs::Alone, team::board::prepare),
     ("memory", Access::Read, Runs::Alone, memory::prepare),
     ("rag", Access::Read, Runs::Alone, rag::prepare),
+    ("skill", Access::Read, Runs::Alone, skill::prepare),
+    ("web_search", Access::Network, Runs::Together, web::search::prepare),
+    ("web_fetch", Access::Network, Runs::Together, web::fetch::prepare),
+    (external::SEARCH, Access::Read, Runs::Together, external::prepare_search),
+    (external::INVOKE, Access::Read, Runs::Alone, external::prepare_invoke),
     ("cron", Access::Write, Runs::Alone, cron::prepare),
 ];
 
@@ -58,61 +65,95 @@ struct Tool {
     handler: Handler,
 }
 
-/// Sorted by name, because the tools head the cached prefix.
+type Filter = Arc<dyn Fn(&str, Access) -> bool + Send + Sync>;
+
 #[derive(Clone)]
-pub struct Registry(BTreeMap<String, Arc<Tool>>);
+pub struct Registry {
+    /// Sorted by name, because the tools head the cached prefix.
+    built_in: BTreeMap<String, Arc<Tool>>,
+    /// Kept, since the tools of servers and plugins come and go.
+    filters: Vec<Filter>,
+}
 
 impl Registry {
     /// The tools that the gate offers, narrowed to `only` if given.
     pub fn new(gate: &Gate, only: Option<&[String]>) -> Result<Self> {
         let names = || BUILT_IN.iter().map(|(name, ..)| *name);
-        if let Some(unknown) = only.into_iter().flatten().find(|wanted| !names().any(|name| name == *wanted)) {
+        let is_known = |wanted: &&String| wanted.contains("__") || names().any(|name| name == *wanted);
+        if let Some(unknown) = only.into_iter().flatten().find(|wanted| !is_known(wanted)) {
             let all = names().collect::<Vec<_>>().join(", ");
             bail!("--tools: there is no tool `{unknown}`{}; the tools are {all}", suggestion(unknown, names()));
         }
         let mut wordings: HashMap<&str, Wording> = serde_json::from_str(include_str!("../../assets/tools.json"))?;
-        let mut tools = BTreeMap::new();
+        let mut built_in = BTreeMap::new();
         for &(name, access, runs, handler) in BUILT_IN {
             let Wording { description, parameters } =
                 wordings.remove(name).ok_or_else(|| anyhow!("{name} has no schema"))?;
-            if gate.offers(name, access) && only.is_none_or(|only| only.iter().any(|wanted| wanted == name)) {
-                let spec = ToolSpec { name: name.to_owned(), description, parameters };
-                tools.insert(name.to_owned(), Arc::new(Tool { spec, access, runs, handler }));
-            }
+            let spec = ToolSpec { name: name.to_owned(), description, parameters };
+            built_in.insert(name.to_owned(), Arc::new(Tool { spec, access, runs, handler }));
         }
-        Ok(Self(tools))
+        let (gate, only) = (gate.clone(), only.map(<[String]>::to_vec));
+        let covers = |wanted: &str, name: &str| {
+            name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        };
+        let all = Self { built_in, filters: Vec::new() };
+        Ok(all.narrowed(move |name, access| {
+            gate.offers(name, access) && only.as_ref().is_none_or(|only| only.iter().any(|it| covers(it, name)))
+        }))
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.0.values().map(|tool| tool.spec.clone()).collect()
+        self.built_in.values().filter(|tool| !is_a_door(&tool.spec.name)).map(|tool| tool.spec.clone()).collect()
     }
 
-    pub fn narrowed(&self, keeps: impl Fn(&str, Access) -> bool) -> Self {
+    /// The two tools through which the deferred ones are reached.
+    pub fn doors(&self) -> Vec<ToolSpec> {
+        self.built_in.values().filter(|tool| is_a_door(&tool.spec.name)).map(|tool| tool.spec.clone()).collect()
+    }
+
+    /// The doors stay, since they only lead to what is left.
+    pub fn narrowed(&self, keeps: impl Fn(&str, Access) -> bool + Send + Sync + 'static) -> Self {
         let mut narrowed = self.clone();
-        narrowed.0.retain(|name, tool| keeps(name, tool.access));
+        narrowed.built_in.retain(|name, tool| is_a_door(name) || keeps(name, tool.access));
+        narrowed.filters.push(Arc::new(keeps));
         narrowed
     }
 
+    pub fn allows(&self, name: &str, access: Access) -> bool {
+        self.filters.iter().all(|keeps| keeps(name, access))
+    }
+
+    pub fn externals(&self, extensions: &Extensions) -> Vec<Arc<External>> {
+        extensions.tools().into_iter().filter(|tool| self.allows(&tool.spec.name, tool.access)).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.built_in.contains_key(name)
     }
 
     pub fn runs_with_others(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|tool| tool.runs == Runs::Together)
+        self.built_in.get(name).is_some_and(|tool| tool.runs == Runs::Together)
     }
 
     pub fn prepare(&self, call: &ToolCall, workshop: &Workshop) -> Result<(Access, Box<dyn Action>)> {
-        let Some(tool) = self.0.get(&call.name) else {
-            bail!(
-                "there is no tool `{}`; the tools are: {}",
-                call.name,
-                self.0.keys().cloned().collect::<Vec<_>>().join(", ")
-            );
+        let given = serde_json::from_str(&call.arguments)?;
+        if let Some(tool) = self.built_in.get(&call.name) {
+            let action = (tool.handler)(Arguments::new(given, &tool.spec.parameters), workshop)?;
+            return Ok((action.access().unwrap_or(tool.access), action));
+        }
+        let externals = self.externals(&workshop.extensions);
+        let Some(tool) = externals.iter().find(|tool| tool.spec.name == call.name) else {
+            let hint = suggestion(&call.name, externals.iter().map(|tool| &*tool.spec.name));
+            let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
+            bail!("there is no tool `{}`{hint}; the tools are: {}", call.name, names.join(", "));
         };
-        let arguments = Arguments::new(serde_json::from_str(&call.arguments)?, &tool.spec.parameters);
-        let action = (tool.handler)(arguments, workshop)?;
-        Ok((action.access().unwrap_or(tool.access), action))
+        let Arguments(arguments) = Arguments::new(given, &schema::adapt(&tool.spec.parameters, true));
+        Ok((tool.access, Box::new(external::Call { tool: tool.clone(), arguments: arguments.into() })))
     }
+}
+
+fn is_a_door(name: &str) -> bool {
+    [external::SEARCH, external::INVOKE].contains(&name)
 }
 
 pub struct Arguments(Map<String, Value>);

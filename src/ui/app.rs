@@ -1,14 +1,18 @@
 //! Gives each key to its owner, top down: an overlay, an approval, the command menu, the table, the draft.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::actions::{self, Action, Binding};
+use super::actions::{self, Action};
 use super::approval::{ApprovalDialog, Reaction};
 use super::composer::{Composer, MAX_DRAFT_BYTES, MAX_DRAFT_LINES};
 use super::draw::Theme;
-use super::overlay::{AgentTree, BoardView, JobList, Overlay, Page, Question, Response, ToolLog};
+use super::menu::{self, Choice};
+use super::overlay::{AgentTree, BoardView, FormDialog, JobList, Overlay, Page, Question, Response, ToolLog};
 use super::state::State;
 use super::terminal::Input;
 use crate::protocol::{
@@ -46,7 +50,11 @@ pub struct App {
     /// When Esc was pressed with nothing to stop or close, if that was the last key.
     idle_escape: Option<Instant>,
     recalled: Option<String>,
+    menu: RefCell<Option<(MenuKey, Rc<[Choice]>)>>,
 }
+
+/// What was typed, and which lists it was matched against.
+type MenuKey = (String, usize, usize);
 
 impl App {
     pub fn new(state: State, composer: Composer, remote: Remote) -> Self {
@@ -62,6 +70,7 @@ impl App {
             trip: None,
             idle_escape: None,
             recalled: None,
+            menu: RefCell::default(),
         }
     }
 
@@ -85,6 +94,11 @@ impl App {
             }
             Event::Found(query, finding) => self.found(&query, finding),
             Event::Dreamt => self.open(Page::asking(Query::LastDream)),
+            Event::Form(form) => self.open(FormDialog::open(form)),
+            Event::TurnEnded(_) => {
+                self.overlays.retain_mut(|overlay| overlay.farewell().is_none());
+                self.state.apply(event, now);
+            }
             Event::InUse(id) => self.open(Question::fork(id)),
             Event::Costly(text, command) => self.open(Question::costly(text, command)),
             Event::Aside { question, answer } => self.open(Page::aside(question, answer)),
@@ -108,7 +122,7 @@ impl App {
                 self.overlay_took(KeyCode::Null.into(), None);
             }
             Input::Paste(text) => {
-                self.overlays.clear();
+                self.close_overlays(0);
                 let refusal = || {
                     format!(
                         "Not pasted: a draft holds {} in {MAX_DRAFT_LINES} lines. Save it to a file and name that.",
@@ -127,10 +141,27 @@ impl App {
         self.remote.send(Command::Send(Outgoing { text, delivery }));
     }
 
-    /// The commands that the draft could become.
-    pub fn completions(&self) -> Vec<(&'static str, &'static Binding)> {
-        let typed = self.composer.typed_line().and_then(|line| line.strip_prefix('/')).map(str::to_lowercase);
-        actions::commands().filter(|(name, _)| typed.as_ref().is_some_and(|typed| name.starts_with(typed))).collect()
+    /// What the draft, or the word at its caret, could become.
+    pub fn completions(&self) -> Rc<[Choice]> {
+        let command =
+            self.composer.typed_line().and_then(|line| line.strip_prefix('/')).filter(|typed| !typed.contains(' '));
+        let Some(typed) = command.or(self.composer.mention()) else { return Rc::default() };
+        // It is asked for with every frame, and there may be 50,000 files to match.
+        let key = (
+            format!("{}{typed}", command.is_some()),
+            Arc::as_ptr(&self.state.files).addr(),
+            Arc::as_ptr(&self.state.offers).addr(),
+        );
+        let mut kept = self.menu.borrow_mut();
+        kept.take_if(|(of, _)| *of != key);
+        let choices = || {
+            if command.is_some() {
+                menu::for_command(typed, &self.state)
+            } else {
+                menu::for_mention(typed, &self.state)
+            }
+        };
+        kept.get_or_insert_with(|| (key, choices().into())).1.clone()
     }
 
     fn key(&mut self, key: KeyEvent, now: Instant, theme: &Theme) -> Option<Effect> {
@@ -168,6 +199,9 @@ impl App {
             (None, _) => {
                 self.composer.key(key);
                 self.completion = 0;
+                if self.composer.mention() == Some("") && self.open_queries == 0 {
+                    self.ask(Query::Files);
+                }
             }
         }
         None
@@ -193,11 +227,20 @@ impl App {
             Response::Say(message) => self.message = Some(message.to_owned()),
             Response::Travel(order) => self.travel(order),
             Response::Close(command) => {
-                (_, self.trip) = (self.overlays.pop(), None);
+                self.close_overlays(self.overlays.len() - 1);
+                self.trip = None;
                 command.into_iter().for_each(|command| self.order(command));
             }
+            Response::Conclude(command) => {
+                self.overlays.pop();
+                self.remote.send(command);
+            }
+            Response::Draft(text) => {
+                self.close_overlays(0);
+                self.composer.set_text(&(text + &self.composer.text()));
+            }
             Response::Finish(command) => {
-                self.overlays.clear();
+                self.close_overlays(0);
                 self.order(command);
             }
         }
@@ -274,15 +317,16 @@ impl App {
             Action::Image => self.remote.send(Command::Attach((!argument.is_empty()).then(|| argument.to_owned()))),
             Action::Send => return self.submit(Delivery::NextStep, theme),
             Action::Tab => match self.completions().get(self.completion) {
-                Some((name, binding)) => {
-                    self.composer.set_text(&format!("/{name}{}", if binding.argument.is_empty() { "" } else { " " }));
-                    self.completion = 0;
-                }
+                Some(choice) => self.complete(choice),
                 None if self.state.turn.is_some() => return self.submit(Delivery::AfterTurn, theme),
                 None => {}
             },
             Action::Newline => self.composer.key(KeyCode::Enter.into()),
-            Action::Stop if self.state.turn.is_none() && !self.completions().is_empty() => self.composer.set_text(""),
+            Action::Stop
+                if self.state.turn.is_none() && !self.completions().is_empty() && self.composer.mention().is_none() =>
+            {
+                self.composer.set_text("")
+            }
             Action::Stop => self.stop(),
             Action::Clear if !self.composer.is_empty() => drop(self.composer.take()),
             Action::Clear => {
@@ -322,7 +366,14 @@ impl App {
             Action::Jobs => self.overlays.push(JobList::open()),
             Action::Agents => self.overlays.push(AgentTree::open(&self.state)),
             Action::Board => self.overlays.push(BoardView::open()),
-            Action::Cron | Action::Later | Action::Memory | Action::Dream | Action::Rag => self.keep(action, argument),
+            Action::Cron
+            | Action::Later
+            | Action::Memory
+            | Action::Dream
+            | Action::Rag
+            | Action::Servers
+            | Action::Skills
+            | Action::Plugins => self.keep(action, argument),
             Action::Reasoning => self.state.chat.toggle_all_reasoning(),
             Action::PageUp => self.state.chat.scroll(-self.state.chat.page_rows(), theme),
             Action::PageDown => self.state.chat.scroll(self.state.chat.page_rows(), theme),
@@ -337,22 +388,35 @@ impl App {
     }
 
     fn submit(&mut self, delivery: Delivery, theme: &Theme) -> Option<Effect> {
-        let draft = self.composer.text();
-        if let Some(word) = actions::command_word(&draft) {
-            let argument = slice(&draft, 1 + word.len()..).trim();
-            let exact = actions::commands().find(|(name, _)| name.eq_ignore_ascii_case(word));
-            if let Some((name, _)) = exact.filter(|(_, binding)| binding.argument.is_empty() && !argument.is_empty()) {
-                self.message = Some(format!("/{name} takes nothing after it. Start with a space to send it as text."));
+        let (mut draft, chosen) = (self.composer.text(), self.completions().get(self.completion).cloned());
+        if let Some(choice) = chosen.as_ref().filter(|it| it.text.starts_with('@') && !draft.ends_with(&it.text)) {
+            self.complete(choice);
+            return None;
+        }
+        let word = draft.split(char::is_whitespace).next().unwrap_or_default().to_owned();
+        let exact = menu::commands(&self.state).find(|choice| choice.text.to_lowercase() == word.to_lowercase());
+        let argument = slice(&draft, word.len()..).trim().to_owned();
+        match exact.or(chosen.filter(|choice| choice.text.starts_with('/'))) {
+            Some(Choice { action: Some(_), argument: takes, text, .. }) if takes.is_empty() && !argument.is_empty() => {
+                self.message = Some(format!("{text} takes nothing after it. Start with a space to send it as text."));
                 return None;
             }
-            let Some((_, binding)) = exact.or(self.completions().get(self.completion).copied()) else {
-                let hint = suggestion(word, actions::commands().map(|(name, _)| name));
+            Some(Choice { action: Some(action), .. }) => {
+                self.composer.set_text("");
+                self.completion = 0;
+                return self.perform_with(action, &argument, theme);
+            }
+            Some(Choice { text, .. }) => {
+                draft = format!("{text} {argument}");
+                self.composer.set_text(&draft);
+            }
+            None if let Some(word) = actions::command_word(&draft) => {
+                let names: Vec<_> = menu::commands(&self.state).map(|choice| choice.text).collect();
+                let hint = suggestion(word, names.iter().map(|name| name.trim_start_matches('/')));
                 self.message = Some(format!("No such command{hint}. Start with a space to send it as text."));
                 return None;
-            };
-            self.composer.set_text("");
-            self.completion = 0;
-            return self.perform_with(binding.action, argument, theme);
+            }
+            None => {}
         }
         if !draft.trim().is_empty() {
             let text = self.composer.take().trim_start_matches('\n').trim_end().to_owned();
@@ -361,6 +425,20 @@ impl App {
             self.remote.send(Command::Resume);
         }
         None
+    }
+
+    fn complete(&mut self, choice: &Choice) {
+        match choice.text.starts_with('@') {
+            true => self.composer.complete_mention(&choice.text),
+            false if choice.argument.is_empty() && choice.action.is_some() => self.composer.set_text(&choice.text),
+            false => self.composer.set_text(&format!("{} ", choice.text)),
+        }
+        self.completion = 0;
+    }
+
+    fn close_overlays(&mut self, from: usize) {
+        let farewells: Vec<_> = self.overlays.drain(from..).filter_map(|mut overlay| overlay.farewell()).collect();
+        farewells.into_iter().for_each(|command| self.remote.send(command));
     }
 
     fn set_mode(&mut self, mode: PermissionMode) {

@@ -50,6 +50,20 @@ impl Composer {
         if let ([line], None) = (self.area.lines(), &self.browsing) { Some(line) } else { None }
     }
 
+    /// What follows an `@` that begins the word at the caret.
+    pub fn mention(&self) -> Option<&str> {
+        let (before, word) = self.around_caret().0.rsplit_once('@').filter(|_| self.browsing.is_none())?;
+        (!word.contains(char::is_whitespace) && !before.ends_with(|c: char| c.is_ascii_alphanumeric())).then_some(word)
+    }
+
+    /// Replaces that word, with its `@`.
+    pub fn complete_mention(&mut self, text: &str) {
+        let length = self.mention().map_or(0, |word| word.chars().count() + 1);
+        (0..length).for_each(|_| self.area.move_cursor(CursorMove::Back));
+        self.area.delete_str(length);
+        self.area.insert_str(clean(text) + " ");
+    }
+
     pub fn set_text(&mut self, text: &str) {
         self.area.clear();
         self.area.insert_str(clean(text));

@@ -28,6 +28,11 @@ impl App {
             (Action::Rag, "stop") => tend(Upkeep::StopIndexing),
             (Action::Rag, "search") => self.open(Browser::open(Topic::Passages(rest))),
             (Action::Rag, _) => self.open(Browser::open(Topic::Passages(argument.to_owned()))),
+            (Action::Servers, _) => self.open(Browser::open(Topic::Servers)),
+            (Action::Skills, "reload") => tend(Upkeep::Reload),
+            (Action::Skills, "new") => tend(Upkeep::NewSkill(rest)),
+            (Action::Skills, _) => self.open(Browser::open(Topic::Skills)),
+            (Action::Plugins, _) => self.open(Browser::open(Topic::Plugins)),
             _ => {}
         }
     }

@@ -9,6 +9,7 @@ mod draw;
 mod event_loop;
 mod keeping;
 mod markdown;
+mod menu;
 mod overlay;
 mod panel;
 mod state;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::chat::{Chat, Progress, Tone};
 use super::team::Team;
 use crate::protocol::{
-    Activity, Approval, Body, Entry, Event, Job, Meter, MissCause, Outgoing, PermissionMode, Profile, Setup, Todo,
-    TurnEnd,
+    Activity, Approval, Body, Entry, Event, Job, Meter, MissCause, Offers, Outgoing, PermissionMode, Profile, Setup,
+    Todo, TurnEnd,
 };
 
 #[derive(Default)]
@@ -33,6 +33,9 @@ pub struct State {
     pub todos: Vec<Todo>,
     pub jobs: Vec<Job>,
     pub team: Team,
+    pub offers: Arc<Offers>,
+    /// The workspace's, as of the latest `@`.
+    pub files: Arc<[String]>,
     /// What the knowledge base is busy with.
     pub indexing: Option<String>,
     /// Which branch of the nearest fork this is, and how many there are.
@@ -84,6 +87,7 @@ impl State {
                     jobs,
                     sandboxed: self.sandboxed,
                     indexing: self.indexing.take(),
+                    offers: self.offers.clone(),
                     ..fresh
                 };
                 opened.entries.iter().for_each(|entry| self.add_entry(&entry.body));
@@ -143,12 +147,14 @@ impl State {
             Event::Notice(notice) => self.chat.notice(Tone::Quiet, &notice),
             Event::Profile(profile) => self.profile = *profile,
             Event::Indexing(doing) => self.indexing = doing,
+            Event::Offers(offers) => self.offers = offers,
             Event::Branch(branch) => self.branch = branch,
             Event::Attached(images) => self.images = images,
             // The business of the composer and the overlays.
             Event::Returned(_)
             | Event::Recalled(_)
             | Event::Changed
+            | Event::Form(_)
             | Event::Dreamt
             | Event::Found(..)
             | Event::Done(_)

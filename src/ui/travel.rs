@@ -105,6 +105,7 @@ impl App {
                 self.order(SessionCommand::Rewind(order));
             }
             (Some(order), Finding::Preview(preview)) => self.open(RewindDialog::open(preview, order)),
+            (_, Finding::Files(files)) => self.state.files = files,
             (_, Finding::Failed(why)) => self.refuse(&why),
             _ => {}
         }
@@ -115,7 +116,7 @@ impl App {
         self.message = Some(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect());
     }
 
-    fn ask(&mut self, query: Query) {
+    pub(super) fn ask(&mut self, query: Query) {
         self.open_queries += 1;
         self.remote.send(Command::Ask(query));
     }

@@ -6,8 +6,10 @@ use ratatui::text::Span;
 
 use super::app::App;
 use super::draw::{Canvas, Row, Theme, span, wrap};
+use super::menu::Choice;
 use super::state::State;
 use super::{overlay, panel, status};
+use crate::text::{one_line, width};
 
 /// In a narrower window the panel folds into the status line.
 const PANEL_FROM_COLUMNS: u16 = 100;
@@ -56,9 +58,9 @@ fn draw_conversation(app: &mut App, mut rest: Rect, with_figures: bool, canvas: 
     }
     canvas.rule(take_bottom(&mut rest, 1), theme.glyphs.horizontal, theme.rule);
 
-    let completions = completion_rows(app, columns, theme);
-    let menu = take_bottom(&mut rest, (completions.len() as u16).min(MENU_ROWS));
-    canvas.rows(inset(menu), completions.iter().skip((app.completion + 1).saturating_sub(menu.height.into())));
+    let completions = completion_rows(app, columns, MENU_ROWS.min(rest.height).into(), theme);
+    let menu = take_bottom(&mut rest, completions.len() as u16);
+    canvas.rows(inset(menu), &completions);
     if let Some(dialog) = &mut app.approval {
         let rows = dialog.height(rest.width, theme).min((rest.height * 3 / 4).max(8));
         dialog.draw(take_bottom(&mut rest, rows), app.state.approvals.len().saturating_sub(1), draft_is_empty, canvas);
@@ -86,17 +88,17 @@ fn placeholder(state: &State, asking: bool, theme: &Theme) -> Row {
     }
 }
 
-fn completion_rows(app: &App, columns: usize, theme: &Theme) -> Vec<Row> {
-    let row = |(at, (name, binding)): (usize, (&str, &super::actions::Binding))| {
-        let key = binding.keys.first().copied().unwrap_or_default();
-        let row = Row::spread(
-            [span(format!("  {:<18}", format!("/{name} {}", binding.argument)), theme.accent), Span::raw(binding.help)],
-            [span(key, theme.muted)],
-            columns,
-        );
+fn completion_rows(app: &App, columns: usize, most: usize, theme: &Theme) -> Vec<Row> {
+    let choices = app.completions();
+    let name = |choice: &Choice| one_line(&format!("{} {}", choice.text, choice.argument));
+    let name_columns = choices.iter().map(|choice| width::width(&name(choice)) + 2).max().unwrap_or(0).clamp(18, 32);
+    let row = |(at, choice): (usize, &Choice)| {
+        let padding = " ".repeat(name_columns.saturating_sub(width::width(&name(choice))).max(1));
+        let left = [span(format!("  {}{padding}", name(choice)), theme.accent), Span::raw(one_line(&choice.help))];
+        let row = Row::spread(left, [span(choice.key, theme.muted)], columns);
         if at == app.completion { row.filled(theme.selected) } else { row }
     };
-    app.completions().into_iter().enumerate().map(row).collect()
+    choices.iter().enumerate().skip((app.completion + 1).saturating_sub(most)).take(most).map(row).collect()
 }
 
 fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {

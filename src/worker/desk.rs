@@ -64,7 +64,7 @@ impl Desk {
                         Query::Listing(topic) => {
                             upkeep::list(topic, &services, gate).await.map(|it| Finding::Listing(it.into()))
                         }
-                        query => blocking(move || errands::answer(&query, &workshop)).await,
+                        query => blocking(move || errands::answer(&query, &workshop, gate)).await,
                     };
                     services
                         .events
@@ -101,6 +101,7 @@ impl Desk {
                     }
                 }
             }
+            Command::FillForm(id, answer) => self.services.extensions.servers.forms.answer(id, answer),
             Command::StopAgent(number) => self.roll.stop(number),
             Command::Ask(query) => backlog.push_back(Work::Answer(query)),
             Command::Session(command) => backlog.push_back(Work::Session(command, cancel)),

@@ -1,5 +1,8 @@
 //! What can be done or looked up beside a running turn: the schedule, and the logs and changes of other agents.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, bail};
 
 use crate::config::{Model, Settings};
@@ -12,6 +15,8 @@ use crate::tools::Workshop;
 use crate::tools::team::Changes;
 
 const RUNS_SHOWN: usize = 500;
+const MOST_FILES: usize = 50_000;
+const WALK_PATIENCE: Duration = Duration::from_secs(1);
 
 pub fn can_answer(query: &Query) -> bool {
     matches!(
@@ -22,10 +27,11 @@ pub fn can_answer(query: &Query) -> bool {
             | Query::Runs(_)
             | Query::Listing(_)
             | Query::LastDream
+            | Query::Files
     )
 }
 
-pub fn answer(query: &Query, workshop: &Workshop) -> Result<Finding> {
+pub fn answer(query: &Query, workshop: &Workshop, gate: Arc<Gate>) -> Result<Finding> {
     let places = &workshop.places;
     Ok(match query {
         Query::Transcript(trail) => {
@@ -46,6 +52,15 @@ pub fn answer(query: &Query, workshop: &Workshop) -> Result<Finding> {
         }
         Query::Runs(job) => Finding::Runs(Schedule::open(places)?.runs(Some(*job), RUNS_SHOWN)?.into()),
         Query::LastDream => Finding::Diff(workshop.knowledge.memories.last_dream()?.into()),
+        Query::Files => {
+            let mut walk = ignore::WalkBuilder::new(&places.workspace);
+            walk.hidden(false)
+                .require_git(false)
+                .filter_entry(move |entry| entry.file_name() != ".git" && !gate.hides(entry.path()));
+            let (started, files) = (Instant::now(), walk.build().flatten().filter(|entry| entry.depth() > 0));
+            let files = files.take(MOST_FILES).take_while(|_| started.elapsed() < WALK_PATIENCE);
+            Finding::Files(files.map(|entry| workshop.resolver.name(entry.path())).collect())
+        }
         _ => bail!("that has to wait for the turn to end"),
     })
 }

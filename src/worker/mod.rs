@@ -2,6 +2,7 @@
 
 mod desk;
 mod errands;
+mod inventory;
 mod models;
 mod scheduler;
 mod sessions;
@@ -19,6 +20,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 pub use desk::attachment;
+pub use inventory::weight_of;
 pub use unattended::dream_now;
 
 use self::desk::{Backlog, Desk, Work};
@@ -30,12 +32,17 @@ use crate::protocol::{self, Command, Event, Events, FrontEnd, Image, TurnEnd};
 use crate::session::SessionLog;
 use crate::tools::Registry;
 
+/// Each level of subagents is polled inside its parent. Only the pages that are touched take memory.
+const STACK_BYTES: usize = 64 << 20;
+
 /// An abandoned read or name lookup is not worth a longer wait at exit.
 const SHUTDOWN_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
     Person,
+    /// An editor or another program, which can answer questions.
+    Program,
     Script,
 }
 
@@ -50,8 +57,8 @@ pub fn start(
     let (front_end, back_end) = protocol::link();
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the worker")?;
-    let thread = thread::Builder::new().name("worker".into()).spawn(move || {
-        let controls = Controls::new(gate, audience == Audience::Person);
+    let thread = thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(move || {
+        let controls = Controls::new(gate, audience != Audience::Script);
         controls.attach(images);
         let (kind, mut warnings) = (settings.sandbox.kind.clone(), Vec::new());
         let is_expected = kind != "off" && (kind != "auto" || !settings.sandbox.network);
@@ -82,7 +89,9 @@ pub async fn run_jobs(
     for warning in warnings {
         services.events.send(Event::Warning(warning)).await;
     }
-    Scheduler { services, audience: Audience::Script, wake: Arc::default() }.serve(stop, once).await;
+    let scheduler = Scheduler { services, audience: Audience::Script, wake: Arc::default() };
+    scheduler.serve(stop, once).await;
+    scheduler.services.extensions.servers.stop_all().await;
 }
 
 struct Worker {
@@ -98,7 +107,8 @@ impl Worker {
         for warning in warnings {
             self.tell(Event::Warning(warning)).await;
         }
-        let stop = CancellationToken::new();
+        let (stop, Services { extensions, events, .. }) = (CancellationToken::new(), self.agent.services.clone());
+        extensions.activate();
         let conversation = async {
             self.serve().await;
             stop.cancel();
@@ -108,7 +118,15 @@ impl Worker {
                 scheduler.serve(&stop, false).await;
             }
         };
-        tokio::join!(biased; conversation, jobs);
+        let offers = stop.run_until_cancelled(async {
+            loop {
+                events.send(Event::Offers(extensions.offers().into())).await;
+                extensions.servers.changed.notified().await;
+                events.send(Event::Changed).await;
+            }
+        });
+        tokio::join!(biased; offers, conversation, jobs);
+        extensions.servers.stop_all().await;
     }
 
     async fn serve(mut self) {

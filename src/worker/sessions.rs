@@ -38,7 +38,7 @@ impl Worker {
                 Finding::Sessions(Catalogue::list(&settings.places)?.into())
             }
             Query::Sessions(words) => Finding::Sessions(Catalogue::search(&settings.places, words)?.into()),
-            _ => errands::answer(query, &agent.workshop)?,
+            _ => errands::answer(query, &agent.workshop, agent.controls.gate())?,
         })
     }
 

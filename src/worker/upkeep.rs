@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::inventory;
 use crate::agent::Services;
+use crate::config::update_section;
+use crate::extension::skills;
 use crate::knowledge::memory::Shelf;
 use crate::knowledge::{Chore, Collection, Question};
 use crate::policy::{Gate, Resolver};
-use crate::process::blocking;
-use crate::protocol::{Health, ListItem, Listing, Topic, Upkeep};
+use crate::process::{blocking, open_in_browser};
+use crate::protocol::{Event, Health, ListItem, Listing, Topic, Upkeep};
 use crate::session::now;
 use crate::text::{format, gist};
 
@@ -19,6 +22,9 @@ const REMARK_BYTES: usize = 300;
 pub async fn list(topic: Topic, services: &Services, gate: Arc<Gate>) -> Result<Listing> {
     let (knowledge, places) = (services.knowledge.clone(), services.settings.places.clone());
     match topic {
+        Topic::Servers => Ok(inventory::servers(&services.extensions)),
+        Topic::Skills => Ok(inventory::skills(&services.extensions, &places)),
+        Topic::Plugins => Ok(inventory::plugins(&services.extensions, &places)),
         Topic::Memories => blocking(move || Ok(memories(&knowledge.memories.read()?))).await,
         Topic::MemoryFaults => {
             let shelf = blocking(move || knowledge.memories.read()).await?;
@@ -70,6 +76,31 @@ pub async fn carry_out(order: Upkeep, services: &Services, gate: Arc<Gate>) -> R
             let done = format!("{} {key}", if text.is_some() { "Saved" } else { "Deleted" });
             blocking(move || knowledge.memories.change(|shelf| shelf.edit(&key, text, now()))).await.map(|()| done)?
         }
+        Upkeep::RestartServer(name) => {
+            services.extensions.servers.named(&name)?.restart();
+            String::new()
+        }
+        Upkeep::LogIn(name) => {
+            let show = async |url: String| {
+                open_in_browser(&url);
+                events.send(Event::Notice(format!("To log in to {name}, open {url}"))).await;
+                events.send(Event::Done("Log in in your browser; the address is also in the chat".to_owned())).await;
+            };
+            services.extensions.servers.named(&name)?.log_in(show).await.map(|()| format!("Logged in to {name}"))?
+        }
+        Upkeep::Reload => reload(services).await.map(|()| "Read them all again".to_owned())?,
+        Upkeep::NewSkill(name) => {
+            let path = skills::scaffold(name.trim(), &services.settings.places)?;
+            reload(services)
+                .await
+                .map(|()| format!("Made {}; edit it, and then reload", services.settings.places.with_tilde(&path)))?
+        }
+        Upkeep::SwitchPlugin(name) => {
+            let is_on = || services.extensions.library().plugins.iter().find(|it| it.name == name).map(|it| it.is_on);
+            let wanted = !is_on().with_context(|| format!("there is no plugin `{name}`"))?;
+            update_section(&services.settings.places, "plugins", &[(&name, wanted.into())])?;
+            reload(services).await.map(|()| format!("{name} is {}", if wanted { "on" } else { "off" }))?
+        }
         Upkeep::UndoDream => blocking(move || knowledge.memories.undo_dream()).await?,
         Upkeep::Ingest(path) => {
             let roots = (!path.is_empty()).then(|| resolve(&path)).transpose()?;
@@ -84,6 +115,14 @@ pub async fn carry_out(order: Upkeep, services: &Services, gate: Arc<Gate>) -> R
         }
         Upkeep::DownloadEmbedder => knowledge.begin(Chore::Download, events).map(|()| String::new())?,
     })
+}
+
+async fn reload(services: &Services) -> Result<()> {
+    let extensions = services.extensions.clone();
+    tokio::task::spawn_blocking(move || extensions.reload()).await?;
+    services.extensions.activate();
+    services.events.send(Event::Offers(services.extensions.offers().into())).await;
+    Ok(())
 }
 
 fn memories(shelf: &Shelf) -> Listing {

@@ -29,7 +29,7 @@ fn in_every_usage_shape_the_ledger_equals_the_mocks_tally_after_retries_a_cancel
         let world =
             World::new([busy(429), busy(529), calling, first, stalled, last]).configured(json!({"model": priced(api)}));
 
-        let pty = world.open(&["one"]);
+        let pty = world.open(&[BASIC_TOOLS, "one"]);
         pty.settle_on("First.");
         pty.submit("two");
         pty.wait_for("twelve byte.");

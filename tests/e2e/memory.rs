@@ -107,7 +107,7 @@ fn secrets_bad_names_guests_and_plan_mode_save_nothing_out_of_place() {
     assert!(world.memory_folder().join("memory-2.md").exists());
     for flags in [["--role", "guest"], ["--permission-mode", "plan"]] {
         world.mock.expect_new_prefix();
-        world.mock.script([save("more", "project", "x"), forget("memory"), say("ok")]);
+        world.mock.script([save("more", "project", "x"), forget("../../memory"), say("ok")]);
         world.run(&[&flags[..], &["-p", "go"]].concat()).exits(0);
     }
     assert_eq!(world.ask(&["memory", "list"]).as_array().unwrap().len(), 1);
@@ -169,9 +169,10 @@ fn before_a_dream() -> World {
     let world = World::new([]);
     world.anew("go", [save("tabs", "feedback", "Use tabs"), save("tabs-too", "feedback", "Indent with tabs")]);
     let world = world.configured(json!({"memory": {"mode": "journal"}}));
-    world.anew("go", [save("ci", "project", "CI runs on Buildkite")]);
-    assert_eq!(world.mock.results(), ["Noted in the journal."]);
-    assert_has(&world.anew("is it buildkite?", []), "Recalled from the journal of");
+    world.anew("go", [save("ci", "project", "CI runs on Jenkins"), save("CI", "project", "CI runs on Buildkite")]);
+    assert_eq!(world.mock.results(), ["Noted in the journal."; 2]);
+    let told = world.anew("what runs CI?", []);
+    assert!(told.contains("Recalled from the journal of") && !told.contains("Jenkins"));
     world
 }
 
@@ -230,7 +231,7 @@ fn the_screen_shows_what_is_recalled_and_edits_and_deletes() {
     world.mock.expect_new_prefix();
     world.mock.script([say("Helix.")]);
     let pty = world.open(&["is it helix?"]);
-    pty.settle_on("Recalled memory editor (project, saved now)");
+    pty.settle_on("Recalled memory editor (project, saved just now)");
     assert_has(&pty.text(), "Loaded from memory: 0 about the user, 1 about this project");
     pty.submit("/memory");
     pty.wait_for("The team uses Helix");
@@ -239,4 +240,14 @@ fn the_screen_shows_what_is_recalled_and_edits_and_deletes() {
     pty.wait_for("Saved project/editor.md");
     assert_has(world.ask(&["memory", "list"])[0]["body"].as_str().unwrap(), "and Zed");
     pty.press("xx", "No memories yet");
+}
+
+#[test]
+fn a_save_takes_nothing_from_another_memory_or_from_the_users_own_lines() {
+    let world = World::new([]);
+    world.anew("go", [save("testing", "user", "likes TDD"), save("C++ style", "project", "braces")]);
+    world.write_memory("MEMORY.md", "- [Runbook](docs/run.md) read first\n", 0);
+    world.anew("go", [save("testing", "project", "uses nextest"), save("C# style", "project", "regions")]);
+    assert_eq!(world.ask(&["memory", "list"]).as_array().unwrap().len(), 4);
+    assert_has(&world.anew("hello", []), "read first");
 }

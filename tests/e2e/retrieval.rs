@@ -43,6 +43,9 @@ fn ingesting_is_incremental_and_honours_ignore_and_deny_rules() {
     let world = world.configured(json!({"permissions": {"deny": ["Read(b.md)"]}}));
     assert_eq!(world.found("apple pear", "source"), ["a.md"]);
     assert_eq!(world.ask(&["rag", "status"])["embedder"], Value::Null);
+    world.write(".named.md", "先回\n滚 getUserById infra-\nstructure");
+    [".named.md", "."].iter().for_each(|path| drop(world.ask(&["rag", "ingest", path])));
+    ["回滚", "user", "infrastructure"].iter().for_each(|word| assert_eq!(world.found(word, "source"), [".named.md"]));
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn an_unknown_price_is_not_shown_as_zero() {
 #[test]
 fn a_narrow_window_folds_the_panel_into_the_status_line() {
     let world = World::new([say("Hello.")]);
-    let pty = world.open_sized(80, 24, &["go"]);
+    let pty = world.open_sized(80, 24, &[BASIC_TOOLS, "go"]);
     pty.settle_on("$0.0013  cache 90%  ctx 1.0k");
     assert!(!pty.text().contains("Agents"));
     pty.control('s');

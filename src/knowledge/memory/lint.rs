@@ -1,14 +1,17 @@
 //! What is likely wrong with the memories, found with no model.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::record::{DAY_MS, Memory};
 use super::{PROFILE, PROJECT, Shelf};
 use crate::config::Places;
-use crate::text::{is_cjk, terms};
+use crate::text::terms;
 
 const DUPLICATE: f64 = 0.8;
-const SAME_SUBJECT: f64 = 0.4;
+const SAME_SUBJECT: f64 = 0.55;
 const NEGATIONS: [&str; 9] = ["not ", "n't ", "never ", "no longer", "avoid ", "不", "别", "禁止", "没有"];
 
 pub struct Fault {
@@ -28,7 +31,7 @@ impl Shelf {
         }
         let all: Vec<_> = self.memories().into_iter().map(|it| (terms::set_of(it.fact()), it)).collect();
         for (at, (words, memory)) in all.iter().enumerate() {
-            for path in paths_in(memory).filter(|path| !places.absolute(path).exists()) {
+            for path in paths_in(memory).filter(|path| is_dead(path, memory, places)) {
                 found(&memory.key, "dead_path", format!("{path} does not exist"));
             }
             if let Some(days) = memory.kind.lifetime_days().filter(|_| memory.has_faded(now)) {
@@ -74,24 +77,27 @@ fn claims(memory: &Memory) -> (HashSet<&str>, bool) {
     (numbers.collect(), NEGATIONS.iter().any(|word| memory.fact().to_lowercase().contains(word)))
 }
 
-/// Words that can only be meant as paths. A profile's relative ones may be in any project.
+/// In Chinese a path runs on into the sentence, so it is cut at its extension.
 fn paths_in(memory: &Memory) -> impl Iterator<Item = &str> {
-    let words = memory.fact().split(|c: char| c.is_whitespace() || is_cjk(c) || "`\"'(),;".contains(c));
-    let is_path = |word: &&str| {
-        let (folder, name) = word.rsplit_once('/').unwrap_or_default();
-        let has_extension = name
-            .rsplit_once('.')
-            .is_some_and(|(_, end)| (1..=5).contains(&end.len()) && end.starts_with(char::is_alphabetic));
-        let is_address = folder.split('/').next().is_some_and(|first| first.trim_start_matches('.').contains('.'));
-        let is_ours = !memory.is_in_profile() || word.starts_with(['/', '~']);
-        !folder.is_empty()
-            && (has_extension || name.is_empty())
-            && !is_address
-            && is_ours
-            && !word.contains(['*', '<', '{', '$', '@'])
-    };
-    words
-        .filter(|word| !word.contains("://"))
-        .filter_map(|word| word.trim_end_matches('.').split(':').next())
-        .filter(is_path)
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[^\s`]*://\S*|[~A-Za-z0-9_.@-]*(/[\w.-]+)*?/[\w.-]+\.[A-Za-z][A-Za-z0-9]{0,4}")
+            .expect("a built-in pattern")
+    });
+    PATH.find_iter(memory.fact())
+        .map(|found| found.as_str())
+        .filter(|path| !path.contains("://") && !path.contains('@'))
+}
+
+/// `vercel/next.js` is no path: one has to be quoted as code, or begin with a folder that is there or is a usual one.
+fn is_dead(path: &str, memory: &Memory, places: &Places) -> bool {
+    const USUAL: [&str; 8] = ["src", "lib", "docs", "test", "tests", "scripts", "app", "config"];
+    let first = path.split_inclusive('/').take(if path.starts_with('/') { 2 } else { 1 }).collect::<String>();
+    let is_meant = places.absolute(&first).is_dir()
+        || USUAL.contains(&first.trim_end_matches('/'))
+        || memory.fact().contains(&format!("`{path}"));
+    // A profile's relative ones may be in any project.
+    let is_ours = !memory.is_in_profile() || path.starts_with(['/', '~']);
+    let is_the_end_of_one =
+        memory.fact().split('`').any(|quoted| quoted.ends_with(path) && places.absolute(quoted).exists());
+    is_meant && is_ours && !is_the_end_of_one && !places.absolute(path).exists()
 }

@@ -84,7 +84,8 @@ impl Memory {
             |text: &str| if is_plain(text) { text.to_owned() } else { serde_json::Value::from(text).to_string() };
         let updated = jiff::Timestamp::from_second(self.updated / 1000).unwrap_or_default();
         let Self { name, description, kind, session, body, .. } = self;
-        let (name, description, kind) = (quoted(name), quoted(description), kind.name());
+        let (name, description, kind) =
+            (quoted(name), if description.is_empty() { String::new() } else { quoted(description) }, kind.name());
         format!(
             "---\nname: {name}\ndescription: {description}\ntype: {kind}\nsession: {session}\nupdated: {updated}\n---\n{body}\n"
         )
@@ -122,7 +123,7 @@ impl Memory {
             "memory {} ({}, saved {}):\n{}{warning}",
             self.name,
             self.kind.name(),
-            format::age(self.updated, now),
+            format::age(self.updated, now).replace("now", "just now"),
             self.fact()
         )
     }

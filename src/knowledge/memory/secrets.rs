@@ -7,55 +7,62 @@ use regex::Regex;
 
 use crate::text::redact::{MARK, Secrets};
 
+/// What follows the prefix is the group.
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = [
-        r"(?-u:\b)(sk|pk|rk)[-_][A-Za-z0-9_-]*[A-Za-z0-9]{16,}",
-        r"(AKIA|ASIA|LTAI|AKID)[A-Za-z0-9]{12,}",
-        r"(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|tvly-|AIza)[A-Za-z0-9_-]{20,}",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY",
-        r"eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{10,}\.",
-        r"://[^ /:@]*:[^ /@$<{]{3,}@",
-    ];
-    Regex::new(&shapes.join("|")).expect("a built-in pattern")
+    let prefixes =
+        r"(?-u:\b)[spr]k[-_]|AKIA|ASIA|LTAI|AKID|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|tvly-|AIza|eyJ";
+    Regex::new(&format!("(?:{prefixes})([A-Za-z0-9_-]{{16,}})")).expect("a built-in pattern")
 });
+/// A label, up to a few words, and the value.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-    let label = r"(?i)(password|passwd|passphrase|secret|token|api[ _-]?key|access[ _-]?key|密码|密钥|口令|令牌)";
-    Regex::new(&format!(r#"{label}["'`]?\s*(:|=|：|is|是|为)\s*["'`]?([!-~]{{6,}})"#)).expect("a built-in pattern")
+    let label = r"(?i:passw(?:or)?d|passphrase|_pass|secret|token|bearer|(?:api|access|private)[ _-]?key)|密码|密钥|口令|令牌| -p";
+    Regex::new(&format!(r#"(?:{label})([^.。,，;；\n]{{0,80}})"#)).expect("a built-in pattern")
 });
+static IN_ADDRESS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("://[^ /:@]*:([^ /@$<{]{3,})@").expect("a built-in pattern"));
 
 pub fn refuse(text: &str, known: &Secrets) -> Result<()> {
-    // Where a secret is kept is worth remembering: a variable, a path, or plain words.
-    let is_a_value = |value: &str| {
-        value.contains(|c: char| c.is_ascii_digit())
-            && !value.starts_with(['$', '~', '/', '<'])
-            && !value.contains("://")
+    let is_random = |tail: &str| {
+        !tail.contains(char::is_lowercase) || tail.contains(|c: char| c.is_ascii_digit() || c.is_uppercase())
     };
-    let is_labelled = LABELLED.captures_iter(text).any(|found| is_a_value(&found[3]));
-    ensure!(
-        !(known.found_in(text) || text.contains(MARK) || TOKENS.is_match(text) || is_labelled),
-        "that looks like a password or a key, so it was not saved; save where it is kept instead"
-    );
+    let is_secret = known.found_in(text)
+        || text.contains(MARK)
+        || text.contains("PRIVATE KEY-----")
+        || TOKENS.captures_iter(text).any(|found| is_random(&found[1]))
+        || IN_ADDRESS
+            .captures_iter(text)
+            .any(|found| !["password", "pass", "secret"].contains(&&*found[1].to_lowercase()))
+        || LABELLED
+            .captures_iter(text)
+            .any(|found| found[1].split(|c: char| !c.is_ascii_graphic() || "=:\"'`".contains(c)).any(is_a_value));
+    ensure!(!is_secret, "that looks like a password or a key, so it was not saved; save where it is kept instead");
     Ok(())
+}
+
+/// Where a secret is kept or how it is made is worth remembering: a variable, a path, or a technology's name.
+fn is_a_value(word: &str) -> bool {
+    const KNOWN: [&str; 10] =
+        ["base64", "argon2", "sha", "oauth", "k8s", "1password", "aes", "ed25519", "rs256", "hs256"];
+    let (has_digit, has_letter) = (word.contains(|c: char| c.is_ascii_digit()), word.contains(char::is_alphabetic));
+    let is_a_name = word.contains('_') && !word.contains(char::is_lowercase);
+    let is_a_place = word.starts_with(['$', '~', '/', '<']) || (word.contains('/') && word.len() < 32);
+    let is_known = KNOWN.iter().any(|name| word.to_lowercase().starts_with(name));
+    let is_a_phrase = word.len() >= 18 && word.chars().all(char::is_alphabetic);
+    word.len() >= 6 && ((has_digit && has_letter) || is_a_phrase) && !is_a_name && !is_a_place && !is_known
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_value_is_refused_and_its_place_is_not() {
-        let is_refused = |text: &str| super::refuse(text, &Default::default()).is_err();
-        let secrets = [
-            "密钥sk-abcdef0123456789abcd",
-            "数据库密码是 hunter22",
-            "postgres://app:s3cret@db/x",
-            "API_KEY=a1b2c3d4",
-            "AKIAABCDEFGHIJKLMNOP",
-        ];
-        let places = [
-            "The token is in ~/.vault",
-            "password: $DB_PASSWORD2",
-            "密码是保存在1Password里",
-            "task-runner-configuration is 2 files",
-        ];
-        assert_eq!((secrets.map(is_refused), places.map(is_refused)), ([true; 5], [false; 4]));
+        let is_refused = |text: &&str| super::refuse(text, &Default::default()).is_err();
+        let secrets = "密钥sk-abcdef0123456789abcd|数据库密码是：hunter22|密码改成了Hunter2024|postgres://app:s3cret@db/x|SECRET_KEY=9f8a7b6c|\
+            DB_PASS=Hunter2024x|AKIAABCDEFGHIJKLMNOP|Bearer 9f8a7b6c5d|The password for admin is: Hunter2024!|mysql -uroot -pHunter2024|\
+            The password is correcthorsebattery|AWS_SECRET_ACCESS_KEY wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY";
+        let places = "The token is in ~/.vault|password: $DB_PASSWORD2|密码是保存在1Password里|task-runner-configuration is 2 files|\
+            The API key is S3_UPLOAD_KEY|The token is base64-encoded|令牌是OAuth2格式|max_token=128000|npm_config_registry_mirror_url|\
+            postgres://user:password@host/db";
+        assert_eq!(secrets.split('|').find(|text| !is_refused(text)), None);
+        assert_eq!(places.split('|').find(is_refused), None);
     }
 }

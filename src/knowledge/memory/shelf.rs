@@ -61,10 +61,10 @@ impl Shelf {
         self.files.get(key).map(|(text, _)| &**text)
     }
 
+    /// The project's, if the profile has one of that name too.
     pub fn named(&self, name: &str) -> Result<Memory> {
-        let (all, wanted) = (self.memories(), slug(name.trim_end_matches(".md")));
-        let is_it =
-            |it: &&Memory| slug(&it.name) == wanted || it.key.to_lowercase().ends_with(&format!("/{wanted}.md"));
+        let all = self.memories();
+        let is_it = |it: &&Memory| is_same_name(&it.name, name) || it.key.eq_ignore_ascii_case(name.trim());
         let hint = || suggestion(name, all.iter().map(|it| &*it.name));
         all.iter()
             .rev()
@@ -79,7 +79,8 @@ impl Shelf {
         ensure!(!slug(&name).is_empty() && name.len() <= MAX_NAME_BYTES, "give it a name of a few words");
         ensure!(!body.is_empty(), "give the fact as `body`");
         ensure!(body.len() <= MAX_BODY_BYTES, "a memory holds one fact, in at most {MAX_BODY_BYTES} bytes");
-        let old = self.named(&name).ok();
+        let is_in_place = |old: &Memory| fact.kind.is_none_or(|kind| (kind == Kind::User) == old.is_in_profile());
+        let old = self.memories().into_iter().rfind(|old| is_same_name(&old.name, &name) && is_in_place(old));
         let kind = fact.kind.or(old.as_ref().map(|old| old.kind)).unwrap_or_default();
         let scope = if kind == Kind::User { PROFILE } else { PROJECT };
         let stays = old.as_ref().filter(|old| old.key.starts_with(scope)).map(|old| old.key.clone());
@@ -95,9 +96,8 @@ impl Shelf {
             format!("{scope}/{}{}.md", slug(&name), if nth > 1 { format!("-{nth}") } else { String::new() })
         });
         let key = stays.or_else(|| keys.into_iter().find(is_free)).unwrap_or_default();
-        // An old description would go on telling the old fact.
-        let description =
-            one_line(&fact.description.filter(|text| !text.trim().is_empty()).unwrap_or_else(|| gist(&body, 150)));
+        // An old description would go on telling the old fact. With none, the body's start stands for it.
+        let description = one_line(&fact.description.unwrap_or_default());
         let memory =
             Memory { key, name, description, kind, body, session: session.to_owned(), updated: now, used: now };
 
@@ -122,6 +122,9 @@ impl Shelf {
     }
 
     pub fn forget(&mut self, name: &str) -> Result<String> {
+        if self.strike_from_journal(name) && self.named(name).is_err() {
+            return Ok(format!("Forgot {name} from the journal."));
+        }
         let memory = self.named(name)?;
         self.files.remove(&memory.key);
         Ok(format!("Forgot memory {}.", memory.name))
@@ -138,18 +141,34 @@ impl Shelf {
         self.put(key, format!("{}\n", text.trim_end()), &before, now)
     }
 
-    pub fn observe(&mut self, observation: &str, session: &str, now: i64) -> Result<()> {
+    /// It replaces an earlier observation of the same name.
+    pub fn observe(&mut self, name: &str, observation: &str, session: &str, now: i64) -> Result<()> {
         ensure!(!observation.trim().is_empty(), "give the observation as `body`");
         ensure!(observation.len() <= MAX_BODY_BYTES, "an observation is at most {MAX_BODY_BYTES} bytes");
         secrets::refuse(observation, &self.secrets)?;
-        let time = format::local_time(now);
+        self.strike_from_journal(name);
+        let (time, name) = (format::local_time(now), one_line(head(name, MAX_NAME_BYTES)).replace(']', ""));
         let (day, clock) = time.split_once(' ').unwrap_or_default();
         let (text, _) = self.files.entry(format!("{JOURNAL}/{day}.md")).or_insert_with(|| (String::new(), now));
         ensure!(text.len() < MAX_JOURNAL_BYTES, "today's journal is full; /dream folds it in");
-        *text = format!("{}\n- {clock} {} (session {session})\n", text.trim_end(), one_line(observation))
+        *text = format!("{}\n- {clock} [{name}] {} (session {session})\n", text.trim_end(), one_line(observation))
             .trim_start()
             .to_owned();
         Ok(())
+    }
+
+    fn strike_from_journal(&mut self, name: &str) -> bool {
+        let is_it = |line: &str| {
+            line.split_once(" [")
+                .and_then(|(_, rest)| rest.split_once(']'))
+                .is_some_and(|(it, _)| !it.is_empty() && is_same_name(it, name))
+        };
+        let days = self.files.iter_mut().filter(|(key, (text, _))| is_journal(key) && text.lines().any(is_it));
+        days.map(|(_, (text, _))| {
+            *text = text.lines().filter(|line| !is_it(line)).map(|line| format!("{line}\n")).collect()
+        })
+        .count()
+            > 0
     }
 
     /// What a session starts with, and a warning if that is not all. Faded memories are left to the search.
@@ -158,7 +177,8 @@ impl Shelf {
         all.sort_by_key(|memory| std::cmp::Reverse(memory.used));
         let (profile, project): (Vec<_>, Vec<_>) = all.iter().partition(|memory| memory.is_in_profile());
         let (faded, project): (Vec<_>, Vec<_>) = project.into_iter().partition(|memory| memory.has_faded(now));
-        let mut left_out = 0;
+        let (mut left_out, own) =
+            (0, self.own_lines(PROJECT).filter(|line| !line.trim().is_empty()).map(str::to_owned));
         let mut fit = |lines: Vec<String>, mut room: usize| {
             let count = lines.len();
             let fits = |line: &String| room.checked_sub(line.len()).map(|left| room = left).is_some();
@@ -171,7 +191,11 @@ impl Shelf {
             PROFILE_BYTES + INDEX_LINES * MAX_NAME_BYTES,
         );
         let index = fit(
-            project.iter().map(|it| format!("- {} ({}): {}", it.name, it.kind.name(), it.description)).collect(),
+            project
+                .iter()
+                .map(|it| format!("- {} ({}): {}", it.name, it.kind.name(), it.description))
+                .chain(own.clone())
+                .collect(),
             INDEX_BYTES,
         );
         let faded = if faded.is_empty() {
@@ -179,8 +203,11 @@ impl Shelf {
         } else {
             format!("; {} more have faded, and can be searched", faded.len())
         };
-        let mut text =
-            format!("Loaded from memory: {} about the user, {} about this project{faded}.", profile.len(), index.len());
+        let mut text = format!(
+            "Loaded from memory: {} about the user, {} about this project{faded}.",
+            profile.len(),
+            index.len().min(project.len())
+        );
         for (title, lines) in
             [("The user", profile), ("This project's index", index)].iter().filter(|(_, lines)| !lines.is_empty())
         {
@@ -190,7 +217,7 @@ impl Shelf {
         let warning = format!(
             "memories were not loaded: {left_out} past the index's cap and {broken} unreadable; /memory lint names the cause"
         );
-        ((!all.is_empty()).then_some(text), (left_out + broken > 0).then_some(warning))
+        ((!all.is_empty() || own.count() > 0).then_some(text), (left_out + broken > 0).then_some(warning))
     }
 
     pub(super) fn changes_to(&self, after: &Self) -> Changes {
@@ -249,10 +276,19 @@ impl Shelf {
         found.cloned().unwrap_or_else(|| format!("{scope}/{INDEX}"))
     }
 
+    /// Those of an index that list no memory of its folder.
+    fn own_lines(&self, scope: &str) -> impl Iterator<Item = &str> + Clone {
+        let target = |line: &str| {
+            Some(line.trim_start().strip_prefix("- [")?.split_once("](")?.1.split_once(')')?.0.to_lowercase())
+        };
+        let is_own =
+            move |line: &&str| target(line).is_none_or(|target| target.contains('/') || !target.ends_with(".md"));
+        self.text_of(&self.index_key(scope)).unwrap_or_default().lines().filter(is_own)
+    }
+
     /// A line for each memory, after whatever else a person has written there.
     fn index_of(&self, scope: &str) -> String {
-        let is_ours = |line: &str| line.trim_start().starts_with("- [") && line.to_lowercase().contains(".md)");
-        let own = self.text_of(&self.index_key(scope)).unwrap_or_default().lines().filter(|line| !is_ours(line));
+        let own = self.own_lines(scope);
         let line = |it: &Memory| {
             Some(format!(
                 "- [{}]({}): {}",
@@ -273,7 +309,13 @@ fn is_index(key: &str) -> bool {
     key.split_once('/').is_some_and(|(_, name)| name.eq_ignore_ascii_case(INDEX))
 }
 
-/// Safe as a file's name, and the same however a name is spelled.
+/// `Deploy Day` is `deploy-day`, but `C++` is not `C#`.
+fn is_same_name(first: &str, second: &str) -> bool {
+    let plain = |name: &str| name.trim().trim_end_matches(".md").to_lowercase().replace([' ', '_'], "-");
+    plain(first) == plain(second)
+}
+
+/// Safe as a file's name.
 fn slug(name: &str) -> String {
     name.to_lowercase()
         .split(|c: char| !c.is_alphanumeric())

@@ -29,6 +29,7 @@ pub fn document(bytes: &[u8]) -> Result<String> {
                     let level = style.replace("title", "1").trim_start_matches("heading").trim().parse().ok();
                     text.extend(level.filter(|level| (1..=6).contains(level)).map(|level| "#".repeat(level) + " "));
                 }
+                "noBreakHyphen" => text.push('-'),
                 "br" | "cr" if cells == 0 => text.push('\n'),
                 "br" | "cr" | "tab" if !text.ends_with(char::is_whitespace) => text.push(' '),
                 _ => {}
@@ -52,9 +53,15 @@ pub fn document(bytes: &[u8]) -> Result<String> {
 pub fn sheets(bytes: &[u8]) -> Result<Vec<Part>> {
     let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes))?;
     let cell = |cell: &Data| match cell {
-        Data::DateTime(time) if time.is_datetime() => {
-            let (year, month, day, hour, minute, ..) = time.to_ymd_hms_milli();
-            format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}").trim_end_matches(" 00:00").to_owned()
+        Data::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
+            let seconds = (time.as_f64() * 86_400.0).round() as i64;
+            format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+        }
+        Data::DateTime(time) => {
+            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
+            format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+                .trim_end_matches(" 00:00:00")
+                .to_owned()
         }
         other => other.to_string(),
     };
@@ -94,7 +101,7 @@ pub fn delimited(text: &str) -> Result<String> {
 fn labelled(rows: &[Vec<String>]) -> String {
     let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.trim().is_empty()).count();
     let most = rows.iter().take(20).map(filled).max().unwrap_or(0);
-    let heading = rows.iter().position(|row| filled(row) * 2 > most).unwrap_or(0);
+    let heading = rows.iter().position(|row| filled(row) + usize::from(most > 4) >= most).unwrap_or(0);
     let plain = |cell: &String| cell.split_whitespace().collect::<Vec<_>>().join(" ");
     let line = |(at, row): (usize, &Vec<String>)| {
         let name = |column| rows[heading].get(column).map(plain).filter(|name| at > heading && !name.is_empty());

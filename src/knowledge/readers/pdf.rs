@@ -8,7 +8,6 @@ use pdf_extract::content::Content;
 use pdf_extract::{Document, Object, ObjectId, PlainTextOutput};
 
 use super::Part;
-use crate::text::is_cjk;
 
 pub fn pages(bytes: &[u8]) -> Result<Vec<Part>> {
     let mut document = Document::load_mem(bytes).context("it is not a PDF")?;
@@ -21,7 +20,7 @@ pub fn pages(bytes: &[u8]) -> Result<Vec<Part>> {
         // The layout panics on the fonts that Chinese documents leave unembedded.
         let text =
             catch_unwind(AssertUnwindSafe(laid_out)).ok().flatten().or_else(|| in_drawing_order(&document, page));
-        Part::new(format!("page {number}"), join_lines(&text.unwrap_or_default()), "", false)
+        Part::new(format!("page {number}"), text.unwrap_or_default().trim().to_owned(), "", false)
     };
     let parts: Vec<_> = document.get_pages().into_iter().map(read).collect();
     ensure!(parts.iter().any(|part| !part.text.trim().is_empty()), "it has no text; a scan needs OCR first");
@@ -53,17 +52,4 @@ fn in_drawing_order(document: &Document, page: ObjectId) -> Option<String> {
         }
     }
     Some(text)
-}
-
-/// A line of Chinese may end inside a word, which a search would then miss.
-fn join_lines(text: &str) -> String {
-    let is_in_a_word = |c: char| is_cjk(c) && c.is_alphanumeric();
-    let mut joined = String::new();
-    for line in text.trim().lines() {
-        if !(joined.is_empty() || (joined.ends_with(is_in_a_word) && line.starts_with(is_in_a_word))) {
-            joined.push('\n');
-        }
-        joined.push_str(line.trim_end());
-    }
-    joined
 }

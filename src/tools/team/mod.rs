@@ -28,9 +28,11 @@ use crate::session::SessionLog;
 
 pub const SPAWN: &str = "spawn";
 
-/// Runs subagents, which takes the turn loop, a layer above this one.
+/// Runs subagents and skills, which takes the turn loop and the pipeline, a layer above this one.
 pub trait Crew: Send + Sync {
     fn delegate(self: Arc<Self>, order: Order, run: Run) -> Running;
+
+    fn apply_skill(self: Arc<Self>, name: String, arguments: String, run: Run) -> Running;
 }
 
 pub enum Report {

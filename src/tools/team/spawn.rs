@@ -39,7 +39,7 @@ pub fn prepare(arguments: Arguments, workshop: &Workshop) -> Result<Box<dyn Acti
         None => order.agent,
     };
     // By its own name, so that a rule cannot be passed with an alias.
-    order.agent = workshop.extensions.agents.named(&asked)?.name.clone();
+    order.agent = workshop.extensions.library().agents.named(&asked)?.name.clone();
     Ok(Box::new(order))
 }
 

@@ -238,7 +238,7 @@ impl Chat {
             Note::AGENT => {
                 self.notice(Tone::Quiet, head(note.text.split("\n--- ").next().unwrap_or_default(), AGENT_NOTE_BYTES))
             }
-            Note::MEMORY | Note::RECALL | Note::RETRIEVED => {
+            Note::MEMORY | Note::RECALL | Note::RETRIEVED | Note::RESOURCE => {
                 self.notice(Tone::Quiet, note.text.lines().next().unwrap_or_default().trim_end_matches(':'));
             }
             Note::JOB => self.notice(Tone::Quiet, note.text.split(" Log:").next().unwrap_or_default()),

@@ -135,6 +135,8 @@ impl ToolRun {
             _ if self.output.is_empty() => false,
             Progress::Ended(ToolStatus::Error | ToolStatus::Denied, _) => true,
             Progress::Ended(ToolStatus::Cancelled, time) => runs_a_program && !time.is_zero(),
+            // A server's progress.
+            Progress::Running(_) => true,
             _ => runs_a_program,
         }
     }

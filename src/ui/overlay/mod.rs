@@ -6,6 +6,7 @@ mod browser;
 mod compare;
 mod field;
 mod files;
+mod form;
 mod help;
 mod lists;
 mod models;
@@ -31,6 +32,7 @@ pub use agents::AgentTree;
 pub use board::BoardView;
 pub use browser::Browser;
 pub use field::Field;
+pub use form::FormDialog;
 pub use lists::{JobList, ToolLog};
 pub use models::ModelPicker;
 pub use pages::Page;
@@ -85,6 +87,11 @@ pub trait Overlay {
 
     /// A command has changed something that it may be showing.
     fn refresh(&mut self) {}
+
+    /// What to send if it is closed with no answer. One that has this is closed when the turn ends.
+    fn farewell(&mut self) -> Option<Command> {
+        None
+    }
 }
 
 pub enum Response {
@@ -94,6 +101,10 @@ pub enum Response {
     Say(&'static str),
     /// Closes this overlay, and sends the command.
     Close(Option<SessionCommand>),
+    /// Closes this overlay with an answer.
+    Conclude(Command),
+    /// Closes all overlays, and begins the draft with this.
+    Draft(String),
     /// Closes all overlays, and sends the command.
     Finish(SessionCommand),
     /// Rewinds, asking first if files are involved.

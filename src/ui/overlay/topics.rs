@@ -53,6 +53,21 @@ pub fn manner(topic: &Topic) -> &'static Manner {
                 ("m", "get the local model"),
             ],
         },
+        Topic::Servers => &Manner {
+            title: "MCP servers",
+            if_empty: "No servers. Add one with: deepthink-tui mcp add NAME -- COMMAND, and press R.",
+            hints: &[("Enter", "read"), ("r", "restart"), ("l", "log in"), ("R", "reload the settings")],
+        },
+        Topic::Skills => &Manner {
+            title: "Skills, commands and agents",
+            if_empty: "",
+            hints: &[("Enter", "read"), ("u", "use it"), ("n", "new skill"), ("r", "reload")],
+        },
+        Topic::Plugins => &Manner {
+            title: "Plugins",
+            if_empty: "",
+            hints: &[("t", "turn on or off"), ("Enter", "read"), ("r", "reload")],
+        },
         Topic::Passages(_) => &Manner { title: "Passages", if_empty: "Nothing matches.", hints: &[("Enter", "read")] },
     }
 }
@@ -82,6 +97,12 @@ pub fn deed(topic: &Topic, key: KeyCode, item: Option<&ListItem>, state: &State)
         (Topic::Documents, 'm') => {
             Deed::Twice("Press m again to download 480 MB from Hugging Face", Upkeep::DownloadEmbedder)
         }
+        (Topic::Servers, 'r') => tend(Upkeep::RestartServer(id?)),
+        (Topic::Servers, 'l') => tend(Upkeep::LogIn(id?)),
+        (Topic::Servers, 'R') | (Topic::Skills | Topic::Plugins, 'r') => tend(Upkeep::Reload),
+        (Topic::Skills, 'u') => Deed::Now(Response::Draft(id.filter(|id| id.starts_with('/'))? + " ")),
+        (Topic::Skills, 'n') => Deed::Ask("Its name:", |name| Response::Send(Command::Tend(Upkeep::NewSkill(name)))),
+        (Topic::Plugins, 't') => tend(Upkeep::SwitchPlugin(id?)),
         _ => return None,
     })
 }

@@ -2,6 +2,8 @@ mod dialects;
 mod history;
 mod mock;
 mod pty;
+mod server;
+mod site;
 mod strict;
 mod world;
 
@@ -12,10 +14,12 @@ pub use dialects::*;
 pub use mock::*;
 pub use pty::*;
 pub use serde_json::{Value, json};
+pub use server::*;
+pub use site::*;
 pub use world::*;
 
 /// Only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(12);
+pub const PATIENCE: Duration = Duration::from_secs(8);
 
 /// A value that threads change and tests wait on.
 #[derive(Default)]

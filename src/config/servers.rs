@@ -1,0 +1,241 @@
+//! MCP servers as our settings, `.mcp.json` and the other agents' settings write them.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
+
+use super::schema::field;
+use super::{Environment, Places};
+use crate::protocol::Access;
+use crate::text::{encoding, format};
+
+/// Claude Code keeps its history in the same file.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const USUAL_TIMEOUT_SECONDS: f64 = 120.0;
+pub const OWN_PROJECT_FILE: &str = "deepthink.config.json";
+/// The first to have a name wins, and a project's come before the user's.
+pub const PROJECT_FILES: [&str; 8] = [
+    OWN_PROJECT_FILE,
+    ".mcp.json",
+    ".codex/config.toml",
+    ".pi/mcp.json",
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+];
+const USER_FILES: [&str; 5] = [
+    "~/.claude.json",
+    "~/.codex/config.toml",
+    "~/.pi/agent/mcp.json",
+    "~/.config/opencode/opencode.json",
+    "~/.config/opencode/opencode.jsonc",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServerSpec {
+    pub name: String,
+    /// Begins the name of each of its tools.
+    pub prefix: String,
+    pub file: String,
+    pub transport: Transport,
+    pub access: Access,
+    /// For a call that shows no progress.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transport {
+    Stdio { words: Vec<String>, variables: Vec<(String, String)>, folder: Option<String> },
+    Http { url: String, headers: Vec<(String, String)>, client_id: Option<String> },
+}
+
+impl ServerSpec {
+    /// Without its variables and headers, which may hold keys.
+    pub fn describe(&self) -> String {
+        match &self.transport {
+            Transport::Stdio { words, .. } => words.join(" "),
+            Transport::Http { url, .. } => url.split('?').next().unwrap_or_default().to_owned(),
+        }
+    }
+}
+
+pub struct Reader<'a> {
+    pub places: &'a Places,
+    /// `None` leaves variables as they are written.
+    pub environment: Option<&'a Environment>,
+    pub problems: &'a mut Vec<String>,
+}
+
+impl Reader<'_> {
+    pub fn of_project(&mut self) -> Vec<ServerSpec> {
+        PROJECT_FILES.iter().flat_map(|name| self.project_file(name)).collect()
+    }
+
+    pub fn project_file(&mut self, name: &str) -> Vec<ServerSpec> {
+        let path = self.places.workspace.join(name);
+        if USER_FILES.iter().any(|user| self.places.absolute(user) == path) { Vec::new() } else { self.file(&path) }
+    }
+
+    pub fn of_user(&mut self) -> Vec<ServerSpec> {
+        let paths: Vec<_> = std::iter::once(self.places.user_settings())
+            .chain(USER_FILES.map(|name| self.places.absolute(name)))
+            .collect();
+        paths.iter().flat_map(|path| self.file(path)).collect()
+    }
+
+    pub fn file(&mut self, path: &Path) -> Vec<ServerSpec> {
+        let name = self.places.with_tilde(path);
+        let Some((text, root)) =
+            parse(path).map_err(|error| self.problems.push(format!("{name}: {error:#}"))).ok().flatten()
+        else {
+            return Vec::new();
+        };
+        let opencode =
+            [field(field(&root, "mcp"), "servers"), field(&root, "mcp")].into_iter().find(|it| it.is_object());
+        let for_this_folder = field(&root["projects"][&*self.places.workspace.to_string_lossy()], "mcpServers");
+        let mut sections = vec![for_this_folder, field(&root, "mcpServers")];
+        sections.extend(opencode);
+        if path.to_string_lossy().ends_with("mcp.json") && sections.iter().all(|it| it.is_null()) {
+            sections.push(Some(field(&root, "servers")).filter(|it| it.is_object()).unwrap_or(&root));
+        }
+        sections.into_iter().flat_map(|section| self.section(section, &name, &text)).collect()
+    }
+
+    /// `text` is the file's, for the numbers of lines.
+    pub fn section(&mut self, section: &Value, file: &str, text: &str) -> Vec<ServerSpec> {
+        if !section.is_null() && !section.is_object() {
+            self.problems
+                .push(format!(r#"{file}: the servers are not an object, such as {{"name": {{"command": ...}}}}"#));
+        }
+        let mut read = |(name, written): (&String, &Value)| {
+            let spec = self.server(name, written, file);
+            let line = || {
+                text.lines()
+                    .position(|line| line.contains(&format!("\"{name}\"")) || line.contains(&format!(".{name}]")))
+                    .unwrap_or(0)
+                    + 1
+            };
+            spec.map_err(|error| {
+                self.problems.push(format!("{file}: line {}: the server {name} is left out: {error:#}", line()))
+            })
+            .ok()?
+        };
+        section
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !name.starts_with('$'))
+            .filter_map(&mut read)
+            .collect()
+    }
+
+    /// `None` if it is switched off.
+    fn server(&mut self, name: &str, written: &Value, file: &str) -> Result<Option<ServerSpec>> {
+        let any =
+            |keys: &[&str]| keys.iter().map(|key| field(written, key)).find(|it| !it.is_null()).unwrap_or(&Value::Null);
+        if *any(&["enabled"]) == false || *any(&["disabled"]) == true {
+            return Ok(None);
+        }
+        let mut text = |value: &Value| {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let Some(environment) = self.environment else { return text };
+            environment.expand(&text.replace("${env:", "${").replace("{env:", "${")).unwrap_or_else(|variable| {
+                self.problems.push(format!("{file}: the server {name} uses ${{{variable}}}, which is not set"));
+                text
+            })
+        };
+        let list = |value: &Value| {
+            value.as_array().cloned().unwrap_or_else(|| Vec::from_iter((!value.is_null()).then(|| value.clone())))
+        };
+        let mut pairs: Vec<_> = any(&["env", "environment", "headers", "httpHeaders"])
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (key.clone(), text(it)))
+            .collect();
+        let kind = any(&["type", "transport"]).as_str().unwrap_or_default().to_lowercase();
+        let transport = match (any(&["command"]), any(&["url", "serverUrl", "httpUrl"])) {
+            _ if kind == "sse" || kind == "ws" => {
+                bail!("the {kind} transport is not supported; most servers also speak streamable HTTP, at /mcp")
+            }
+            (Value::Null, Value::Null) => bail!("it has neither `command` nor `url`"),
+            (Value::Null, url) => {
+                let token = any(&["bearerTokenEnvVar"]).as_str().map(|variable| format!("${{{variable}}}")).or(any(&[
+                    "bearerToken",
+                ])
+                .as_str()
+                .map(str::to_owned));
+                pairs
+                    .extend(token.map(|token| ("Authorization".to_owned(), format!("Bearer {}", text(&token.into())))));
+                Transport::Http {
+                    url: text(url),
+                    headers: pairs,
+                    client_id: field(any(&["oauth"]), "clientId").as_str().map(str::to_owned),
+                }
+            }
+            (command, _) => {
+                let words = list(command).iter().chain(&list(any(&["args"]))).map(&mut text).collect();
+                Transport::Stdio {
+                    words,
+                    variables: pairs,
+                    folder: Some(any(&["cwd"])).filter(|it| !it.is_null()).map(text),
+                }
+            }
+        };
+        // Most programs give `timeout` in milliseconds, and nobody means a thousand seconds.
+        let timeout = any(&["timeout", "toolTimeoutSec"])
+            .as_f64()
+            .map_or(USUAL_TIMEOUT_SECONDS, |it| if it >= 1000.0 { it / 1000.0 } else { it });
+        Ok(Some(ServerSpec {
+            name: name.to_owned(),
+            prefix: format!("mcp__{name}"),
+            file: file.to_owned(),
+            transport,
+            access: access(any(&["access"]))?,
+            timeout: Duration::from_secs_f64(timeout.clamp(0.05, 86_400.0)),
+        }))
+    }
+}
+
+/// Unless the user says otherwise, a program of someone else's may do anything.
+pub fn access(written: &Value) -> Result<Access> {
+    Ok(match written.as_str().map(str::to_lowercase).as_deref() {
+        None | Some("exec" | "write") => Access::Exec,
+        Some("read") => Access::Read,
+        Some("network") => Access::Network,
+        Some("db") => Access::Db,
+        Some(other) => bail!("`access` is `{other}`, not read, network, db or exec"),
+    })
+}
+
+/// JSON with comments, or TOML, with its text. `None` if there is no such file.
+pub fn parse(path: &Path) -> Result<Option<(String, Value)>> {
+    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(None) };
+    anyhow::ensure!(file.len() <= MAX_FILE_BYTES, "it is larger than {}", format::bytes(MAX_FILE_BYTES));
+    let text =
+        encoding::decode(&std::fs::read(path).context("it cannot be read")?).replace("\r\n", "\n").replace('\r', "\n");
+    let root = match path.extension().is_some_and(|it| it == "toml") {
+        true => toml::from_str(&text)?,
+        false => serde_json::from_str(&text)
+            .or_else(|_| jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()))
+            .map_err(|error| anyhow!("{error}"))?,
+    };
+    Ok(Some((text, root)))
+}
+
+/// The project's files that these run, since a server is whatever its script says.
+pub(super) fn scripts(servers: &[ServerSpec], places: &Places) -> Vec<PathBuf> {
+    let words =
+        servers.iter().flat_map(|it| if let Transport::Stdio { words, .. } = &it.transport { &words[..] } else { &[] });
+    let is_script = |path: &PathBuf| {
+        let is_data = path
+            .extension()
+            .is_some_and(|it| ["db", "sqlite", "sqlite3", "log", "jsonl", "csv"].iter().any(|known| it == *known));
+        path.starts_with(&places.workspace) && path.is_file() && !is_data
+    };
+    words.map(|word| places.workspace.join(word)).filter(is_script).collect()
+}

@@ -1,0 +1,134 @@
+//! Puts a call's arguments into a skill's text, by the rules of the program that it was written for. No I/O.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::skills::Skill;
+use crate::config::shelves::Dialect;
+use crate::text::slice;
+
+static BLANK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\\?)\$(?:ARGUMENTS\[([0-9]+)\]|([0-9]+|@|[A-Za-z_][A-Za-z0-9_]*)|\{([^{}]+)\})")
+        .expect("a built-in pattern")
+});
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)(^|[\s(:：])!`([^`\n]+)`").expect("a built-in pattern"));
+
+#[derive(Debug, PartialEq)]
+pub enum Piece {
+    Text(String),
+    /// To be replaced by its output.
+    Command(String),
+}
+
+impl Skill {
+    /// Commands are found before anything is put in, so an argument cannot bring one of its own.
+    pub fn fill(&self, arguments: &str, variables: &[(&str, String)]) -> Vec<Piece> {
+        let (mut blanks, mut pieces, mut start) = (Blanks::new(self, arguments, variables), Vec::new(), 0);
+        for found in
+            COMMAND.captures_iter(&self.body).filter(|_| matches!(self.dialect, Dialect::Claude | Dialect::Opencode))
+        {
+            let whole = found.get_match();
+            pieces.push(Piece::Text(blanks.fill(slice(&self.body, start..whole.start())) + &found[1]));
+            pieces.push(Piece::Command(blanks.fill(&found[2])));
+            start = whole.end();
+        }
+        let mut rest = blanks.fill(slice(&self.body, start..));
+        if !blanks.were_used && !arguments.is_empty() {
+            rest += &format!("\n\nARGUMENTS: {arguments}");
+        }
+        pieces.into_iter().chain([Piece::Text(rest)]).collect()
+    }
+}
+
+struct Blanks<'a> {
+    skill: &'a Skill,
+    all: &'a str,
+    words: Vec<String>,
+    variables: &'a [(&'a str, String)],
+    were_used: bool,
+}
+
+impl<'a> Blanks<'a> {
+    fn new(skill: &'a Skill, all: &'a str, variables: &'a [(&'a str, String)]) -> Self {
+        let mut words = split(all);
+        let highest = BLANK.captures_iter(&skill.body).filter_map(|it| it.get(3)?.as_str().parse::<usize>().ok()).max();
+        if let Some(last) = highest.filter(|last| skill.dialect == Dialect::Opencode && (1..words.len()).contains(last))
+        {
+            let rest = words.split_off(last - 1).join(" ");
+            words.push(rest);
+        }
+        Self { skill, all, words, variables, were_used: false }
+    }
+
+    fn fill(&mut self, text: &str) -> String {
+        let fill = |found: &Captures| {
+            let name = found.get(3).or(found.get(4)).map_or("", |it| it.as_str());
+            let variable = self.variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone());
+            let argument = found.get(2).map_or_else(
+                || self.argument(name),
+                |index| self.words.get(index.as_str().parse::<usize>().ok()?).cloned(),
+            );
+            if !found[1].is_empty() {
+                let is_ours = argument.is_some() || name.parse::<usize>().is_ok();
+                return found[0].trim_start_matches(|c| is_ours && c == '\\').to_owned();
+            }
+            self.were_used |= argument.is_some();
+            variable.or(argument).unwrap_or_else(|| found[0].to_owned())
+        };
+        BLANK.replace_all(text, fill).into_owned()
+    }
+
+    /// `None` stays as it is written.
+    fn argument(&self, name: &str) -> Option<String> {
+        let (dialect, word) = (self.skill.dialect, |at: usize| self.words.get(at).cloned());
+        let number = |text: &str| text.parse::<usize>().ok();
+        match (number(name), dialect) {
+            _ if name == "ARGUMENTS" || (name == "@" && dialect == Dialect::Pi) => Some(self.all.to_owned()),
+            (Some(index), Dialect::Claude) => word(index),
+            (Some(nth), _) => Some(word(nth.checked_sub(1)?).unwrap_or_default()),
+            (None, Dialect::Pi) if let Some((nth, default)) = name.split_once(":-") => {
+                Some(word(number(nth)?.checked_sub(1)?).unwrap_or(default.to_owned()))
+            }
+            (None, Dialect::Pi) if let Some(range) = name.strip_prefix("@:") => {
+                let (first, length) =
+                    range.split_once(':').map_or((range, Some(usize::MAX)), |(first, length)| (first, number(length)));
+                Some(
+                    self.words
+                        .iter()
+                        .skip(number(first)?.saturating_sub(1))
+                        .take(length?)
+                        .cloned()
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                )
+            }
+            (None, Dialect::Codex) => {
+                self.words.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
+            }
+            (None, _) => {
+                self.skill.argument_names.iter().position(|known| known == name).map(|at| word(at).unwrap_or_default())
+            }
+        }
+    }
+}
+
+/// As a shell would, except that a quote which is never closed is an apostrophe.
+pub fn split(text: &str) -> Vec<String> {
+    let (mut words, mut word, mut closing) = (Vec::new(), None::<String>, None);
+    for (at, c) in text.char_indices() {
+        let opens = [('"', '"'), ('\'', '\''), ('“', '”')]
+            .into_iter()
+            .find(|(open, close)| *open == c && slice(text, at + c.len_utf8()..).contains(*close));
+        match (closing, opens) {
+            (Some(close), _) if c == close => closing = None,
+            (None, Some((_, close))) if word.as_ref().is_none_or(|word| word.ends_with('=')) => {
+                (closing, _) = (Some(close), word.get_or_insert_default())
+            }
+            (None, _) if c.is_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    words.into_iter().chain(word).collect()
+}

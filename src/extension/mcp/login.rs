@@ -1,0 +1,117 @@
+//! OAuth for an HTTP server: the user's visit to a browser, and the tokens that are kept afterwards.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rmcp::transport::auth::{
+    AuthClient, AuthError, AuthorizationManager, AuthorizationRequest, CredentialStore, OAuthState, StoredCredentials,
+};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use super::server::{Phase, Server};
+use super::session;
+use crate::config::servers::Transport;
+use crate::config::{Places, files};
+
+const FORMAT_VERSION: u32 = 1;
+const PATIENCE: Duration = Duration::from_secs(600);
+const REQUEST_PATIENCE: Duration = Duration::from_secs(2);
+const PAGE: &str = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\nYou can close this page and go back to the terminal.";
+
+/// By the server's address, so that a project's server of the same name gets nothing.
+struct Tokens(PathBuf);
+
+impl Tokens {
+    fn of(url: &str, places: &Places) -> Self {
+        Self(places.home.join("logins").join(format!("{:.32}.json", blake3::hash(url.as_bytes()).to_string())))
+    }
+}
+
+#[async_trait::async_trait]
+impl CredentialStore for Tokens {
+    async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
+        let stored =
+            files::read_text(&self.0).ok().flatten().and_then(|text| serde_json::from_str::<Value>(&text).ok());
+        Ok(stored
+            .filter(|it| it["version"] == FORMAT_VERSION)
+            .and_then(|mut it| serde_json::from_value(it["credentials"].take()).ok()))
+    }
+
+    async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        let stored = json!({"version": FORMAT_VERSION, "credentials": credentials}).to_string();
+        files::replace_private(&self.0, stored.as_bytes())
+            .map_err(|error| AuthError::InternalError(format!("{error:#}")))
+    }
+
+    async fn clear(&self) -> Result<(), AuthError> {
+        let _ = std::fs::remove_file(&self.0);
+        Ok(())
+    }
+}
+
+async fn manager(url: &str, client: reqwest::Client, places: &Places) -> Result<AuthorizationManager> {
+    let mut manager = AuthorizationManager::new(url).await?;
+    manager.with_client(client)?;
+    manager.set_credential_store(Tokens::of(url, places));
+    Ok(manager)
+}
+
+/// A client that sends and refreshes the token, if the user has logged in.
+pub async fn stored(
+    url: &str,
+    client: reqwest::Client,
+    places: &Places,
+) -> Result<Option<AuthClient<reqwest::Client>>> {
+    if !Tokens::of(url, places).0.exists() {
+        return Ok(None);
+    }
+    let mut manager = manager(url, client.clone(), places).await?;
+    let is_usable = manager.initialize_from_store().await? && manager.get_access_token().await.is_ok();
+    Ok(is_usable.then(|| AuthClient::new(client, manager)))
+}
+
+impl Server {
+    /// `show` is given the address that the user has to open. The server is restarted afterwards.
+    pub async fn log_in<F: Future<Output = ()>>(&self, show: impl FnOnce(String) -> F) -> Result<()> {
+        let Transport::Http { url, client_id, .. } = &self.spec.transport else {
+            bail!("only a server with a `url` has a login")
+        };
+        self.settled().await;
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let origin = format!("http://{}", listener.local_addr()?);
+        let mut request =
+            AuthorizationRequest::new(format!("{origin}/callback")).with_client_name(env!("CARGO_PKG_NAME"));
+        request.client_id.clone_from(client_id);
+        if let Phase::NeedsLogin(challenge) = self.state().phase {
+            request.challenge = Some(challenge).filter(|challenge| !challenge.is_empty());
+        }
+        let mut state = OAuthState::Unauthorized(
+            manager(url, session::http_client(url, &self.settings)?, &self.settings.places).await?,
+        );
+        state.start_authorization(request).await.context("the login cannot begin")?;
+        show(state.get_authorization_url().await?).await;
+        let path = tokio::time::timeout(PATIENCE, callback(&listener))
+            .await
+            .context("nobody logged in within ten minutes")??;
+        state.handle_callback_url(&format!("{origin}{path}")).await.context("the login failed")?;
+        self.restart();
+        Ok(())
+    }
+}
+
+/// A browser also opens connections that it never uses, and asks for an icon.
+async fn callback(listener: &TcpListener) -> Result<String> {
+    loop {
+        let ((mut stream, _), mut line) = (listener.accept().await?, String::new());
+        let _ =
+            tokio::time::timeout(REQUEST_PATIENCE, BufReader::new((&mut stream).take(16 << 10)).read_line(&mut line))
+                .await;
+        if let Some(path) = line.split(' ').nth(1).filter(|path| path.starts_with("/callback?")) {
+            let _ = stream.write_all(PAGE.as_bytes()).await;
+            return Ok(path.to_owned());
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! `web_search`: Tavily or Serper, whichever has a key.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::config::{Settings, parse_base_url};
+use crate::provider::Http;
+use crate::text::{head, one_line};
+use crate::tools::registry::Arguments;
+use crate::tools::{Action, Output, Run, Running, Workshop};
+
+const RESULTS: usize = 8;
+const EXCERPT_BYTES: usize = 800;
+const PATIENCE: Duration = Duration::from_secs(30);
+const NO_KEY: &str = "web search needs a key. Tell the user to get one at https://app.tavily.com or https://serper.dev, \
+    and to export it as TAVILY_API_KEY or SERPER_API_KEY. web_fetch works without one";
+
+#[derive(Deserialize)]
+struct Search {
+    query: String,
+}
+
+pub fn prepare(arguments: Arguments, _: &Workshop) -> Result<Box<dyn Action>> {
+    let search: Search = arguments.parse()?;
+    ensure!(!search.query.trim().is_empty(), "the query is empty");
+    Ok(Box::new(search))
+}
+
+impl Action for Search {
+    fn run(self: Box<Self>, run: Run) -> Running {
+        Box::pin(
+            async move { Output::unless_cancelled(&run.cancel, search(&self.query, &run.workshop.settings)).await },
+        )
+    }
+}
+
+async fn search(query: &str, settings: &Settings) -> Result<String> {
+    let environment = settings.environment();
+    let (name, usual, header, body, [list, link, excerpt]) =
+        match (environment.get("TAVILY_API_KEY"), environment.get("SERPER_API_KEY")) {
+            (Some(key), _) => (
+                "Tavily",
+                "https://api.tavily.com",
+                ("Authorization", format!("Bearer {key}")),
+                json!({"query": query, "max_results": RESULTS}),
+                ["results", "url", "content"],
+            ),
+            (_, Some(key)) => (
+                "Serper",
+                "https://google.serper.dev",
+                ("X-API-KEY", key.to_owned()),
+                json!({"q": query, "num": RESULTS}),
+                ["organic", "link", "snippet"],
+            ),
+            _ => bail!(NO_KEY),
+        };
+    let variable = format!("{}_BASE_URL", name.to_uppercase());
+    let base = parse_base_url(environment.get(&variable).unwrap_or(usual)).context(variable)?;
+    let http = Http::public(base, &settings.roster.network).with_headers(&[(header.0, &header.1)]);
+    let answer = http
+        .json(Method::POST, "search", Some(&body), PATIENCE)
+        .await
+        .map_err(|error| anyhow!("{name}: {}", error.message))?;
+    let describe = |it: &Value| {
+        ["title", link, "date", excerpt]
+            .iter()
+            .filter_map(|key| Some(one_line(head(it[*key].as_str()?, EXCERPT_BYTES))))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let results: Vec<_> = answer[list].as_array().into_iter().flatten().take(RESULTS).map(describe).collect();
+    Ok(if results.is_empty() { "Nothing was found.".to_owned() } else { results.join("\n\n") })
+}

@@ -1,0 +1,77 @@
+//! The menu above the composer: commands after a `/`, and files and resources after an `@`.
+
+use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+
+use super::actions::{self, Action};
+use super::state::State;
+use crate::protocol::Offer;
+
+const MOST_MENTIONS: usize = 50;
+
+#[derive(Clone)]
+pub struct Choice {
+    /// With its `/` or `@`.
+    pub text: String,
+    pub argument: String,
+    pub help: String,
+    pub key: &'static str,
+    /// `None` goes to the worker as a message.
+    pub action: Option<Action>,
+}
+
+impl Choice {
+    fn offered(mark: char, offer: &Offer) -> Self {
+        Self {
+            text: format!("{mark}{}", offer.name),
+            argument: offer.argument.clone(),
+            help: offer.help.clone(),
+            key: "",
+            action: None,
+        }
+    }
+}
+
+/// Ours, and then the skills and prompts whose names ours leave free.
+pub fn commands(state: &State) -> impl Iterator<Item = Choice> {
+    let ours = actions::commands().map(|(name, binding)| Choice {
+        text: format!("/{name}"),
+        argument: binding.argument.to_owned(),
+        help: binding.help.to_owned(),
+        key: binding.keys.first().copied().unwrap_or_default(),
+        action: Some(binding.action),
+    });
+    let offered = |offer: &Offer| match actions::commands().any(|(name, _)| name.eq_ignore_ascii_case(&offer.name)) {
+        true => Choice::offered('/', &Offer { name: format!("skill:{}", offer.name), ..offer.clone() }),
+        false => Choice::offered('/', offer),
+    };
+    ours.chain(state.offers.commands.iter().map(offered))
+}
+
+/// `typed` is the whole draft, without its slash.
+pub fn for_command(typed: &str, state: &State) -> Vec<Choice> {
+    let typed = typed.to_lowercase();
+    let fits = |choice: &Choice| {
+        let name = choice.text.trim_start_matches('/').to_lowercase();
+        name.starts_with(&typed) || name.split(':').any(|part| part.starts_with(&typed))
+    };
+    commands(state).filter(fits).collect()
+}
+
+pub fn for_mention(typed: &str, state: &State) -> Vec<Choice> {
+    let (pattern, mut matcher, mut buffer) = (
+        Pattern::parse(typed, CaseMatching::Smart, Normalization::Smart),
+        Matcher::new(Config::DEFAULT.match_paths()),
+        Vec::new(),
+    );
+    let all =
+        state.offers.resources.iter().map(|it| (&it.name, &*it.help)).chain(state.files.iter().map(|file| (file, "")));
+    let mut scored: Vec<_> =
+        all.filter_map(|it| Some((pattern.score(Utf32Str::new(it.0, &mut buffer), &mut matcher)?, it))).collect();
+    scored.sort_by_key(|(score, (name, _))| (std::cmp::Reverse(*score), name.len()));
+    let choice = |(_, (name, help)): (_, (&String, &str))| {
+        let name = if name.contains(char::is_whitespace) { format!("\"{name}\"") } else { name.clone() };
+        Choice::offered('@', &Offer { name, argument: String::new(), help: help.to_owned() })
+    };
+    scored.into_iter().take(MOST_MENTIONS).map(choice).collect()
+}
