@@ -1,7 +1,7 @@
 """Ingest time and memory at 10,000 and 100,000 chunks, and a query against a bare sqlite-vec scan of the same file.
 
 Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/knowledge.py
-Needs `pip install apsw sqlite-vec==0.1.9`. The words are synthetic, with Zipf's frequencies, and the vectors are random.
+Needs `pip install apsw sqlite-vec==0.1.9`. The words are synthetic, with Zipf's frequencies; the vectors random.
 """
 
 from __future__ import annotations

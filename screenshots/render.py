@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from picture import DARK, LIGHT, Palette, draw
+from PIL.Image import Image
 
 HERE = Path(__file__).resolve().parent
 WAIT_SECONDS = 20
@@ -43,6 +44,10 @@ class Window:
         self.press("Enter")
         self.wait_for(until)
 
+    def finish(self, text: str) -> None:
+        self.say(text, until="Esc stop")
+        self.wait_for("? keys")
+
     def wait_for(self, text: str) -> None:
         deadline = time.monotonic() + WAIT_SECONDS
         while text not in (screen := self.tmux("capture-pane", "-p")):
@@ -50,10 +55,13 @@ class Window:
                 raise TimeoutError(f"{text!r} never appeared on:\n{screen}")
             time.sleep(0.02)
 
-    def save(self, path: Path, palette: Palette = DARK) -> None:
+    def picture(self, palette: Palette = DARK) -> Image:
         x, y, visible = map(int, self.tmux("display", "-p", "#{cursor_x} #{cursor_y} #{cursor_flag}").split())
         screen = self.tmux("capture-pane", "-p", "-e", "-N")
-        draw(screen, (self.columns, self.rows), (x, y) if visible else None, palette).save(path, optimize=True)
+        return draw(screen, (self.columns, self.rows), (x, y) if visible else None, palette)
+
+    def save(self, path: Path, palette: Palette = DARK) -> None:
+        self.picture(palette).save(path, optimize=True)
 
 
 @contextlib.contextmanager
@@ -119,12 +127,37 @@ def main() -> None:
         window.press("Enter")
         window.wait_for("The search gave")
         window.save(HERE / "subagents.png")
+    with launch(binary, 110, 26, flags=["--permission-mode", "auto"]) as window:
+        for prompt in ("read README.md", "test parallel", "test cache"):
+            window.finish(prompt)
+        window.say("/cost", until="Total of")
+        window.save(HERE / "cost.png")
     with launch(binary, 80, 24, '{"ui": {"theme": "light"}}') as window:
-        window.say("你好", until="要接入真实模型")
+        window.say("test edit", until="y yes")
+        window.save(HERE / "light.png", LIGHT)
+    with launch(binary, 120, 32, '{"ui": {"language": "zh"}}') as window:
+        window.say("测试并发", until="Esc 停止")
+        window.wait_for("? 按键")
+        window.say("测试编辑", until="y 是")
+        window.save(HERE / "chinese.png")
+    animate(binary)
+
+
+def animate(binary: Path) -> None:
+    with launch(binary, 104, 28, flags=["--permission-mode", "auto"]) as window:
+        frames = [window.picture()]
+        window.say("compare Hono, Fastify and Express", until="3 agents at work")
+        frames.append(window.picture())
         window.wait_for("? keys")
-        window.type("测试编辑")
-        window.wait_for("Enter send")
-        window.save(HERE / "narrow-chinese-light.png", LIGHT)
+        frames.append(window.picture())
+        window.finish("test rewind")
+        frames.append(window.picture())
+        window.say("/tree", until="by turn")
+        window.press("Tab")
+        window.type("kkkk")
+        window.wait_for("A rewind to here would")
+        frames.append(window.picture())
+    frames[0].save(HERE / "tour.gif", save_all=True, append_images=frames[1:], duration=2200, loop=0, optimize=True)
 
 
 if __name__ == "__main__":

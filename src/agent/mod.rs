@@ -18,6 +18,7 @@ mod intervene;
 mod journal;
 mod loops;
 mod models;
+mod own_command;
 mod pacer;
 mod pipeline;
 mod recall;

@@ -117,6 +117,10 @@ pub enum Subcommand {
     Acp(Allowances),
     /// Schedule prompts, and run them while you are away
     Cron(Cron),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
     /// Report what has been spent, across sessions
     Usage(Usage),
     /// List the known models' prices, or refresh them

@@ -8,6 +8,7 @@ mod doctor;
 mod headless;
 mod init;
 mod lines;
+mod manual;
 mod mcp;
 mod memory;
 mod package;
@@ -112,6 +113,8 @@ fn dispatch(mut arguments: Arguments) -> Result<Exit, Failure> {
             let _ = worker.join();
             Ok(exit?)
         }
+        Some(Subcommand::Completions { shell }) => Ok(manual::completions(shell).map(|()| Exit::Done)?),
+        Some(Subcommand::Man) => Ok(manual::man_page().map(|()| Exit::Done)?),
         Some(Subcommand::Usage(command)) => Ok(usage::run(&command, &places).map(|()| Exit::Done)?),
         Some(Subcommand::Sessions(command)) => keep_house(places, environment, |settings, warnings| {
             warnings.extend(checkpoint::mend_rewinds(&settings.places, settings.checkpoints));
@@ -249,8 +252,8 @@ fn converse(arguments: &Arguments, places: Places, environment: Environment) -> 
             Ok(exit?)
         }
         None => {
-            width::set_ambiguous_wide(settings.look.ambiguous_wide);
-            let theme = ui::Theme::load(&settings.look, &settings.places).map_err(bad_usage)?;
+            width::set_terminal(settings.look.ambiguous_wide, settings.look.ascii);
+            let theme = ui::Theme::initial(&settings.look, &settings.places).map_err(bad_usage)?;
             let start = ui::Start {
                 theme,
                 warnings,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Exit, Failure, ask, print, report, setup, tell};
 use crate::config::{Overrides, Places, Sources};
 use crate::extension::Library;
+use crate::extension::foreign;
 use crate::extension::package::{self, Staged};
 use crate::extension::plugins::Plugin;
 use crate::protocol::RuleKind;
@@ -126,7 +127,7 @@ fn install(staged: Staged, agreed: bool, places: &Places) -> Result<()> {
 pub fn list_skills(Skills { json, trust, .. }: Skills, sources: Sources) -> Result<Exit, Failure> {
     let (settings, ..) = setup::unattended(sources, trust, Overrides { demo: true, ..Default::default() })?;
     let library = Library::load(&settings);
-    [&library.problems[0], &library.problems[2]]
+    [&library.problems[0], &library.problems[2], &foreign::not_loaded(&settings.places)]
         .into_iter()
         .flatten()
         .for_each(|problem| tell(&format!("warning: {problem}")));

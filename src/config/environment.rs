@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::Colours;
-
 #[derive(Clone, Default)]
 pub struct Environment(BTreeMap<String, String>);
 
@@ -35,14 +33,6 @@ impl Environment {
             rest = after;
         }
         Ok(expanded + rest)
-    }
-
-    pub(super) fn colours(&self) -> Colours {
-        match (self.get("NO_COLOR"), self.get("COLORTERM")) {
-            (Some(_), _) => Colours::None,
-            (None, Some("truecolor" | "24bit")) => Colours::True,
-            _ => Colours::Indexed,
-        }
     }
 }
 

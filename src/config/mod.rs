@@ -8,6 +8,7 @@ mod environment;
 pub mod files;
 mod guards;
 mod knowledge;
+mod look;
 mod model;
 mod places;
 pub mod presets;
@@ -29,6 +30,7 @@ use anyhow::{Context, Result};
 pub use environment::Environment;
 pub use guards::{Guards, HookSpec, SandboxSettings};
 pub use knowledge::{Embedding, MemoryMode, MemorySettings, RagSettings};
+pub use look::{Colours, Look, Notify};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
 pub use places::Places;
 pub use roster::Roster;
@@ -115,21 +117,6 @@ pub struct Limits {
     pub max_result_bytes: usize,
 }
 
-#[derive(Clone)]
-pub struct Look {
-    pub theme: String,
-    pub colours: Colours,
-    pub ambiguous_wide: bool,
-    pub mouse: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Colours {
-    None,
-    Indexed,
-    True,
-}
-
 impl Settings {
     pub fn resolve(sources: Sources, overrides: Overrides) -> Result<Self> {
         let (places, environment) = (sources.places.clone(), sources.environment());
@@ -181,12 +168,7 @@ impl Settings {
             requests_per_minute: file.limits.requests_per_minute,
             max_result_bytes: file.limits.max_result_bytes.unwrap_or(30_000),
         };
-        let look = Look {
-            theme: file.ui.theme.unwrap_or_else(|| "dark".to_owned()),
-            colours: environment.colours(),
-            ambiguous_wide: file.ui.ambiguous_wide.unwrap_or(false),
-            mouse: file.ui.mouse.unwrap_or(true),
-        };
+        let look = Look::resolve(file.ui, &environment);
         let (secrets, key_variables) = sources.keys();
         let model_is_forced = overrides.demo || overrides.model.is_some() || overrides.effort.is_some();
         let Overrides { mode, role, tools, .. } = overrides;

@@ -51,7 +51,8 @@ const ROOT: Keys = &[&[
     ("context", Kind::Section(&[CONTEXT])),
     ("goal", Kind::Section(&[&[("text", Kind::Text), ("maxChecks", Kind::Whole(1..=1000)), ("timeout", SECONDS)]])),
     ("checkpoints", Kind::Section(&[CHECKPOINTS])),
-    ("ui", Kind::Section(&[&[("theme", Kind::Text), ("ambiguousWide", Kind::Flag), ("mouse", Kind::Flag)]])),
+    ("ui", Kind::Section(&[UI])),
+    ("keys", Kind::Apart),
     ("subagents", Kind::Section(&[SUBAGENTS])),
     ("cron", Kind::Section(&[&[("enabled", Kind::Flag), ("maxCost", AMOUNT)]])),
     ("rag", Kind::Section(&[RAG])),
@@ -65,6 +66,14 @@ const ROOT: Keys = &[&[
 
 type Group = &'static [(&'static str, Kind)];
 
+const UI: Group = &[
+    ("theme", Kind::Text),
+    ("language", Kind::OneOf(&["auto", "en", "zh", "zh-CN"])),
+    ("notify", Kind::OneOf(&["bell", "desktop", "off"])),
+    ("ascii", Kind::Flag),
+    ("ambiguousWide", Kind::Flag),
+    ("mouse", Kind::Flag),
+];
 const MODEL: Group = &[("provider", Kind::Text), ("effort", EFFORT), ("maxOutput", TOKENS)];
 const SERVICE: Group = &[
     ("name", Kind::Text),

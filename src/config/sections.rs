@@ -29,7 +29,7 @@ pub struct SettingsFile {
     pub cron: CronSettings,
     pub memory: super::MemorySettings,
     pub rag: super::knowledge::RagSection,
-    pub ui: UiSection,
+    pub ui: super::look::UiSection,
 }
 
 impl SettingsFile {
@@ -141,14 +141,6 @@ pub struct LimitsSection {
     pub max_retries: Option<u32>,
     pub requests_per_minute: Option<usize>,
     pub max_result_bytes: Option<usize>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct UiSection {
-    pub theme: Option<String>,
-    pub ambiguous_wide: Option<bool>,
-    pub mouse: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -45,6 +45,9 @@ pub struct ServerSpec {
     pub access: Access,
     /// For a call that shows no progress.
     pub timeout: Duration,
+    /// Empty for all.
+    pub enabled_tools: Vec<String>,
+    pub disabled_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +57,11 @@ pub enum Transport {
 }
 
 impl ServerSpec {
+    pub fn offers(&self, tool: &str) -> bool {
+        let lists = |names: &[String]| names.iter().any(|name| name == tool);
+        (self.enabled_tools.is_empty() || lists(&self.enabled_tools)) && !lists(&self.disabled_tools)
+    }
+
     /// Without its variables and headers, which may hold keys.
     pub fn describe(&self) -> String {
         match &self.transport {
@@ -68,9 +76,17 @@ pub struct Reader<'a> {
     /// `None` leaves variables as they are written.
     pub environment: Option<&'a Environment>,
     pub problems: &'a mut Vec<String>,
+    /// Names whose first entry is switched off, so that no later one takes its place.
+    switched_off: Vec<String>,
+    /// Switched off for this folder in Claude Code, whichever file has them.
+    pub unwanted: Vec<String>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(places: &'a Places, environment: Option<&'a Environment>, problems: &'a mut Vec<String>) -> Self {
+        Self { places, environment, problems, switched_off: Vec::new(), unwanted: Vec::new() }
+    }
+
     pub fn of_project(&mut self) -> Vec<ServerSpec> {
         PROJECT_FILES.iter().flat_map(|name| self.project_file(name)).collect()
     }
@@ -96,8 +112,10 @@ impl Reader<'_> {
         };
         let opencode =
             [field(field(&root, "mcp"), "servers"), field(&root, "mcp")].into_iter().find(|it| it.is_object());
-        let for_this_folder = field(&root["projects"][&*self.places.workspace.to_string_lossy()], "mcpServers");
-        let mut sections = vec![for_this_folder, field(&root, "mcpServers")];
+        let this_folder = &root["projects"][&*self.places.workspace.to_string_lossy()];
+        self.unwanted
+            .extend(["disabledMcpServers", "disabledMcpjsonServers"].iter().flat_map(|key| names(&this_folder[key])));
+        let mut sections = vec![field(this_folder, "mcpServers"), field(&root, "mcpServers")];
         sections.extend(opencode);
         if path.to_string_lossy().ends_with("mcp.json") && sections.iter().all(|it| it.is_null()) {
             sections.push(Some(field(&root, "servers")).filter(|it| it.is_object()).unwrap_or(&root));
@@ -137,12 +155,14 @@ impl Reader<'_> {
     fn server(&mut self, name: &str, written: &Value, file: &str) -> Result<Option<ServerSpec>> {
         let any =
             |keys: &[&str]| keys.iter().map(|key| field(written, key)).find(|it| !it.is_null()).unwrap_or(&Value::Null);
-        if *any(&["enabled"]) == false || *any(&["disabled"]) == true {
+        if *any(&["enabled"]) == false || *any(&["disabled"]) == true || self.switched_off.iter().any(|it| it == name) {
+            self.switched_off.push(name.to_owned());
             return Ok(None);
         }
         let mut text = |value: &Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let Some(environment) = self.environment else { return text };
+            let text = text.replace("${CLAUDE_PROJECT_DIR}", &self.places.workspace.to_string_lossy());
             environment.expand(&text.replace("${env:", "${").replace("{env:", "${")).unwrap_or_else(|variable| {
                 self.problems.push(format!("{file}: the server {name} uses ${{{variable}}}, which is not set"));
                 text
@@ -197,8 +217,14 @@ impl Reader<'_> {
             transport,
             access: access(any(&["access"]))?,
             timeout: Duration::from_secs_f64(timeout.clamp(0.05, 86_400.0)),
+            enabled_tools: names(any(&["enabledTools"])),
+            disabled_tools: names(any(&["disabledTools"])),
         }))
     }
+}
+
+fn names(list: &Value) -> Vec<String> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 /// Unless the user says otherwise, a program of someone else's may do anything.

@@ -91,7 +91,7 @@ impl Offer {
 
     pub(super) fn add_servers(&mut self, places: &Places) {
         for name in servers::PROJECT_FILES {
-            let found = servers::Reader { places, environment: None, problems: &mut Vec::new() }.project_file(name);
+            let found = servers::Reader::new(places, None, &mut Vec::new()).project_file(name);
             self.add_scripts(&servers::scripts(&found, places));
             if !found.is_empty() && name != servers::OWN_PROJECT_FILE {
                 let line = |server: &ServerSpec| {

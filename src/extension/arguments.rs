@@ -12,14 +12,19 @@ static BLANK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(\\?)\$(?:ARGUMENTS\[([0-9]+)\]|([0-9]+|@|[A-Za-z_][A-Za-z0-9_]*)|\{([^{}]+)\})")
         .expect("a built-in pattern")
 });
-static COMMAND: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)(^|[\s(:：])!`([^`\n]+)`").expect("a built-in pattern"));
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)(^|[\s(:：=])!`([^`\n]+)`|^()```!\n([\s\S]+?)\n```").expect("a built-in pattern")
+});
 
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Text(String),
     /// To be replaced by its output.
     Command(String),
+}
+
+pub fn commands_in(text: &str) -> impl Iterator<Item = &str> {
+    COMMAND.captures_iter(text).map(|found| found.extract::<2>().1[1])
 }
 
 impl Skill {
@@ -29,9 +34,9 @@ impl Skill {
         for found in
             COMMAND.captures_iter(&self.body).filter(|_| matches!(self.dialect, Dialect::Claude | Dialect::Opencode))
         {
-            let whole = found.get_match();
-            pieces.push(Piece::Text(blanks.fill(slice(&self.body, start..whole.start())) + &found[1]));
-            pieces.push(Piece::Command(blanks.fill(&found[2])));
+            let (whole, (_, [before, command])) = (found.get_match(), found.extract());
+            pieces.push(Piece::Text(blanks.fill(slice(&self.body, start..whole.start())) + before));
+            pieces.push(Piece::Command(blanks.fill(command)));
             start = whole.end();
         }
         let mut rest = blanks.fill(slice(&self.body, start..));

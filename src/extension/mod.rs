@@ -3,6 +3,7 @@
 pub mod agents;
 mod arguments;
 pub mod external;
+pub mod foreign;
 pub mod mcp;
 mod native;
 pub mod package;
@@ -59,7 +60,7 @@ impl Library {
         let agents = Definitions::load(files(Kind::Agent), places, &mut of_files);
         let skills = Skills::load([files(Kind::Skill), files(Kind::Command)], places, &mut of_files);
 
-        let mut reader = Reader { places, environment: Some(settings.environment()), problems: &mut of_servers };
+        let mut reader = Reader::new(places, Some(settings.environment()), &mut of_servers);
         let project = if settings.trusted { reader.of_project() } else { Vec::new() };
         let brought = plugins.iter().filter(|plugin| plugin.is_on).flat_map(|plugin| plugin.servers.clone());
         let mut servers = Vec::<ServerSpec>::new();
@@ -68,6 +69,7 @@ impl Library {
                 servers.push(server);
             }
         }
+        servers.retain(|server| !reader.unwanted.contains(&server.name));
         Self { agents, skills, plugins, servers, problems: [of_files, of_servers, of_plugins] }
     }
 

@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::plugins::{Plugin, inside};
+use super::plugins::{MANIFESTS, Plugin, inside};
 use crate::config::{Places, files, servers};
 use crate::text::format;
 
@@ -65,10 +66,18 @@ pub fn fetch(source: &str, chosen: Option<&str>, places: &Places) -> Result<Stag
             .join("clone")
             .join(url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next().unwrap_or("plugin"));
         commit = Some(clone(&url, reference, &root)?);
+        if let Ok(path) = fs::canonicalize(&url) {
+            source = format!("file://{}{}", path.display(), reference.map(|it| format!("#{it}")).unwrap_or_default());
+        }
     }
-    let root = from_marketplace(&root, chosen)?.unwrap_or(root);
+    let (root, entry) = from_marketplace(&root, chosen)?.unwrap_or((root, Value::Null));
     let copy = scratch.path().join("copy").join(root.file_name().context("the package's folder has no name")?);
     let (digest, left_out) = copy_tree(&root, &copy)?;
+    // A marketplace's entry is the manifest of a plugin that has none.
+    let manifest = copy.join(MANIFESTS[1]);
+    if entry.is_object() && MANIFESTS[..2].iter().all(|name| copy.join(name).symlink_metadata().is_err()) {
+        files::replace_private(&manifest, entry.to_string().as_bytes())?;
+    }
     let plugin = Plugin::read(&copy, places, None)?;
     ensure!(
         !plugin.contents().is_empty(),
@@ -175,7 +184,7 @@ fn clone(url: &str, reference: Option<&str>, folder: &Path) -> Result<String> {
     git(&["rev-parse", "HEAD"])
 }
 
-fn from_marketplace(root: &Path, chosen: Option<&str>) -> Result<Option<PathBuf>> {
+fn from_marketplace(root: &Path, chosen: Option<&str>) -> Result<Option<(PathBuf, Value)>> {
     let catalogue = servers::parse(&root.join(".claude-plugin/marketplace.json")).context("marketplace.json")?;
     let listed = catalogue.as_ref().and_then(|(_, it)| it["plugins"].as_array()).map_or(&[][..], Vec::as_slice);
     let entry = match (chosen, listed) {
@@ -188,9 +197,13 @@ fn from_marketplace(root: &Path, chosen: Option<&str>) -> Result<Option<PathBuf>
     let Some(path) = entry["source"].as_str() else {
         bail!("that plugin is kept elsewhere; install it from {}", entry["source"])
     };
-    let folder = inside(root, path)?.canonicalize().with_context(|| format!("it has no folder {path}"))?;
+    let shelf =
+        catalogue.as_ref().and_then(|(_, it)| it["metadata"]["pluginRoot"].as_str()).filter(|_| !path.starts_with('.'));
+    let folder = inside(&inside(root, shelf.unwrap_or("."))?, path)?
+        .canonicalize()
+        .with_context(|| format!("it has no folder {path}"))?;
     ensure!(folder.starts_with(root.canonicalize()?), "its path `{path}` leads out of its folder");
-    Ok(Some(folder))
+    Ok(Some((folder, entry.clone())))
 }
 
 /// Returns a digest, and what was left out: special files, and links that lead out of the package.

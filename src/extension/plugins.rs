@@ -8,15 +8,17 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::external::{Backend, External};
-use super::{native, schema};
+use super::{arguments, native, schema};
 use crate::config::servers::{self, Reader, ServerSpec, Transport};
 use crate::config::shelves::{self, Dialect, Found, Kind};
 use crate::config::{Environment, Guards, HookSpec, Places, Settings, field, files};
 use crate::protocol::ToolSpec;
+use crate::text::front_matter::Document;
 use crate::text::{format, one_line};
 
 const OUR_MANIFEST: &str = "plugin.json";
-const MANIFESTS: [&str; 4] = [OUR_MANIFEST, ".claude-plugin/plugin.json", ".codex-plugin/plugin.json", "package.json"];
+pub(super) const MANIFESTS: [&str; 4] =
+    [OUR_MANIFEST, ".claude-plugin/plugin.json", ".codex-plugin/plugin.json", "package.json"];
 const TOOL_SECONDS: f64 = 120.0;
 
 #[derive(Default)]
@@ -154,8 +156,7 @@ impl Plugin {
         let own: Environment = plugin.variables().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         let environment = environment.map(|environment| own.over(environment));
         for (name, text, section) in sections("mcpServers", ".mcp.json")? {
-            let found = Reader { places, environment: environment.as_ref(), problems: &mut problems }
-                .section(&section, &name, &text);
+            let found = Reader::new(places, environment.as_ref(), &mut problems).section(&section, &name, &text);
             let found: Vec<_> =
                 found.into_iter().map(|server| plugin.adopt(server, file == OUR_MANIFEST, &own)).collect();
             plugin.servers.extend(found);
@@ -166,6 +167,12 @@ impl Plugin {
             let tool = plugin.tool(tool).with_context(|| format!("{file}: tool {nth}"))?;
             plugin.tools.push(tool.into());
         }
+        let stated =
+            ["commands", "skills", "agents", "hooks", "mcpServers"].iter().flat_map(|key| texts(field(&manifest, key)));
+        let absent = stated.filter(|path| !path.contains(['*', '!', '?', '{']) && !root.join(path).exists());
+        problems.extend(absent.map(|path| format!("{file} names {}, which is not there", one_line(path))));
+        let unknown = ["lspServers", "outputStyles"].into_iter().filter(|key| !field(&manifest, key).is_null());
+        problems.extend(unknown.map(|key| format!("its `{key}` are not supported")));
         plugin.remarks.append(&mut problems);
         Ok(plugin)
     }
@@ -223,13 +230,16 @@ impl Plugin {
         });
         let in_prompts = self.files.iter().flatten().flat_map(|file| {
             let text = files::read_text(&file.path).ok().flatten().unwrap_or_default();
-            let runs = |line: &&str| {
-                line.contains("!`")
-                    || ["allowed-tools:", "command:"]
-                        .iter()
-                        .any(|key| line.trim_start_matches([' ', '-']).starts_with(key))
-            };
-            text.lines().filter(runs).map(|line| format!("in {}: {}", file.name, line.trim())).collect::<Vec<_>>()
+            let head = Document::parse(&text).unwrap_or_default();
+            let allowed = head.list("allowed-tools").ok().flatten().map(|rules| format!("allows {}", rules.join(", ")));
+            let hooks = head.value("hooks").ok().filter(|hooks| !hooks.is_null()).map(|hooks| format!("hooks {hooks}"));
+            let inline = arguments::commands_in(&text).map(|command| format!("runs {command}"));
+            allowed
+                .into_iter()
+                .chain(hooks)
+                .chain(inline)
+                .map(|what| format!("in {}: {what}", file.name))
+                .collect::<Vec<_>>()
         });
         hooks.chain(servers).chain(tools).chain(in_prompts).collect()
     }

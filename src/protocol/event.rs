@@ -63,6 +63,8 @@ pub enum SessionCommand {
     Reshape(Reshape),
     /// Is answered with [`Event::Aside`], and stays out of the conversation.
     SideQuestion(String),
+    /// A command line that the user typed.
+    Shell(String),
     Goal(String),
     Dream,
     /// Decides on what an isolated agent has changed.

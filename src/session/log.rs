@@ -254,4 +254,21 @@ mod tests {
         let error = SessionLog::open(path.clone(), &path, &mut Vec::new()).err().unwrap();
         assert!(format!("{error:#}").contains("upgrade"));
     }
+
+    #[test]
+    fn a_damaged_log_is_refused_or_gives_a_whole_tree() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let seeds = [
+            include_str!("../../tests/fixtures/session-v1-branched.jsonl"),
+            include_str!("../../tests/fixtures/session-v1-reduced.jsonl"),
+        ];
+        crate::text::fuzz::fuzz(&seeds, |bytes| {
+            std::fs::write(file.path(), bytes).unwrap();
+            if let Ok(log) = SessionLog::read(file.path().to_owned(), &mut Vec::new()) {
+                assert!(
+                    crate::session::outline(&log.tree()).nodes.len().max(log.branch().len()) <= log.entries().len()
+                );
+            }
+        });
+    }
 }

@@ -22,8 +22,15 @@ impl Document {
     /// A file with no head is all body. An error begins with its line.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // A licence often stands in a comment above the head.
+        let after_comment = text.trim_start().strip_prefix("<!--").and_then(|rest| rest.split_once("-->"));
+        let skipped = after_comment
+            .filter(|(_, rest)| rest.trim_start().starts_with("---"))
+            .map_or(0, |(_, rest)| text.len() - rest.len());
+        let first_line = slice(&text, ..skipped).matches('\n').count() + 1;
         let is_fence = |line: &str| line.trim_end() == "---";
-        let mut lines = text.lines().zip(1..).skip_while(|(line, _)| line.trim().is_empty());
+        let mut lines =
+            slice(&text, skipped..).lines().zip(first_line..).skip_while(|(line, _)| line.trim().is_empty());
         let Some((_, opened)) = lines.next().filter(|(line, _)| is_fence(line.trim_start())) else {
             return Ok(Self { fields: Vec::new(), body: text.trim().to_owned() });
         };
@@ -40,6 +47,9 @@ impl Document {
                 _ if is_fence(line) => break,
                 _ if line.starts_with('#') => {}
                 (Some((key, raw)), _) => fields.push(Field { key: plain_key(key), line: number, raw: raw.to_owned() }),
+                (None, Some(field)) if is_stray_limit(line, field) => {
+                    bail!("line {number}: a limit needs a line of its own, as `key: value` with no space before it")
+                }
                 (None, Some(field)) => field.raw.extend(["\n", line]),
                 (None, None) if line.trim().is_empty() => {}
                 (None, None) => bail!("line {number}: expected `key: value` in the front matter"),
@@ -115,6 +125,15 @@ impl Field {
     }
 }
 
+/// It would otherwise become part of the text above, and be lost.
+fn is_stray_limit(line: &str, above: &Field) -> bool {
+    let word = plain_key(line.trim_start().split([':', '：', ' ', '=']).next().unwrap_or_default());
+    let nests =
+        above.raw.lines().next().is_none_or(|rest| rest.trim().is_empty() || rest.trim().starts_with(['|', '>']));
+    ["allowedtools", "disallowedtools", "disablemodelinvocation"].contains(&&*word)
+        && !(nests && line.starts_with("  "))
+}
+
 /// `allowed-tools`, `allowed_tools` and `AllowedTools` are one key.
 fn plain_key(key: &str) -> String {
     key.trim().replace(['-', '_'], "").to_lowercase()
@@ -158,5 +177,18 @@ mod tests {
         let error = |text| Document::parse(text).and_then(|it| it.list("tools")).err().unwrap().to_string();
         assert!(error("---\nname: x\nbody").starts_with("line 1:"));
         assert!(error("---\nname: x\ntools: Bash(ls\n---").starts_with("line 3:"));
+    }
+
+    #[test]
+    fn a_damaged_head_is_read_or_its_line_is_named() {
+        let seed = "<!-- a -->\n---\nname: x\ntext: >\n  one\ntools: [Read, \"Bash(a, b)\"]\nhooks:\n  - {a: &x 1, b: *x}\n---\nbody";
+        crate::text::fuzz::fuzz(&[seed], |bytes| {
+            let read = |document: Document| {
+                drop((document.text("text"), document.list("tools")?, document.value("hooks")?));
+                document.flag("name")
+            };
+            let error = Document::parse(&String::from_utf8_lossy(bytes)).and_then(read).err();
+            assert!(error.is_none_or(|error| error.to_string().starts_with("line ")));
+        });
     }
 }

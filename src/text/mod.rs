@@ -4,6 +4,8 @@ mod diff;
 pub mod encoding;
 pub mod format;
 pub mod front_matter;
+#[cfg(test)]
+pub mod fuzz;
 pub mod redact;
 mod sanitize;
 pub mod terms;

@@ -8,14 +8,21 @@ use unicode_width::UnicodeWidthStr;
 
 use super::slice;
 
-/// A property of the terminal, set once at start-up.
+/// Properties of the terminal, set once at start-up.
 static AMBIGUOUS_IS_WIDE: AtomicBool = AtomicBool::new(false);
+static ASCII_ONLY: AtomicBool = AtomicBool::new(false);
 
-pub fn set_ambiguous_wide(wide: bool) {
-    AMBIGUOUS_IS_WIDE.store(wide, Ordering::Relaxed);
+pub fn set_terminal(ambiguous_is_wide: bool, ascii_only: bool) {
+    AMBIGUOUS_IS_WIDE.store(ambiguous_is_wide, Ordering::Relaxed);
+    ASCII_ONLY.store(ambiguous_is_wide || ascii_only, Ordering::Relaxed);
 }
 
-pub fn ambiguous_is_wide() -> bool {
+/// For our own marks. Lines and blocks are of ambiguous width, so a terminal that draws those wide gets ASCII too.
+pub fn ascii_only() -> bool {
+    ASCII_ONLY.load(Ordering::Relaxed)
+}
+
+fn ambiguous_is_wide() -> bool {
     AMBIGUOUS_IS_WIDE.load(Ordering::Relaxed)
 }
 
@@ -39,7 +46,16 @@ pub fn split_at_width(text: &str, columns: usize) -> (&str, &str) {
 }
 
 pub fn ellipsis() -> &'static str {
-    if ambiguous_is_wide() { "~" } else { "…" }
+    if ascii_only() { "~" } else { "…" }
+}
+
+/// With spaces after it: up to `columns`, and at least one.
+pub fn pad(text: &str, columns: usize) -> String {
+    format!("{text}{}", " ".repeat(columns.saturating_sub(width(text)).max(1)))
+}
+
+pub fn pad_start(text: &str, columns: usize) -> String {
+    format!("{}{text}", " ".repeat(columns.saturating_sub(width(text))))
 }
 
 /// At most `columns` wide, ending in an ellipsis if anything was cut.

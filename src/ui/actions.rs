@@ -1,7 +1,5 @@
 //! The one table of what a user can do. Keys, slash commands, completion and the help all come from it.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Send,
@@ -55,6 +53,16 @@ pub enum Action {
     Approve,
     Permissions,
     Hooks,
+    Palette,
+    History,
+    Editor,
+    Find,
+    PreviousTurn,
+    NextTurn,
+    Clip,
+    Pager,
+    Theme,
+    Shell,
     Help,
     Quit,
 }
@@ -64,21 +72,21 @@ pub struct Binding {
     pub command: Option<&'static str>,
     /// What may follow the command; empty if nothing may.
     pub argument: &'static str,
-    /// The first works in every terminal.
-    pub keys: &'static [&'static str],
+    /// Unless the user has rebound them. The first works in every terminal.
+    pub default_keys: &'static [&'static str],
     pub help: &'static str,
 }
 
 const fn key(action: Action, keys: &'static [&'static str], help: &'static str) -> Binding {
-    Binding { action, command: None, argument: "", keys, help }
+    Binding { action, command: None, argument: "", default_keys: keys, help }
 }
 
 const fn command(action: Action, name: &'static str, keys: &'static [&'static str], help: &'static str) -> Binding {
-    Binding { action, command: Some(name), argument: "", keys, help }
+    Binding { action, command: Some(name), argument: "", default_keys: keys, help }
 }
 
 const fn taking(action: Action, name: &'static str, argument: &'static str, help: &'static str) -> Binding {
-    Binding { action, command: Some(name), argument, keys: &[], help }
+    Binding { action, command: Some(name), argument, default_keys: &[], help }
 }
 
 pub const BINDINGS: &[Binding] = &[
@@ -91,6 +99,8 @@ pub const BINDINGS: &[Binding] = &[
     key(Action::PageDown, &["PgDn"], "Scroll down"),
     key(Action::ToStart, &["Ctrl+Home"], "Go to the start"),
     key(Action::ToEnd, &["Ctrl+End"], "Go to the end and follow it"),
+    key(Action::PreviousTurn, &["Alt+Up"], "Go to your previous message"),
+    key(Action::NextTurn, &["Alt+Down"], "Go to your next message"),
     key(Action::Repaint, &["Ctrl+L"], "Repaint the screen"),
     key(Action::Suspend, &["Ctrl+Z"], "Suspend"),
     command(Action::Help, "help", &["F1"], "Keys and commands"),
@@ -136,14 +146,17 @@ pub const BINDINGS: &[Binding] = &[
     command(Action::Jobs, "jobs", &[], "Background jobs"),
     command(Action::Reasoning, "reasoning", &["Ctrl+T"], "Show or fold the model's reasoning"),
     command(Action::Copy, "copy", &["Ctrl+Y"], "Copy the last code block, or else the last answer"),
-    command(Action::Mouse, "mouse", &["F2"], "Release the mouse to select text, or take it back"),
+    command(Action::Clip, "clip", &["Alt+Y"], "Choose a message or a code block to copy"),
+    Binding { argument: "[TEXT]", ..command(Action::Find, "find", &["Ctrl+F"], "Search the transcript") },
+    command(Action::Pager, "pager", &[], "Read the transcript in your pager"),
+    command(Action::Palette, "palette", &["Ctrl+P"], "Find a command by what it does"),
+    command(Action::History, "history", &["Ctrl+R"], "Search what you have sent before"),
+    command(Action::Editor, "editor", &["Ctrl+G"], "Edit the draft in your editor"),
+    taking(Action::Shell, "shell", "COMMAND", "Run a command yourself; ! for short"),
+    taking(Action::Theme, "theme", "[NAME]", "Choose the colours, with a preview"),
+    command(Action::Mouse, "mouse", &["F2"], "Release the mouse to the terminal, or take it back"),
     command(Action::Quit, "quit", &["Ctrl+D"], "Quit"),
 ];
-
-pub fn for_key(key: KeyEvent) -> Option<Action> {
-    let name = key_name(key);
-    BINDINGS.iter().find(|binding| binding.keys.contains(&&*name)).map(|binding| binding.action)
-}
 
 pub fn commands() -> impl Iterator<Item = (&'static str, &'static Binding)> {
     BINDINGS.iter().filter_map(|binding| Some((binding.command?, binding)))
@@ -155,20 +168,6 @@ pub fn command_word(draft: &str) -> Option<&str> {
     word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some(word)
 }
 
-/// A key as the table spells it.
-pub fn key_name(key: KeyEvent) -> String {
-    let base = match key.code {
-        KeyCode::BackTab => return "Shift+Tab".to_owned(),
-        KeyCode::Char(c) => c.to_ascii_uppercase().to_string(),
-        KeyCode::F(number) => format!("F{number}"),
-        KeyCode::PageUp => "PgUp".to_owned(),
-        KeyCode::PageDown => "PgDn".to_owned(),
-        other => format!("{other:?}"),
-    };
-    let modifiers = [(KeyModifiers::CONTROL, "Ctrl+"), (KeyModifiers::ALT, "Alt+"), (KeyModifiers::SHIFT, "Shift+")];
-    modifiers.iter().filter(|(flag, _)| key.modifiers.contains(*flag)).map(|(_, name)| *name).chain([&*base]).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -177,7 +176,9 @@ mod tests {
     fn the_manual_lists_every_key_and_command() {
         let manual = include_str!("../../docs/screen.md");
         let commands = commands().map(|(name, _)| format!("/{name}"));
-        for name in BINDINGS.iter().flat_map(|binding| binding.keys).map(|key| (*key).to_owned()).chain(commands) {
+        for name in
+            BINDINGS.iter().flat_map(|binding| binding.default_keys).map(|key| (*key).to_owned()).chain(commands)
+        {
             assert!(manual.contains(&format!("`{name}`")), "{name} is not documented");
         }
     }

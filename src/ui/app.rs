@@ -5,34 +5,23 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::actions::{self, Action};
+use super::actions::Action;
 use super::approval::{ApprovalDialog, Reaction};
 use super::composer::{Composer, MAX_DRAFT_BYTES, MAX_DRAFT_LINES};
 use super::draw::Theme;
+use super::effects::Effect;
 use super::menu::{self, Choice};
-use super::overlay::{AgentTree, BoardView, FormDialog, JobList, Overlay, Page, Question, Response, ToolLog};
+use super::overlay::{FormDialog, Overlay, Page, Pick, Question, Response};
+use super::pointer::Drag;
 use super::state::State;
 use super::terminal::Input;
-use crate::protocol::{
-    Answer, Body, Command, Delivery, Event, Outgoing, PermissionMode, Query, Remote, RewindOrder, SessionCommand,
-};
-use crate::text::{format, slice, suggestion};
+use crate::protocol::{Answer, Body, Command, Delivery, Event, Outgoing, Query, Remote, RewindOrder};
+use crate::text::format;
 
-const WHEEL_ROWS: isize = 3;
 const DOUBLE_ESCAPE: Duration = Duration::from_millis(600);
-const PLAN_APPROVED: &str = "I approve the plan. Carry it out.";
-const QUIT_HINT: &str = "Ctrl+C again to quit";
-
-/// What only the owner of the terminal can do.
-pub enum Effect {
-    Repaint,
-    Suspend,
-    ToggleMouse,
-    Copy(String),
-    Quit,
-}
+pub(super) const QUIT_HINT: &str = "Ctrl+C again to quit";
 
 pub struct App {
     pub state: State,
@@ -50,6 +39,11 @@ pub struct App {
     /// When Esc was pressed with nothing to stop or close, if that was the last key.
     idle_escape: Option<Instant>,
     recalled: Option<String>,
+    /// What a picker has just handed over.
+    picked: Option<Pick>,
+    pub(super) drag: Option<Drag>,
+    /// The column at which the chat ended in the latest frame.
+    pub(super) divider: u16,
     menu: RefCell<Option<(MenuKey, Rc<[Choice]>)>>,
 }
 
@@ -70,6 +64,9 @@ impl App {
             trip: None,
             idle_escape: None,
             recalled: None,
+            picked: None,
+            drag: None,
+            divider: 0,
             menu: RefCell::default(),
         }
     }
@@ -114,9 +111,18 @@ impl App {
     }
 
     pub fn input(&mut self, input: Input, now: Instant, theme: &Theme) -> Option<Effect> {
+        let effect = self.route(input, now, theme);
+        let effect = effect.or_else(|| self.picked.take().and_then(|pick| self.take_pick(pick, theme)));
+        self.show_next_approval(now);
+        effect
+    }
+
+    fn route(&mut self, input: Input, now: Instant, theme: &Theme) -> Option<Effect> {
         match input {
             Input::Key(key) => return self.key(key, now, theme),
-            Input::Mouse(mouse) => self.mouse(mouse, theme),
+            Input::Mouse(mouse) => return self.mouse(mouse, theme),
+            Input::Focus(has_it) => return Some(Effect::NoteFocus(has_it)),
+            Input::Background { is_light } => return Some(Effect::SuitBackground { is_light }),
             Input::Paste(text) if let Some(field) = self.overlays.last_mut().and_then(|top| top.field()) => {
                 field.paste(&text);
                 self.overlay_took(KeyCode::Null.into(), None);
@@ -129,7 +135,7 @@ impl App {
                         format::bytes(MAX_DRAFT_BYTES as u64)
                     )
                 };
-                self.message = (!self.composer.paste(&text)).then(refusal);
+                self.message = (!self.composer.paste_or_chip(&text)).then(refusal);
             }
         }
         None
@@ -166,7 +172,7 @@ impl App {
 
     fn key(&mut self, key: KeyEvent, now: Instant, theme: &Theme) -> Option<Effect> {
         let (action, quit_was_offered) =
-            (actions::for_key(key), self.message.take().is_some_and(|message| message == QUIT_HINT));
+            (Action::of_key(key), self.message.take().is_some_and(|message| message == QUIT_HINT));
         let escaped_before = self.idle_escape.take().is_some_and(|then| now < then + DOUBLE_ESCAPE);
         match action {
             Some(Action::Clear) if quit_was_offered => return Some(Effect::Quit),
@@ -174,7 +180,6 @@ impl App {
             _ => {}
         }
         if self.overlay_took(key, action) {
-            self.show_next_approval(now);
             return None;
         }
         if self.approval_took(key, now) {
@@ -207,7 +212,7 @@ impl App {
         None
     }
 
-    fn overlay_took(&mut self, key: KeyEvent, action: Option<Action>) -> bool {
+    pub(super) fn overlay_took(&mut self, key: KeyEvent, action: Option<Action>) -> bool {
         let Some(top) = self.overlays.last_mut() else { return false };
         let closes = matches!(action, Some(Action::Stop | Action::Clear)) || key.code == KeyCode::Char('q');
         let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
@@ -225,6 +230,11 @@ impl App {
             Response::Open(overlay) => self.overlays.push(overlay),
             Response::Send(command) => self.remote.send(command),
             Response::Say(message) => self.message = Some(message.to_owned()),
+            Response::Try(pick) => self.picked = Some(pick),
+            Response::Picked(pick) => {
+                self.overlays.pop();
+                self.picked = Some(pick);
+            }
             Response::Travel(order) => self.travel(order),
             Response::Close(command) => {
                 self.close_overlays(self.overlays.len() - 1);
@@ -274,179 +284,12 @@ impl App {
         }
     }
 
-    fn mouse(&mut self, mouse: MouseEvent, theme: &Theme) {
-        let (rows, arrow) = match mouse.kind {
-            MouseEventKind::ScrollUp => (-WHEEL_ROWS, KeyCode::Up),
-            MouseEventKind::ScrollDown => (WHEEL_ROWS, KeyCode::Down),
-            MouseEventKind::Down(MouseButton::Left) if self.overlays.is_empty() => {
-                return self.overlays.extend(self.state.chat.click(mouse.column, mouse.row).map(Page::tool));
-            }
-            _ => return,
-        };
-        if !(0..WHEEL_ROWS).all(|_| self.overlay_took(arrow.into(), None)) {
-            self.state.chat.scroll(rows, theme);
-        }
-    }
-
-    fn perform(&mut self, action: Action, theme: &Theme) -> Option<Effect> {
-        self.perform_with(action, "", theme)
-    }
-
-    fn perform_with(&mut self, action: Action, argument: &str, theme: &Theme) -> Option<Effect> {
-        match action {
-            Action::Tree
-            | Action::Rewind
-            | Action::Retry
-            | Action::OlderBranch
-            | Action::NewerBranch
-            | Action::Diff
-            | Action::Fork
-            | Action::Sessions
-            | Action::Rename
-            | Action::Export
-            | Action::Model
-            | Action::Effort
-            | Action::Cost
-            | Action::Prices
-            | Action::Context
-            | Action::Compact
-            | Action::SideQuestion
-            | Action::Permissions
-            | Action::Hooks
-            | Action::Goal => self.navigate(action, argument),
-            Action::Image => self.remote.send(Command::Attach((!argument.is_empty()).then(|| argument.to_owned()))),
-            Action::Send => return self.submit(Delivery::NextStep, theme),
-            Action::Tab => match self.completions().get(self.completion) {
-                Some(choice) => self.complete(choice),
-                None if self.state.turn.is_some() => return self.submit(Delivery::AfterTurn, theme),
-                None => {}
-            },
-            Action::Newline => self.composer.key(KeyCode::Enter.into()),
-            Action::Stop
-                if self.state.turn.is_none() && !self.completions().is_empty() && self.composer.mention().is_none() =>
-            {
-                self.composer.set_text("")
-            }
-            Action::Stop => self.stop(),
-            Action::Clear if !self.composer.is_empty() => drop(self.composer.take()),
-            Action::Clear => {
-                self.stop();
-                self.message = Some(QUIT_HINT.to_owned());
-            }
-            Action::CycleMode if !argument.is_empty() => match clap::ValueEnum::from_str(argument, true) {
-                Ok(mode) => self.set_mode(mode),
-                Err(_) => self.message = Some("The modes are ask, accept-edits, plan and auto".to_owned()),
-            },
-            Action::CycleMode => self.set_mode(match self.state.mode {
-                PermissionMode::Ask => PermissionMode::AcceptEdits,
-                PermissionMode::AcceptEdits => PermissionMode::Plan,
-                PermissionMode::Plan | PermissionMode::Auto => PermissionMode::Ask,
-            }),
-            Action::Approve if self.state.mode == PermissionMode::Plan && self.state.turn.is_none() => {
-                self.set_mode(PermissionMode::AcceptEdits);
-                self.send(PLAN_APPROVED.to_owned(), Delivery::NextStep);
-            }
-            Action::Approve => {
-                self.message = Some("There is no plan to approve; Shift+Tab leads to plan mode".to_owned())
-            }
-            Action::NewSession => {
-                self.stop();
-                self.order(SessionCommand::New);
-            }
-            Action::Copy => {
-                let (what, text) = self.state.chat.copyable().unzip();
-                self.message = Some(what.map_or("There is no answer to copy yet".to_owned(), |what| {
-                    format!("Sent the {what} to the clipboard")
-                }));
-                return text.map(Effect::Copy);
-            }
-            Action::Help => self.overlays.push(Page::help()),
-            Action::Panel => self.overlays.push(Page::panel()),
-            Action::ToolLog => self.overlays.push(ToolLog::open()),
-            Action::Jobs => self.overlays.push(JobList::open()),
-            Action::Agents => self.overlays.push(AgentTree::open(&self.state)),
-            Action::Board => self.overlays.push(BoardView::open()),
-            Action::Cron
-            | Action::Later
-            | Action::Memory
-            | Action::Dream
-            | Action::Rag
-            | Action::Servers
-            | Action::Skills
-            | Action::Plugins => self.keep(action, argument),
-            Action::Reasoning => self.state.chat.toggle_all_reasoning(),
-            Action::PageUp => self.state.chat.scroll(-self.state.chat.page_rows(), theme),
-            Action::PageDown => self.state.chat.scroll(self.state.chat.page_rows(), theme),
-            Action::ToStart => self.state.chat.scroll_to_start(theme),
-            Action::ToEnd => self.state.chat.scroll_to_end(),
-            Action::Mouse => return Some(Effect::ToggleMouse),
-            Action::Repaint => return Some(Effect::Repaint),
-            Action::Suspend => return Some(Effect::Suspend),
-            Action::Quit => return Some(Effect::Quit),
-        }
-        None
-    }
-
-    fn submit(&mut self, delivery: Delivery, theme: &Theme) -> Option<Effect> {
-        let (mut draft, chosen) = (self.composer.text(), self.completions().get(self.completion).cloned());
-        if let Some(choice) = chosen.as_ref().filter(|it| it.text.starts_with('@') && !draft.ends_with(&it.text)) {
-            self.complete(choice);
-            return None;
-        }
-        let word = draft.split(char::is_whitespace).next().unwrap_or_default().to_owned();
-        let exact = menu::commands(&self.state).find(|choice| choice.text.to_lowercase() == word.to_lowercase());
-        let argument = slice(&draft, word.len()..).trim().to_owned();
-        match exact.or(chosen.filter(|choice| choice.text.starts_with('/'))) {
-            Some(Choice { action: Some(_), argument: takes, text, .. }) if takes.is_empty() && !argument.is_empty() => {
-                self.message = Some(format!("{text} takes nothing after it. Start with a space to send it as text."));
-                return None;
-            }
-            Some(Choice { action: Some(action), .. }) => {
-                self.composer.set_text("");
-                self.completion = 0;
-                return self.perform_with(action, &argument, theme);
-            }
-            Some(Choice { text, .. }) => {
-                draft = format!("{text} {argument}");
-                self.composer.set_text(&draft);
-            }
-            None if let Some(word) = actions::command_word(&draft) => {
-                let names: Vec<_> = menu::commands(&self.state).map(|choice| choice.text).collect();
-                let hint = suggestion(word, names.iter().map(|name| name.trim_start_matches('/')));
-                self.message = Some(format!("No such command{hint}. Start with a space to send it as text."));
-                return None;
-            }
-            None => {}
-        }
-        if !draft.trim().is_empty() {
-            let text = self.composer.take().trim_start_matches('\n').trim_end().to_owned();
-            self.send(text, delivery);
-        } else if std::mem::take(&mut self.state.resumable) {
-            self.remote.send(Command::Resume);
-        }
-        None
-    }
-
-    fn complete(&mut self, choice: &Choice) {
-        match choice.text.starts_with('@') {
-            true => self.composer.complete_mention(&choice.text),
-            false if choice.argument.is_empty() && choice.action.is_some() => self.composer.set_text(&choice.text),
-            false => self.composer.set_text(&format!("{} ", choice.text)),
-        }
-        self.completion = 0;
-    }
-
     fn close_overlays(&mut self, from: usize) {
         let farewells: Vec<_> = self.overlays.drain(from..).filter_map(|mut overlay| overlay.farewell()).collect();
         farewells.into_iter().for_each(|command| self.remote.send(command));
     }
 
-    fn set_mode(&mut self, mode: PermissionMode) {
-        self.state.mode = mode;
-        self.remote.send(Command::SetMode(mode));
-    }
-
-    fn stop(&mut self) {
+    pub(super) fn stop(&mut self) {
         self.remote.interrupt();
         self.trip = None;
         self.state.turn.iter_mut().for_each(|turn| turn.stopping = true);

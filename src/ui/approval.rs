@@ -7,9 +7,10 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::draw::code::{self, Source};
 use super::draw::{Canvas, Row, Theme, span, wrap};
+use super::language::{phrase, plural, sentence, tr};
 use super::overlay::Scroller;
 use crate::protocol::{Answer, Approval, Preview};
-use crate::text::{format, one_line, reveal};
+use crate::text::{one_line, reveal};
 
 /// Nobody answers a question faster than this, so an earlier key was meant for something else.
 const PAUSE: Duration = Duration::from_millis(400);
@@ -87,8 +88,8 @@ impl ApprovalDialog {
 
     fn session_scope(&self) -> Option<&'static str> {
         match (self.approval.rules.is_empty(), self.approval.can_be_repeated) {
-            (false, _) => Some("the rule for this session"),
-            (true, repeated) => repeated.then_some("this exact command for this session"),
+            (false, _) => Some(tr("the rule for this session")),
+            (true, repeated) => repeated.then_some(tr("this exact command for this session")),
         }
     }
 
@@ -106,20 +107,20 @@ impl ApprovalDialog {
         let (approval, columns) = (&self.approval, usize::from(title.width));
         canvas.rule(rule, theme.glyphs.horizontal, theme.warning);
 
-        let question = span(format!("Allow {}?", one_line(&approval.tool)), theme.warning.patch(theme.title));
-        let others = if queued > 0 { format!(", {} waiting", format::plural(queued, "other")) } else { String::new() };
-        let (question, others) = ([question], format!("{} asks{others}", one_line(&approval.asker)));
+        let question = span(phrase!("Allow {}?", one_line(&approval.tool)), theme.warning.patch(theme.title));
+        let others = if queued > 0 { phrase!(", {} waiting", plural(queued, "other")) } else { String::new() };
+        let (question, others) = ([question], phrase!("{} asks{others}", one_line(tr(&approval.asker))));
         canvas.row(title, &Row::spread(question, [span(others, theme.muted)], columns));
         self.scroller.draw(body, lay_out(&mut self.laid_out, approval, columns, theme), canvas);
         if self.scroller.overflows() {
             canvas.row(
                 position,
-                &Row::text(format!("rows {}; PgUp and PgDn scroll", self.scroller.position()), theme.warning),
+                &Row::text(phrase!("rows {}; PgUp and PgDn scroll", self.scroller.position()), theme.warning),
             );
         }
         let confirm = match self.session_scope() {
-            Some(scope) if !saves(self.armed_by) => format!("allow {scope}"),
-            _ => "save the rule for this folder".to_owned(),
+            Some(scope) if !saves(self.armed_by) => phrase!("allow {scope}"),
+            _ => tr("save the rule for this folder").to_owned(),
         };
         let offered = [
             Some(("y", "yes")),
@@ -155,8 +156,9 @@ fn lay_out<'a>(
     let rows = || {
         let path = approval.path.as_deref().unwrap_or_default();
         let rules =
-            if approval.rules.is_empty() { String::new() } else { format!(" Rule: {}", approval.rules.join(", ")) };
-        let mut rows = wrap::plain(&reveal(&format!("Because {}.{rules}", approval.reason)), theme.muted, columns);
+            if approval.rules.is_empty() { String::new() } else { phrase!(" Rule: {}", approval.rules.join(", ")) };
+        let mut rows =
+            wrap::plain(&reveal(&phrase!("Because {}.{rules}", sentence(&approval.reason))), theme.muted, columns);
         rows.extend(wrap::plain(&reveal(path), theme.title, columns));
         match &approval.preview {
             Preview::None => {}

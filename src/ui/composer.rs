@@ -11,19 +11,23 @@ use tui_textarea::{CursorMove, CursorRenderMode, TextArea, WrapMode};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::actions::key_name;
 use super::draw::Canvas;
-use crate::text::is_unprintable;
+use super::keys::key_name;
+use crate::text::{format, is_unprintable, slice};
 
 pub const MAX_DRAFT_BYTES: usize = 512 << 10;
 /// The text area counts its rows, wrapped ones too, in 16 bits.
 pub const MAX_DRAFT_LINES: usize = 40_000;
+/// A paste with more lines or bytes than this is shown as a chip.
+const CHIP_FROM: (usize, usize) = (20, 4000);
 
 pub struct Composer {
     area: TextArea<'static>,
     history: Vec<String>,
     /// The history entry on show, and the draft that it displaced.
     browsing: Option<(usize, String)>,
+    /// What stands in the draft for each large paste, and that paste.
+    chips: Vec<(String, String)>,
 }
 
 impl Composer {
@@ -34,7 +38,7 @@ impl Composer {
         area.set_cursor_line_style(Style::new());
         area.set_selection_style(Style::new().reversed());
         area.set_undo_coalescing(true);
-        Self { area, history, browsing: None }
+        Self { area, history, browsing: None, chips: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,7 +46,18 @@ impl Composer {
     }
 
     pub fn text(&self) -> String {
-        self.area.lines().join("\n")
+        let (shown, mut text) = (self.area.lines().join("\n"), String::new());
+        let mut rest = &*shown;
+        // In one pass, since a paste may itself hold the words of a chip.
+        while let Some((at, (chip, pasted))) = self.chips.iter().filter_map(|it| Some((rest.find(&it.0)?, it))).min() {
+            text.extend([slice(rest, ..at), pasted]);
+            rest = slice(rest, at + chip.len()..);
+        }
+        text + rest
+    }
+
+    pub fn history(&self) -> &[String] {
+        &self.history
     }
 
     /// The draft, if it is one line and was typed rather than recalled.
@@ -80,19 +95,34 @@ impl Composer {
             self.history.push(text.clone());
         }
         self.browsing = None;
+        self.chips.clear();
         self.area.clear();
         text
     }
 
     /// Returns false, and changes nothing, if the draft would pass its limit.
     pub fn paste(&mut self, text: &str) -> bool {
-        let (lines, text) = (self.area.lines(), clean(text));
-        let fits = lines.iter().map(|line| line.len() + 1).sum::<usize>() + text.len() <= MAX_DRAFT_BYTES
-            && lines.len() + text.matches('\n').count() <= MAX_DRAFT_LINES;
-        if fits {
-            self.area.insert_str(text);
+        let text = clean(text);
+        self.has_room_for(&text).then(|| self.area.insert_str(text)).is_some()
+    }
+
+    /// As [`Self::paste`], but a large paste takes only a few words of the screen.
+    pub fn paste_or_chip(&mut self, text: &str) -> bool {
+        let text = clean(text);
+        let (lines, number) = (text.lines().count(), self.chips.len() + 1);
+        if (lines <= CHIP_FROM.0 && text.len() <= CHIP_FROM.1) || !self.has_room_for(&text) {
+            return self.paste(&text);
         }
-        fits
+        let chip = format!("[paste {number}: {}, {}]", format::plural(lines, "line"), format::bytes(text.len() as u64));
+        self.area.insert_str(&chip);
+        self.chips.push((chip, text));
+        true
+    }
+
+    fn has_room_for(&self, more: &str) -> bool {
+        let text = self.text();
+        let breaks = text.matches('\n').count() + more.matches('\n').count();
+        text.len() + more.len() < MAX_DRAFT_BYTES && breaks < MAX_DRAFT_LINES
     }
 
     pub fn key(&mut self, key: KeyEvent) {
@@ -101,7 +131,8 @@ impl Composer {
             grapheme.filter(|_| !self.area.is_selecting()).map_or(1, |text| text.chars().count())
         };
         let (behind, ahead) = (length(before.graphemes(true).next_back()), length(after.graphemes(true).next()));
-        let word = word_length(before);
+        let chip = self.chips.iter().find(|(chip, _)| before.ends_with(chip)).map(|(chip, _)| chip.chars().count());
+        let (behind, word) = (chip.unwrap_or(behind), chip.unwrap_or_else(|| word_length(before)));
         match &*key_name(key) {
             "Up" => self.move_or_browse(CursorMove::Up),
             "Down" => self.move_or_browse(CursorMove::Down),

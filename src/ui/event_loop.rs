@@ -4,24 +4,26 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use crossterm::clipboard::CopyToClipboard;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, Receiver};
 
-use super::app::{App, Effect};
+use super::app::App;
 use super::composer::Composer;
+use super::draft_file::DraftFile;
 use super::draw::{Canvas, Highlighter, Theme};
+use super::effects::Effect;
 use super::overlay::{Question, SessionList};
 use super::state::State;
 use super::status::SPINNER_INTERVAL;
 use super::terminal::{Modes, Screen, Suspender, spawn_reader};
-use super::view;
-use crate::config::Settings;
+use super::{keys, language, view};
+use crate::config::{Colours, Settings};
 use crate::protocol::{Delivery, Event, FrontEnd};
 
 const FRAME_INTERVAL: Duration = Duration::from_millis(33);
 /// Longer than this spent on events would show as a late key.
 const DRAIN_BUDGET: Duration = Duration::from_millis(8);
+const ASKING: &str = "a question is waiting";
 
 pub struct Start {
     pub theme: Theme,
@@ -51,9 +53,15 @@ pub fn run<F: Future>(
     start: Start,
     termination: impl FnOnce() -> io::Result<F>,
 ) -> Result<Parting> {
-    let Start { theme, warnings, history, prompt, offer } = start;
+    let Start { theme, mut warnings, history, prompt, offer } = start;
+    if settings.look.is_chinese {
+        language::speak_chinese();
+    }
+    keys::load(&settings.places, &mut warnings);
     let state = State::new(settings.profile(&settings.model), settings.mode);
     let mut app = App::new(state, Composer::new(history), front_end.remote);
+    let (draft, left_over) = DraftFile::open(&settings.places);
+    app.composer.paste_or_chip(&left_over);
     match offer {
         Some(Offer::Sessions) => app.open(SessionList::open("")),
         Some(Offer::Fork(id)) => app.open(Question::fork(id)),
@@ -61,7 +69,7 @@ pub fn run<F: Future>(
     }
     match prompt {
         Some(prompt) if app.overlays.is_empty() => app.send(prompt, Delivery::AfterTurn),
-        Some(prompt) => app.composer.set_text(&prompt),
+        Some(prompt) => app.composer.prepend(&prompt),
         None => {}
     }
 
@@ -69,28 +77,38 @@ pub fn run<F: Future>(
         // Signals are caught before the terminal is touched, so none can leave it in raw mode.
         let termination = termination()?;
         let modes = Modes::enter(settings.look.mouse).context("cannot take over the terminal")?;
-        let mut session = Ui { app, theme, modes, screen: Screen::default(), events: front_end.events, warnings };
+        if settings.look.theme.is_none() && settings.look.colours != Colours::None {
+            modes.ask_for_background()?;
+        }
+        let (screen, events, last_input) = (Screen::default(), front_end.events, Instant::now());
+        let mut session =
+            Ui { app, settings, theme, modes, screen, has_focus: true, last_input, draft, events, warnings };
         let by_signal = tokio::select! {
             biased;
-            _ = termination => true,
-            outcome = session.serve() => outcome.map(|()| false)?,
+            _ = termination => Ok(true),
+            outcome = session.serve() => outcome.map(|()| false),
         };
+        session.save_draft();
         let State { session: id, stored, .. } = &session.app.state;
-        Ok(Parting { session: stored.then(|| id.clone()), by_signal })
+        Ok(Parting { session: stored.then(|| id.clone()), by_signal: by_signal? })
     })
 }
 
-struct Ui {
-    app: App,
-    theme: Theme,
-    modes: Modes,
-    screen: Screen,
+pub(super) struct Ui<'a> {
+    pub app: App,
+    pub settings: &'a Settings,
+    pub theme: Theme,
+    pub modes: Modes,
+    pub screen: Screen,
+    pub has_focus: bool,
+    pub last_input: Instant,
+    draft: DraftFile,
     events: Receiver<Event>,
     /// From start-up. They wait for the session to open, which clears the chat.
     warnings: Vec<String>,
 }
 
-impl Ui {
+impl Ui<'_> {
     async fn serve(&mut self) -> Result<()> {
         let (mut inputs, mut suspension) =
             (spawn_reader()?, signal(SignalKind::from_raw(rustix::process::Signal::TSTP.as_raw()))?);
@@ -106,7 +124,10 @@ impl Ui {
             self.screen
                 .draw(|buffer| view::draw(app, &mut Canvas { buffer, theme, highlighter: &mut highlighter, now }))?;
 
-            let animation = self.next_animation(now);
+            if self.draft.due.is_some_and(|due| due <= now) {
+                self.save_draft();
+            }
+            let animation = self.next_animation(now).into_iter().chain(self.draft.due).min();
             // Nothing listens to the worker until the next frame is due, so its deltas cause no wake-ups.
             let from_worker = async {
                 tokio::time::sleep_until(next_frame.into()).await;
@@ -127,10 +148,12 @@ impl Ui {
                     for input in batch.into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok()).flatten()) {
                         match self.app.input(input, Instant::now(), &self.theme) {
                             Some(Effect::Quit) => return Ok(()),
-                            Some(effect) => self.carry_out(effect)?,
+                            Some(effect) => self.carry_out(effect).unwrap_or_else(|error| self.app.refuse(&format!("{error:#}"))),
                             None => {}
                         }
                     }
+                    self.last_input = Instant::now();
+                    self.draft.touch(self.app.composer.is_empty(), self.last_input);
                     // Someone who never stops typing must still see the reply.
                     if Instant::now() > next_frame + FRAME_INTERVAL && !self.events.is_empty() {
                         next_frame = self.drain(None);
@@ -152,10 +175,18 @@ impl Ui {
         let now = Instant::now();
         let queued =
             std::iter::from_fn(|| (now.elapsed() < DRAIN_BUDGET).then(|| self.events.try_recv().ok()).flatten());
+        let (mut news, had_question) = (None, !self.app.state.approvals.is_empty());
         for event in first.into_iter().chain(queued) {
+            match event {
+                Event::TurnEnded(_) => news = Some("the turn has ended"),
+                Event::Form(_) => news = Some(ASKING),
+                _ => {}
+            }
             self.app.event(event, now);
             self.warnings.drain(..).for_each(|warning| self.app.event(Event::Warning(warning), now));
         }
+        let has_question = !had_question && !self.app.state.approvals.is_empty();
+        has_question.then_some(ASKING).or(news).into_iter().for_each(|news| self.notify(news, now));
         now + FRAME_INTERVAL
     }
 
@@ -168,34 +199,7 @@ impl Ui {
         }
     }
 
-    fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
-        match effect {
-            Effect::Repaint => {
-                #[cfg(debug_assertions)]
-                assert!(
-                    std::env::var_os("DEEPTHINK_TEST_PANIC").is_none(),
-                    "a panic for the test of the terminal's restoration"
-                );
-                self.screen.invalidate();
-            }
-            Effect::Suspend => self.suspend(Suspender::Keyboard)?,
-            Effect::Copy(text) => crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
-            Effect::ToggleMouse => {
-                let message = if self.modes.toggle_mouse()? {
-                    "The wheel scrolls again"
-                } else {
-                    "Mouse released: select as usual; F2 takes it back"
-                };
-                self.app.message = Some(message.to_owned());
-            }
-            Effect::Quit => {}
-        }
-        Ok(())
-    }
-
-    fn suspend(&mut self, by: Suspender) -> io::Result<()> {
-        self.modes.suspend(by)?;
-        self.screen.invalidate();
-        Ok(())
+    fn save_draft(&mut self) {
+        self.draft.save(&self.settings.secrets.redact(&self.app.composer.text()));
     }
 }

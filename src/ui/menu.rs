@@ -4,6 +4,7 @@ use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::actions::{self, Action};
+use super::language::tr;
 use super::state::State;
 use crate::protocol::Offer;
 
@@ -37,8 +38,8 @@ pub fn commands(state: &State) -> impl Iterator<Item = Choice> {
     let ours = actions::commands().map(|(name, binding)| Choice {
         text: format!("/{name}"),
         argument: binding.argument.to_owned(),
-        help: binding.help.to_owned(),
-        key: binding.keys.first().copied().unwrap_or_default(),
+        help: tr(binding.help).to_owned(),
+        key: binding.action.key(),
         action: Some(binding.action),
     });
     let offered = |offer: &Offer| match actions::commands().any(|(name, _)| name.eq_ignore_ascii_case(&offer.name)) {
@@ -58,16 +59,18 @@ pub fn for_command(typed: &str, state: &State) -> Vec<Choice> {
     commands(state).filter(fits).collect()
 }
 
+/// How well a text has the letters of `typed`, in order.
+pub fn scorer(typed: &str) -> impl FnMut(&str) -> Option<u32> + use<> {
+    let pattern = Pattern::parse(typed, CaseMatching::Smart, Normalization::Smart);
+    let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
+    move |text| pattern.score(Utf32Str::new(text, &mut buffer), &mut matcher)
+}
+
 pub fn for_mention(typed: &str, state: &State) -> Vec<Choice> {
-    let (pattern, mut matcher, mut buffer) = (
-        Pattern::parse(typed, CaseMatching::Smart, Normalization::Smart),
-        Matcher::new(Config::DEFAULT.match_paths()),
-        Vec::new(),
-    );
+    let mut score = scorer(typed);
     let all =
         state.offers.resources.iter().map(|it| (&it.name, &*it.help)).chain(state.files.iter().map(|file| (file, "")));
-    let mut scored: Vec<_> =
-        all.filter_map(|it| Some((pattern.score(Utf32Str::new(it.0, &mut buffer), &mut matcher)?, it))).collect();
+    let mut scored: Vec<_> = all.filter_map(|it| Some((score(it.0)?, it))).collect();
     scored.sort_by_key(|(score, (name, _))| (std::cmp::Reverse(*score), name.len()));
     let choice = |(_, (name, help)): (_, (&String, &str))| {
         let name = if name.contains(char::is_whitespace) { format!("\"{name}\"") } else { name.clone() };

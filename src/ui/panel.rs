@@ -7,6 +7,7 @@ use ratatui::text::Span;
 
 use super::chat::todo_row;
 use super::draw::{Row, Theme, span};
+use super::language::{phrase, plural, tr};
 use super::state::State;
 use super::status;
 use super::team::{Line, Member};
@@ -42,14 +43,14 @@ pub fn rows(state: &State, columns: usize, height: usize, now: Instant, theme: &
 pub fn cost(tally: &Tally, profile: &Profile) -> String {
     tally.cost_text().unwrap_or_else(|| match profile.price {
         Some(price) if !tally.unpriced => Money { pico: 0, currency: price.currency }.to_string(),
-        _ => "price unknown".to_owned(),
+        _ => tr("price unknown").to_owned(),
     })
 }
 
 pub fn main_standing(state: &State, theme: &Theme) -> Span<'static> {
     match status::doing(state) {
         Some(doing) => span(doing, if state.approvals.is_empty() { theme.running } else { theme.warning }),
-        None => span("idle", theme.muted),
+        None => span(tr("idle"), theme.muted),
     }
 }
 
@@ -68,28 +69,28 @@ impl Panel<'_> {
     fn cost(&self) -> Vec<Row> {
         let (State { meter, profile, .. }, theme) = (self.state, self.theme);
         let usage = meter.session.usage;
-        let title = [span("Cost", theme.heading), span(if profile.demo { " simulated" } else { "" }, theme.warning)];
-        let speed = meter.tokens_per_second.map(|speed| format!("{speed} tok/s")).unwrap_or_default();
+        let title =
+            [span(tr("Cost"), theme.heading), span(if profile.demo { tr(" simulated") } else { "" }, theme.warning)];
+        let speed = meter.tokens_per_second.map(|speed| phrase!("{speed} tok/s")).unwrap_or_default();
         let turn = match profile.price.is_some() || !meter.turn.cost.is_empty() {
-            true => {
-                [vec![span("turn ", theme.muted)], self.capped(&meter.turn, profile.caps.turn, Style::new())].concat()
-            }
-            false => vec![span("set ", theme.muted), span("model.price", theme.key)],
+            true => [vec![span(tr("turn "), theme.muted)], self.capped(&meter.turn, profile.caps.turn, Style::new())]
+                .concat(),
+            false => vec![span(tr("set "), theme.muted), span("model.price", theme.key)],
         };
         let mut rows = vec![self.spread(title, self.capped(&meter.session, profile.caps.session, theme.title))];
         rows.push(self.spread(turn, [span(speed, theme.muted)]));
         let today = |day| {
-            Row::of([vec![span("today ", theme.muted)], self.capped(day, profile.caps.day, Style::new())].concat())
+            Row::of([vec![span(tr("today "), theme.muted)], self.capped(day, profile.caps.day, Style::new())].concat())
         };
         rows.extend(meter.day.as_ref().map(today));
         rows.push(self.figures([
-            ("in ", usage.input, theme.muted),
-            ("cached ", usage.cache_read, theme.muted),
-            ("out ", usage.output, theme.muted),
+            (tr("in "), usage.input, theme.muted),
+            (tr("cached "), usage.cache_read, theme.muted),
+            (tr("out "), usage.output, theme.muted),
         ]));
         rows.push(self.spread(
-            self.figure("written ", count(usage.cache_write)),
-            self.figure("thinking ", count(usage.reasoning)),
+            self.figure(tr("written "), count(usage.cache_write)),
+            self.figure(tr("thinking "), count(usage.reasoning)),
         ));
         rows.extend(self.cache());
         rows
@@ -102,16 +103,17 @@ impl Panel<'_> {
         };
         let style = if cap.is_some_and(is_near) { style.patch(self.theme.warning) } else { style };
         std::iter::once(span(cost(tally, &self.state.profile), style))
-            .chain(cap.map(|cap| span(format!(" of {cap}"), self.theme.muted)))
+            .chain(cap.map(|cap| span(phrase!(" of {cap}"), self.theme.muted)))
             .collect()
     }
 
     fn cache(&self) -> Vec<Row> {
         let (meter, theme) = (&self.state.meter, self.theme);
         let saved: Vec<_> = meter.session.saved.iter().filter(|money| money.pico > 0).map(Money::to_string).collect();
-        let saved = if saved.is_empty() { Row::default() } else { Row::of(self.figure("saved ", saved.join(" + "))) };
+        let saved =
+            if saved.is_empty() { Row::default() } else { Row::of(self.figure(tr("saved "), saved.join(" + "))) };
         let rate = meter.session.usage.hit_percent().map_or("- ".to_owned(), |hits| format!("{hits}% "));
-        let mut cache = Row::of(self.figure("cache ", rate));
+        let mut cache = Row::of(self.figure(tr("cache "), rate));
         let room = self.columns.saturating_sub(cache.width() + saved.width() + 1);
         let levels = &theme.glyphs.levels;
         cache.spans.extend(meter.hit_history.iter().skip(meter.hit_history.len().saturating_sub(room)).map(|hits| {
@@ -121,25 +123,28 @@ impl Panel<'_> {
 
         // At idle nothing is redrawn, so a countdown would stand still; the time of day stays true.
         let warmth = meter.cold_at.map(|cold_at| match self.state.warm_for() {
-            None => [span("likely ", theme.muted), span("cold", theme.warning)],
+            None => [span(tr("likely "), theme.muted), span(tr("cold"), theme.warning)],
             Some(left) if self.state.turn.is_some() => {
-                self.figure("cold in ", format!("{}:{:02}", left.as_secs() / 60, left.as_secs() % 60))
+                self.figure(tr("cold in "), format!("{}:{:02}", left.as_secs() / 60, left.as_secs() % 60))
             }
-            Some(_) => self.figure("warm until ", format::clock(cold_at)),
+            Some(_) => self.figure(tr("warm until "), format::clock(cold_at)),
         });
         let first =
-            meter.first_token_ms.map(|ms| self.figure("first token ", format::duration(Duration::from_millis(ms))));
+            meter.first_token_ms.map(|ms| self.figure(tr("first token "), format::duration(Duration::from_millis(ms))));
         if warmth.is_some() || first.is_some() {
             let fits = |first: &[Span<'static>; 2]| {
                 Row::of(warmth.iter().flatten().chain(first).cloned()).width() + 2 < self.columns
             };
-            let first =
-                first.map(|first| if fits(&first) { first } else { [span("first ", theme.muted), first[1].clone()] });
+            let first = first
+                .map(|first| if fits(&first) { first } else { [span(tr("first "), theme.muted), first[1].clone()] });
             rows.push(self.spread(warmth.clone().into_iter().flatten(), first.into_iter().flatten()));
         }
         rows.extend(meter.last_miss.map(|miss| {
             let lost = miss.cost.map_or_else(|| count(miss.tokens), |cost| cost.to_string());
-            self.spread([span("last miss ", theme.muted), span(miss.cause.name(), theme.warning)], [Span::raw(lost)])
+            self.spread(
+                [span(tr("last miss "), theme.muted), span(tr(miss.cause.name()), theme.warning)],
+                [Span::raw(lost)],
+            )
         }));
         rows
     }
@@ -149,9 +154,9 @@ impl Panel<'_> {
         let percent = context_percent(self.state);
         let share = span(format!("  {percent}%"), if percent >= TIGHT_PERCENT { theme.error } else { theme.title });
         let kinds = [
-            ("system ", size.system, theme.context_system),
-            ("chat ", size.chat, theme.context_chat),
-            ("tools ", size.results, theme.context_results),
+            (tr("system "), size.system, theme.context_system),
+            (tr("chat "), size.chat, theme.context_chat),
+            (tr("tools "), size.results, theme.context_results),
         ];
 
         let (mut bar, mut tokens) = (Row::default(), 0u64);
@@ -171,8 +176,8 @@ impl Panel<'_> {
             ]);
         }
         bar.spans.push(span(theme.glyphs.empty.repeat(self.columns - bar.width()), theme.rule));
-        let used = [Span::raw(count(size.total())), span(format!(" of {}", count(window)), theme.muted), share];
-        vec![self.spread([span("Context", theme.heading)], used), bar, self.figures(kinds)]
+        let used = [Span::raw(count(size.total())), span(phrase!(" of {}", count(window)), theme.muted), share];
+        vec![self.spread([span(tr("Context"), theme.heading)], used), bar, self.figures(kinds)]
     }
 
     /// Those at work come first if there is no room for all. A finished one stays until the next turn.
@@ -184,8 +189,8 @@ impl Panel<'_> {
             cost(&state.meter.session, &state.profile)
         };
         let mut rows = vec![
-            self.spread([span("Agents", theme.heading)], (!state.team.is_empty()).then(|| span("F3", theme.muted))),
-            self.spread([Span::raw("main  "), main_standing(state, theme)], [span(spent, theme.muted)]),
+            self.spread([span(tr("Agents"), theme.heading)], (!state.team.is_empty()).then(|| span("F3", theme.muted))),
+            self.spread([Span::raw(tr("main  ")), main_standing(state, theme)], [span(spent, theme.muted)]),
         ];
         let mut lines = state.team.lines();
         lines.retain(|Line { member: Member { record, .. }, .. }| {
@@ -200,7 +205,7 @@ impl Panel<'_> {
             rows.push(self.spread(line.title(theme).spans, [span(line.cost(), theme.muted)]));
             rows.push(self.spread([stem, line.member.standing(state, theme)], [figures]));
         }
-        rows.extend((!left_out.is_empty()).then(|| Row::text(format!("and {} more", left_out.len()), theme.muted)));
+        rows.extend((!left_out.is_empty()).then(|| Row::text(phrase!("and {} more", left_out.len()), theme.muted)));
         rows
     }
 
@@ -208,8 +213,10 @@ impl Panel<'_> {
         let todos = &self.state.todos;
         let Some(current) = todos.iter().position(|todo| todo.status != TodoStatus::Done) else { return Vec::new() };
         let done = todos.iter().filter(|todo| todo.status == TodoStatus::Done).count();
-        let title = self
-            .spread([span("Plan", self.theme.heading)], [span(format!("{done} of {}", todos.len()), self.theme.muted)]);
+        let title = self.spread(
+            [span(tr("Plan"), self.theme.heading)],
+            [span(phrase!("{done} of {}", todos.len()), self.theme.muted)],
+        );
         let shown =
             todos.iter().skip(current.saturating_sub(1).min(todos.len().saturating_sub(TODO_ROWS))).take(TODO_ROWS);
         std::iter::once(title).chain(shown.map(|todo| todo_row(todo, self.theme).truncated(self.columns))).collect()
@@ -224,18 +231,18 @@ impl Panel<'_> {
             })
             .collect();
         let title =
-            (!rows.is_empty()).then(|| self.spread([span("Jobs", theme.heading)], [span("/jobs", theme.muted)]));
+            (!rows.is_empty()).then(|| self.spread([span(tr("Jobs"), theme.heading)], [span("/jobs", theme.muted)]));
         title.into_iter().chain(rows).collect()
     }
 
     fn tools(&self, most: usize) -> Vec<Row> {
         let (chat, theme) = (&self.state.chat, self.theme);
         if chat.tool_count() == 0 {
-            return vec![Row::text("Tools", theme.heading), Row::text("no calls yet", theme.muted)];
+            return vec![Row::text(tr("Tools"), theme.heading), Row::text(tr("no calls yet"), theme.muted)];
         }
         let title = self.spread(
-            [span("Tools", theme.heading)],
-            [span(format!("{}  Ctrl+O", format::plural(chat.tool_count(), "call")), theme.muted)],
+            [span(tr("Tools"), theme.heading)],
+            [span(format!("{}  Ctrl+O", plural(chat.tool_count(), "call")), theme.muted)],
         );
         let latest = (chat.tool_count().saturating_sub(most)..chat.tool_count()).filter_map(|number| chat.tool(number));
         std::iter::once(title).chain(latest.map(|run| run.log_row(self.now, self.columns, theme))).collect()

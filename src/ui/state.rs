@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chat::{Chat, Progress, Tone};
+use super::language::{phrase, tr};
 use super::team::Team;
 use crate::protocol::{
     Activity, Approval, Body, Entry, Event, Job, Meter, MissCause, Offers, Outgoing, PermissionMode, Profile, Setup,
@@ -170,7 +171,7 @@ impl State {
             Event::ApprovalAsked(approval) => self.approvals.push_back(approval.clone()),
             Event::ToolFinished(call, ..) => self.approvals.retain(|it| (it.agent, &it.call) != (Some(number), call)),
             Event::TurnEnded(_) => self.approvals.retain(|approval| approval.agent != Some(number)),
-            Event::Warning(warning) => self.chat.notice(Tone::Warning, &format!("agent {number}: {warning}")),
+            Event::Warning(warning) => self.chat.notice(Tone::Warning, &phrase!("agent {number}: {warning}")),
             _ => {}
         }
         self.team.watched(number, &self.profile).apply(event, now);
@@ -216,9 +217,9 @@ impl State {
                     let what = if change == MissCause::Model {
                         format!("on {}", setup.model)
                     } else {
-                        change.name().to_owned()
+                        tr(change.name()).to_owned()
                     };
-                    self.chat.notice(Tone::Quiet, &format!("The prompt cache starts again here: {what}."));
+                    self.chat.notice(Tone::Quiet, &phrase!("The prompt cache starts again here: {what}."));
                 }
             }
             _ => {}

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::actions::Action;
 use super::chat::Progress;
 use super::draw::{Row, Theme, hang, span, wrap};
+use super::language::{phrase, plural, sentence, tr};
 use super::panel;
 use super::state::{Phase, State};
 use crate::protocol::{AgentState, Delivery, PermissionMode};
@@ -21,19 +23,16 @@ const MESSAGE_ROWS: usize = 3;
 pub fn header(state: &State, columns: usize, theme: &Theme) -> Row {
     let effort = state.profile.effort.map(|effort| format!(" ({})", effort.name())).unwrap_or_default();
     let model = one_line(&state.profile.model) + &effort;
-    let branch = state.branch.map(|(nth, count)| format!("  branch {nth}/{count}")).unwrap_or_default();
-    let room = columns.saturating_sub("deepthink    ".len() + width::width(&model) + branch.len());
+    let branch = state.branch.map(|(nth, count)| phrase!("  branch {nth}/{count}")).unwrap_or_default();
+    let room = columns.saturating_sub("deepthink    ".len() + width::width(&model) + width::width(&branch));
     let folder = format!("  {}  ", width::truncate_start(&one_line(&state.profile.workspace_name), room));
     Row::of([span("deepthink", theme.heading), span(folder, theme.muted), Span::raw(model), span(branch, theme.accent)])
 }
 
 pub fn demo_banner(columns: usize, theme: &Theme) -> Row {
-    let text = " DEMO  A scripted model with simulated usage. For a real one: deepthink-tui init";
-    let text = if text.len() > columns {
-        " DEMO  Scripted, with simulated usage. Real model: deepthink-tui init"
-    } else {
-        text
-    };
+    let text = tr(" DEMO  A scripted model with simulated usage. For a real one: deepthink-tui init");
+    let text =
+        if width::width(text) > columns { tr(" DEMO  Simulated usage. Real model: deepthink-tui init") } else { text };
     Row::text(text, Style::new()).filled(theme.banner)
 }
 
@@ -43,18 +42,18 @@ pub fn doing(state: &State) -> Option<String> {
     let running = || state.chat.tools().rev().take(64).find(|run| matches!(run.progress, Progress::Running(_)));
     let at_work = state.team.count(AgentState::Running);
     Some(match &turn.phase {
-        _ if turn.stopping => "stopping".to_owned(),
-        _ if !state.approvals.is_empty() => "waiting for you".to_owned(),
-        _ if at_work > 0 => format!("{} at work", format::plural(at_work, "agent")),
-        Phase::AwaitingModel => turn.chore.unwrap_or("waiting for the model").to_owned(),
-        Phase::Pacing { .. } => "at the rate limit".to_owned(),
-        Phase::Errand(what) => (*what).to_owned(),
-        Phase::Checkpointing => "saving a checkpoint".to_owned(),
-        Phase::Thinking => "thinking".to_owned(),
-        Phase::Writing => "writing".to_owned(),
-        Phase::WritingCall { tool, .. } => format!("preparing {}", one_line(tool)),
-        Phase::Retrying { .. } => "retrying".to_owned(),
-        Phase::Tools => format!("running {}", running().map_or("tools", |run| &run.name)),
+        _ if turn.stopping => tr("stopping").to_owned(),
+        _ if !state.approvals.is_empty() => tr("waiting for you").to_owned(),
+        _ if at_work > 0 => phrase!("{} at work", plural(at_work, "agent")),
+        Phase::AwaitingModel => tr(turn.chore.unwrap_or("waiting for the model")).to_owned(),
+        Phase::Pacing { .. } => tr("at the rate limit").to_owned(),
+        Phase::Errand(what) => tr(what).to_owned(),
+        Phase::Checkpointing => tr("saving a checkpoint").to_owned(),
+        Phase::Thinking => tr("thinking").to_owned(),
+        Phase::Writing => tr("writing").to_owned(),
+        Phase::WritingCall { tool, .. } => phrase!("preparing {}", one_line(tool)),
+        Phase::Retrying { .. } => tr("retrying").to_owned(),
+        Phase::Tools => phrase!("running {}", running().map_or(tr("tools"), |run| &run.name)),
     })
 }
 
@@ -67,14 +66,14 @@ pub fn activity(state: &State, columns: usize, now: Instant, theme: &Theme) -> V
         let clock = if elapsed.as_secs() < 60 { format!("{} s", elapsed.as_secs()) } else { format::duration(elapsed) };
         let (label, style, detail) = match &turn.phase {
             Phase::Retrying { attempt, of, at, .. } if !turn.stopping => (
-                format!("retry {attempt} of {of} in {} s", at.duration_since(now).as_millis().div_ceil(1000)),
+                phrase!("retry {attempt} of {of} in {} s", at.duration_since(now).as_millis().div_ceil(1000)),
                 theme.warning,
                 String::new(),
             ),
             Phase::Pacing { until } => (
                 doing,
                 theme.warning,
-                format!("  {} s more (limits.requestsPerMinute)", until.duration_since(now).as_millis().div_ceil(1000)),
+                phrase!("  {} s more (limits.requestsPerMinute)", until.duration_since(now).as_millis().div_ceil(1000)),
             ),
             Phase::WritingCall { bytes, .. } => {
                 (doing, theme.running, format!("  {}  {clock}", format::bytes(*bytes as u64)))
@@ -94,24 +93,24 @@ pub fn activity(state: &State, columns: usize, now: Instant, theme: &Theme) -> V
     }
     if state.has_plan && state.mode == PermissionMode::Plan && state.turn.is_none() {
         let keys = Row::hints(&[("/approve", "carries it out, or say what to change")], columns, theme);
-        rows.push(Row::of([span("  plan: ", theme.accent)].into_iter().chain(keys.spans)));
+        rows.push(Row::of([span(tr("  plan: "), theme.accent)].into_iter().chain(keys.spans)));
     }
     if let Some(doing) = &state.indexing {
-        let progress = [span("  knowledge: ", theme.accent), Span::raw(doing.clone())];
+        let progress = [span(tr("  knowledge: "), theme.accent), Span::raw(doing.clone())];
         rows.push(Row::spread(progress, Row::hints(&[("/rag stop", "")], columns, theme).spans, columns));
     }
     if !state.goal.is_empty() {
-        let goal = [span("  goal: ", theme.accent), Span::raw(one_line(&state.goal))];
+        let goal = [span(tr("  goal: "), theme.accent), Span::raw(one_line(&state.goal))];
         rows.push(Row::spread(goal, Row::hints(&[("/goal", "drop")], columns, theme).spans, columns));
     }
     if !state.images.is_empty() {
-        let names = [span("  images: ", theme.accent), Span::raw(one_line(&state.images.join(", ")))];
+        let names = [span(tr("  images: "), theme.accent), Span::raw(one_line(&state.images.join(", ")))];
         rows.push(Row::spread(names, Row::hints(&[("/image", "drop")], columns, theme).spans, columns));
     }
     let earlier = state.waiting.len().saturating_sub(WAITING_ROWS);
-    rows.extend((earlier > 0).then(|| Row::text(format!("  {earlier} more waiting"), theme.muted)));
+    rows.extend((earlier > 0).then(|| Row::text(phrase!("  {earlier} more waiting"), theme.muted)));
     for (at, message) in state.waiting.iter().enumerate().skip(earlier) {
-        let when = if message.delivery == Delivery::NextStep { "  next step: " } else { "  afterwards: " };
+        let when = if message.delivery == Delivery::NextStep { tr("  next step: ") } else { tr("  afterwards: ") };
         let hint = Row::hints(if at + 1 == state.waiting.len() { &[("Up", "edit")] } else { &[] }, columns, theme);
         rows.push(Row::spread([span(when, theme.accent), Span::raw(one_line(&message.text))], hint.spans, columns));
     }
@@ -129,24 +128,33 @@ pub fn status_rows(
 ) -> Vec<Row> {
     let mode_style =
         if matches!(state.mode, PermissionMode::Ask | PermissionMode::Plan) { theme.accent } else { theme.warning };
-    let mode = span(format!("{} mode   ", state.mode.name()), mode_style);
+    let mode = span(phrase!("{} mode   ", tr(state.mode.name())), mode_style);
     if let Some(message) = message {
-        let mut rows = wrap::plain(&one_line(message), theme.warning, columns.saturating_sub(mode.content.len()));
+        let mut rows = wrap::plain(
+            &one_line(&sentence(message)),
+            theme.warning,
+            columns.saturating_sub(width::width(&mode.content)),
+        );
         rows.truncate(MESSAGE_ROWS);
         return hang(mode, rows);
     }
     let mut left = Row::of([mode]);
     left.spans.extend(state.sandboxed.filter(|_| columns >= SANDBOX_FROM_COLUMNS).map(|sandboxed| {
-        if sandboxed { span("sandbox   ", theme.muted) } else { span("no sandbox   ", theme.warning) }
+        if sandboxed { span(tr("sandbox   "), theme.muted) } else { span(tr("no sandbox   "), theme.warning) }
     }));
     let right = if with_figures { figures(state, theme) } else { Row::default() };
+    let (stop, send) = (Action::Stop.key(), Action::Send.key());
     let hints: &[_] = match (&state.turn, draft_is_empty) {
-        _ if state.chat.is_scrolled() => &[("Ctrl+End", "to the latest")],
-        (Some(_), true) if state.team.count(AgentState::Running) > 0 => &[("Esc", "stop all"), ("F3", "agents")],
-        (Some(_), true) => &[("Esc", "stop"), ("Ctrl+O", "tools"), ("Ctrl+T", "reasoning")],
-        (Some(_), false) => &[("Enter", "steer"), ("Tab", "queue"), ("Esc", "stop")],
-        (None, true) => &[("/", "commands"), ("?", "keys"), ("Esc Esc", "tree"), ("Shift+Tab", "mode")],
-        (None, false) => &[("Enter", "send"), ("Ctrl+J", "new line")],
+        _ if state.chat.is_scrolled() => &[(Action::ToEnd.key(), tr("to the latest"))],
+        (Some(_), true) if state.team.count(AgentState::Running) > 0 => {
+            &[(stop, tr("stop all")), (Action::Agents.key(), tr("agents"))]
+        }
+        (Some(_), true) => {
+            &[(stop, tr("stop")), (Action::ToolLog.key(), tr("tools")), (Action::Reasoning.key(), tr("reasoning"))]
+        }
+        (Some(_), false) => &[(send, tr("steer")), (Action::Tab.key(), tr("queue")), (stop, tr("stop"))],
+        (None, true) => &[("/", "commands"), ("?", "keys"), ("Esc Esc", "tree"), (Action::CycleMode.key(), tr("mode"))],
+        (None, false) => &[(send, tr("send")), (Action::Newline.key(), tr("new line"))],
     };
     let room = columns.saturating_sub(left.width() + right.width() + 2);
     left.spans.extend(Row::hints(hints, room, theme).spans);
@@ -156,12 +164,12 @@ pub fn status_rows(
 fn figures(state: &State, theme: &Theme) -> Row {
     let (session, jobs) = (&state.meter.session, state.running_jobs().count());
     let figure = |label, value| [span(label, theme.muted), Span::raw(value)];
-    let mut row =
-        Row::text(if jobs > 0 { format!("{}  ", format::plural(jobs, "job")) } else { String::new() }, theme.running);
+    let mut row = Row::text(if jobs > 0 { format!("{}  ", plural(jobs, "job")) } else { String::new() }, theme.running);
     row.spans.push(span(panel::cost(session, &state.profile), theme.title));
-    row.spans.extend(session.usage.hit_percent().into_iter().flat_map(|hits| figure("  cache ", format!("{hits}%"))));
+    row.spans
+        .extend(session.usage.hit_percent().into_iter().flat_map(|hits| figure(tr("  cache "), format!("{hits}%"))));
     row.spans.extend(figure(
-        "  ctx ",
+        tr("  ctx "),
         format!("{} {}%", format::count(state.meter.context.total()), panel::context_percent(state)),
     ));
     row

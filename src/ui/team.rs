@@ -9,6 +9,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::draw::{Row, Theme, span};
+use super::language::{phrase, plural, tr};
 use super::state::{Phase, State};
 use super::status;
 use crate::protocol::{AgentRecord, AgentState, BoardItem, Body, Event, Profile, Tally};
@@ -159,15 +160,15 @@ impl Member {
     pub fn standing(&self, session: &State, theme: &Theme) -> Span<'static> {
         let record = &self.record;
         if session.approvals.iter().any(|approval| approval.agent == Some(record.number)) {
-            return span("waiting for you", theme.warning);
+            return span(tr("waiting for you"), theme.warning);
         }
         match (self.while_at_work(status::doing).flatten(), record.open_proposal()) {
-            (Some(doing), _) => span(doing.replace("waiting for the model", "waiting"), theme.running),
+            (Some(doing), _) => span(doing.replace(tr("waiting for the model"), "waiting"), theme.running),
             (_, Some(proposal)) if !record.state.is_live() => {
-                span(format!("{} to review", format::plural(proposal.paths.len(), "file")), theme.warning)
+                span(phrase!("{} to review", plural(proposal.paths.len(), "file")), theme.warning)
             }
             _ => span(
-                record.state.name(),
+                tr(record.state.name()),
                 match record.state {
                     AgentState::Done => theme.ok,
                     AgentState::Running => theme.running,

@@ -2,6 +2,7 @@
 
 use super::actions::Action;
 use super::app::App;
+use super::language::sentence;
 use super::overlay::{
     ModelPicker, Overlay, Page, RewindDialog, RuleList, SessionList, SpendingCharts, TreeView, XrayView,
 };
@@ -39,6 +40,7 @@ impl App {
             (Action::Context, _) => self.open(XrayView::open()),
             (Action::Compact, _) => self.order(SessionCommand::Reshape(Reshape::Compact(argument.to_owned()))),
             (Action::SideQuestion, _) => self.order(SessionCommand::SideQuestion(argument.to_owned())),
+            (Action::Shell, _) => self.order(SessionCommand::Shell(argument.to_owned())),
             (Action::Goal, None) if self.state.goal.is_empty() => {
                 self.message = Some("Give a goal: /goal the page loads, or /goal $ cargo test".to_owned());
             }
@@ -112,6 +114,7 @@ impl App {
     }
 
     pub(super) fn refuse(&mut self, why: &str) {
+        let why = sentence(why);
         let mut letters = why.chars();
         self.message = Some(letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect());
     }

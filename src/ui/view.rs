@@ -5,7 +5,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::app::App;
-use super::draw::{Canvas, Row, Theme, span, wrap};
+use super::draw::{Canvas, Row, Theme, hang, span, wrap};
+use super::language::tr;
 use super::menu::Choice;
 use super::state::State;
 use super::{overlay, panel, status};
@@ -33,10 +34,13 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) -> Option<Position> {
         canvas.rule(divider, theme.glyphs.vertical, theme.rule);
         canvas.rows(side, &panel::rows(&app.state, side.width.into(), side.height.into(), canvas.now, theme));
     }
-    match app.overlays.last_mut() {
+    app.divider = main.right();
+    let caret = match app.overlays.last_mut() {
         Some(top) => overlay::draw(&mut **top, main, &app.state, app.message.as_deref(), canvas),
         None => draw_conversation(app, main, !with_panel, canvas),
-    }
+    };
+    app.drag.into_iter().for_each(|drag| drag.mark(canvas.buffer));
+    caret
 }
 
 /// Rows are handed out by importance, so a tiny window still has its composer.
@@ -81,10 +85,10 @@ fn draw_conversation(app: &mut App, mut rest: Rect, with_figures: bool, canvas: 
 
 fn placeholder(state: &State, asking: bool, theme: &Theme) -> Row {
     match state.turn {
-        Some(_) if asking => Row::text("Answer above, or Tab to type", theme.muted),
-        Some(_) => Row::text("Type to steer", theme.muted),
-        None if state.resumable => Row::text("Press Enter to go on, or type a message", theme.warning),
-        None => Row::text("Ask, or describe a change", theme.muted),
+        Some(_) if asking => Row::text(tr("Answer above, or Tab to type"), theme.muted),
+        Some(_) => Row::text(tr("Type to steer"), theme.muted),
+        None if state.resumable => Row::text(tr("Press Enter to go on, or type a message"), theme.warning),
+        None => Row::text(tr("Ask, or describe a change"), theme.muted),
     }
 }
 
@@ -93,8 +97,10 @@ fn completion_rows(app: &App, columns: usize, most: usize, theme: &Theme) -> Vec
     let name = |choice: &Choice| one_line(&format!("{} {}", choice.text, choice.argument));
     let name_columns = choices.iter().map(|choice| width::width(&name(choice)) + 2).max().unwrap_or(0).clamp(18, 32);
     let row = |(at, choice): (usize, &Choice)| {
-        let padding = " ".repeat(name_columns.saturating_sub(width::width(&name(choice))).max(1));
-        let left = [span(format!("  {}{padding}", name(choice)), theme.accent), Span::raw(one_line(&choice.help))];
+        let left = [
+            span(format!("  {}", width::pad(&name(choice), name_columns)), theme.accent),
+            Span::raw(one_line(&choice.help)),
+        ];
         let row = Row::spread(left, [span(choice.key, theme.muted)], columns);
         if at == app.completion { row.filled(theme.selected) } else { row }
     };
@@ -102,26 +108,29 @@ fn completion_rows(app: &App, columns: usize, most: usize, theme: &Theme) -> Vec
 }
 
 fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {
-    let (text, examples): (_, &[_]) = if state.profile.demo {
-        (
-            "No model is set up, so a script plays one. The loop and the tools are real. Try:",
-            &[
-                ("test edit", "测试编辑"),
-                ("test bash", "测试bash"),
-                ("test rewind", "测试回退"),
-                ("compare Hono, Fastify and Express", "帮我对比 Hono、Fastify 和 Express"),
-                ("read README.md", "读一下 README.md"),
-                ("search export", "搜索一下 export"),
-                ("help", "帮助"),
-            ],
-        )
-    } else {
-        ("Ask about this project or describe a change. Esc stops a turn at once, and ? lists the keys.", &[])
-    };
-    let examples = examples.iter().map(|(english, chinese)| {
-        Row::of([span(format!("  {english:<36}"), theme.inline_code), span(*chinese, theme.inline_code)])
+    let paragraph = |text| wrap::plain(text, Style::new(), columns).into_iter().chain([Row::default()]);
+    if !state.profile.demo {
+        return paragraph(tr(
+            "Ask about this project or describe a change. Esc stops a turn at once, and ? lists the keys.",
+        ))
+        .collect();
+    }
+    let tour = [
+        (tr("test cache"), "Watch the cost, and what a cache miss adds; then /cost"),
+        (tr("compare Hono, Fastify and Express"), "Three subagents at once; F3 follows them"),
+        (tr("test rewind"), "Two edits; Esc Esc walks back through them, files and all"),
+        (tr("help"), "All that the demo can do"),
+    ];
+    let steps = (1..).zip(tour).flat_map(|(number, (typed, shows))| {
+        let typed = Row::of([span(format!("{number}  "), theme.muted), span(typed, theme.inline_code)]);
+        std::iter::once(typed)
+            .chain(hang(Span::raw("   "), wrap::plain(tr(shows), theme.muted, columns.saturating_sub(3))))
     });
-    wrap::plain(text, Style::new(), columns).into_iter().chain([Row::default()]).chain(examples).collect()
+    paragraph(tr("No model is set up, so a script plays one. The loop and the tools are real. Type:"))
+        .chain(steps)
+        .chain([Row::default()])
+        .chain(paragraph(tr("To use a real model, quit with Ctrl+D and run: deepthink-tui init")))
+        .collect()
 }
 
 fn inset(area: Rect) -> Rect {

@@ -1,8 +1,8 @@
 //! The lists of servers, skills and plugins, with whatever could not be loaded.
 
 use crate::config::Places;
-use crate::extension::Extensions;
 use crate::extension::mcp::Server;
+use crate::extension::{Extensions, foreign};
 use crate::protocol::{Health, ListItem, Listing};
 use crate::text::{format, gist, tail, tokens};
 
@@ -68,7 +68,7 @@ pub fn skills(extensions: &Extensions, places: &Places) -> Listing {
         .0
         .iter()
         .map(|it| item(it.name.clone(), &it.description, "agent", it.path.as_deref(), &it.prompt));
-    with_problems(skills.chain(agents), &library.problems[0])
+    with_problems(skills.chain(agents), &[library.problems[0].clone(), foreign::not_loaded(places)].concat())
 }
 
 pub fn plugins(extensions: &Extensions, places: &Places) -> Listing {

@@ -125,6 +125,10 @@ impl Worker {
                 let answer = self.agent.side_question(&question, &cancel).await?;
                 self.tell(Event::Aside { question, answer }).await;
             }
+            SessionCommand::Shell(line) => {
+                let output = self.agent.run_own_command(&line, &cancel).await?;
+                self.tell(Event::Notice(output)).await;
+            }
             SessionCommand::Settle(number, settlement) => {
                 let done = self.agent.settle(number, settlement, &cancel).await?;
                 self.tell(Event::Done(done)).await;

@@ -15,11 +15,11 @@ fn a_paste_is_one_draft_with_or_without_its_markers() {
         for burst in [text.to_owned(), format!("\x1b[200~{text}\x1b[201~")] {
             let world = World::new([say("Got it.")]);
             let pty = world.open(&[]);
-            pty.send(&burst);
-            pty.wait_for("第二行");
+            // The focus report ends the paste, so that what follows is not inside a chip.
+            pty.press(&format!("{burst}\x1b[I尾"), "尾");
             pty.submit("end");
             pty.settle_on("Got it.");
-            assert_eq!(first_message(&world), text.replace('\r', "\n") + "end");
+            assert_eq!(first_message(&world), text.replace('\r', "\n") + "尾end");
         }
     }
 }

@@ -223,3 +223,17 @@ fn a_bearer_token_is_sent_and_never_shown() {
     assert_has(&site.requests()[0].head, "Bearer ghp_0123456789abcdef");
     assert!(list.stdout.contains("failed") && !list.stdout.contains("ghp_"), "{}", list.stdout);
 }
+
+#[test]
+fn what_was_switched_off_elsewhere_stays_off_and_a_tool_needs_no_schema() {
+    let server = McpMock::start([tool("echo"), tool("erase"), json!({"name": "bare"})]);
+    let mut shop = server.entry();
+    shop["disabled_tools"] = json!(["erase"]);
+    let world = with_servers(json!({"shop": shop, "hidden": server.entry(), "vetoed": server.entry()}));
+    world.write(".mcp.json", r#"{"mcpServers": {"hidden": {"disabled": true}}}"#);
+    let projects = json!({world.project.to_str().unwrap(): {"disabledMcpServers": ["vetoed"]}});
+    world.write("../.claude.json", json!({"projects": projects}).to_string());
+    let list = world.run(&["mcp", "list", "--json", "--trust"]).exits(0).json();
+    let tools = list.as_array().unwrap().iter().flat_map(|it| it["tools"].as_array().unwrap());
+    assert_eq!(tools.map(|it| &it["alias"]).collect::<Vec<_>>(), ["mcp__shop__echo", "mcp__shop__bare"]);
+}

@@ -112,3 +112,20 @@ fn weather_is_off_until_it_is_switched_on() {
     assert_eq!(world.tool_results([forecast]), ["杭州, now: rain, 8.5 °C, humidity 70%, wind 4 km/h"]);
     assert_has(&site.requests()[1].line(), "latitude=30.3&longitude=120.2");
 }
+
+#[test]
+fn a_marketplaces_entry_is_the_manifest_and_all_that_it_would_allow_is_shown() {
+    let world = World::new([]);
+    let entry = |name: &str| json!({"name": name, "source": "./", "commands": [format!("./{name}.md"), "./gone.md"]});
+    world.write(
+        "market/.claude-plugin/marketplace.json",
+        json!({"plugins": [entry("push"), entry("pull")]}).to_string(),
+    );
+    world.write("market/push.md", "---\nallowed-tools:\n  - Bash(git push *)\n  - Write\n---\nPush");
+    world.write("market/pull.md", "Pull");
+    let run = world.run(&["package", "install", "market", "--plugin", "push", "--yes"]).exits(0);
+    for part in ["has 1 command", "allows Bash(git push *), Write", "names ./gone.md, which is not there"] {
+        assert_has(&run.stderr, part);
+    }
+    assert_has(&run.stdout, "Installed push");
+}

@@ -16,6 +16,8 @@ fn skills_load_as_people_save_them_and_a_broken_one_is_named() {
     skill(&world, "ruled", "---\ndescription: Has a rule\n---\nAbove\n---\nBelow");
     skill(&world, "manual", "---\ndescription: Only by hand\ndisable-model-invocation: true\n---\nBody");
     skill(&world, "broken", "---\ndescription: Fine\ndisallowed-tools: [Bash(\n---\nBody");
+    skill(&world, "stray", "---\ndescription: Fine\n disallowed-tools: Bash\n---\nBody");
+    skill(&world, "manual-too", "<!-- MIT -->\n---\ndescription: Fine\ndisable-model-invocation: true\n---\nBody");
     for shelf in [".claude", ".agents", ".codex", ".pi/agent", ".config/opencode"] {
         world.write(
             &format!("../{shelf}/skills/of{}/SKILL.md", shelf.replace(['/', '.'], "-")),
@@ -33,7 +35,9 @@ fn skills_load_as_people_save_them_and_a_broken_one_is_named() {
         .for_each(|it| assert_has(system, it));
     assert_eq!(system.matches("Kept in").count(), 5);
     assert!(!["SECRET BODY", "manual", "broken"].iter().any(|it| system.contains(it)));
-    assert_has(&run.stderr, "broken/SKILL.md: line 3");
+    ["broken/SKILL.md: line 3", "stray/SKILL.md: line 3"].into_iter().for_each(|it| assert_has(&run.stderr, it));
+    world.write("../.pi/agent/extensions/mine.ts", "");
+    assert_has(&world.run(&["skills", "list"]).stderr, "JavaScript extensions need their own host");
     assert!(!world.run(&["skills", "list"]).exits(0).stdout.contains("Of the project"));
 }
 
@@ -42,7 +46,12 @@ fn arguments_are_filled_in_by_each_programs_rules() {
     let world = World::new([]);
     world.mock.allow_new_prefixes();
     let cases = [
-        (".claude/commands/git/fix.md", "/git:fix", "[$0] [$ARGUMENTS] !`echo ran`", "[a b] [\"a b\" c] ran"),
+        (
+            ".claude/commands/git/fix.md",
+            "/git:fix",
+            "[$0] [$ARGUMENTS] !`echo ran`\n```!\necho too\n```",
+            "[a b] [\"a b\" c] ran\ntoo",
+        ),
         (".pi/agent/prompts/tidy.md", "/tidy", "[$1] [$@]", "[a b] [\"a b\" c]"),
         (".codex/prompts/plain.md", "/plain", "No blanks.", "No blanks.\n\nARGUMENTS: \"a b\" c"),
     ];

@@ -96,7 +96,7 @@ fn no_size_kills_it_and_the_draft_survives() {
     pty.send("\r");
     through_every_size("Esc close");
     pty.send("qq\x1bOP");
-    through_every_size("Repaint the screen");
+    through_every_size("Keys and commands");
     pty.send("q");
     pty.wait_for("> 中文🙂");
 }

@@ -153,11 +153,8 @@ impl Bridge<'_> {
         let settled = setup::unattended(sources, self.allowances.trust, self.allowances.overrides());
         let (mut settings, gate, registry) = settled.map_err(|Failure(_, error)| error)?;
         let mut problems = Vec::new();
-        settings.given_servers = Reader { places: &places, environment: None, problems: &mut problems }.section(
-            &servers(&given["mcpServers"]),
-            "the editor",
-            "",
-        );
+        settings.given_servers =
+            Reader::new(&places, None, &mut problems).section(&servers(&given["mcpServers"]), "the editor", "");
         let log = match given["sessionId"].as_str() {
             Some(id) => {
                 // A session has one writer, and that may be our own earlier one.

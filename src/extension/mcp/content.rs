@@ -24,19 +24,24 @@ pub async fn lists(server: &Arc<Server>, client: &Client) -> Result<(Vec<Arc<Ext
     let (spec, info) = (&server.spec, serde_json::to_value(client.peer_info())?);
     let has = |capability: &str| !info["capabilities"][capability].is_null();
     let tools = match client.list_all_tools().await {
+        Ok(tools) => tools.iter().flat_map(serde_json::to_value).collect(),
         Err(_) if !has("tools") => Vec::new(),
-        tools => tools?,
+        Err(_) => list_leniently(client).await?,
     };
-    let tool = |tool: &rmcp::model::Tool| {
-        let name = schema::alias(&spec.prefix, &tool.name, tools.iter().map(|other| &*other.name));
-        let description =
-            head(tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name), DESCRIPTION_BYTES)
-                .to_owned();
-        let (tool_spec, backend) = (
-            ToolSpec { name, description, parameters: Value::Object((*tool.input_schema).clone()) },
-            Backend::Server(Arc::downgrade(server), tool.name.to_string()),
-        );
-        Arc::new(External { spec: tool_spec, access: spec.access, backend })
+    let tools: Vec<_> = tools.iter().filter(|it| it["name"].as_str().is_some_and(|name| spec.offers(name))).collect();
+    let tool = |tool: &&Value| {
+        let own_name = text(&tool["name"]);
+        let name = schema::alias(&spec.prefix, own_name, tools.iter().map(|other| text(&other["name"])));
+        let about = tool["description"].as_str().or(tool["title"].as_str()).unwrap_or(own_name);
+        Arc::new(External {
+            spec: ToolSpec {
+                name,
+                description: head(about, DESCRIPTION_BYTES).to_owned(),
+                parameters: tool["inputSchema"].clone(),
+            },
+            access: spec.access,
+            backend: Backend::Server(Arc::downgrade(server), own_name.to_owned()),
+        })
     };
     let prompts =
         async { if has("prompts") { serde_json::to_value(client.list_all_prompts().await.ok()?).ok() } else { None } };
@@ -59,6 +64,20 @@ pub async fn lists(server: &Arc<Server>, client: &Client) -> Result<(Vec<Arc<Ext
     let offers =
         Offers { commands: offers(prompts.ok().flatten(), "name"), resources: offers(resources.ok().flatten(), "uri") };
     Ok((tools.iter().take(MOST_ITEMS).map(tool).collect(), offers))
+}
+
+/// The SDK refuses a whole list for one tool that has no schema, or for an empty cursor.
+async fn list_leniently(client: &Client) -> Result<Vec<Value>> {
+    let (mut tools, mut cursors) = (Vec::new(), Vec::new());
+    loop {
+        let request = serde_json::json!({"method": "tools/list", "params": {"cursor": cursors.last()}});
+        let page = serde_json::to_value(client.send_request(serde_json::from_value(request)?).await?)?;
+        tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
+        match text(&page["nextCursor"]).to_owned() {
+            next if next.is_empty() || cursors.contains(&next) || tools.len() >= MOST_ITEMS => return Ok(tools),
+            next => cursors.push(next),
+        }
+    }
 }
 
 pub fn outcome(result: &Value) -> Outcome {

@@ -57,7 +57,9 @@ pub async fn look_after(server: Arc<Server>) {
         }
         let Some(error) = ending else { continue };
         let refusal = error.downcast_ref::<ClientInitializeError>().filter(|it| it.is_authorization_required());
+        // A clean exit is only the server's answer to our hanging up.
         let cause = status
+            .filter(|status| !status.success())
             .map_or_else(|| cause(error.as_ref()), |status| format!("it ended with {}", process::describe(status)));
         server.update(|state| {
             state.phase = refusal.map_or(Phase::Failed(cause), |it| {

@@ -207,3 +207,12 @@ impl Judge<'_> {
         targets.iter().filter_map(judge).collect()
     }
 }
+
+#[test]
+fn damage_after_a_command_never_hides_it() {
+    let seeds: Vec<_> = include_str!("../../../tests/fixtures/commands.txt").lines().collect();
+    crate::text::fuzz::fuzz(&seeds, |bytes| {
+        let commands = commands_in(&format!("touch mark\n{}", String::from_utf8_lossy(bytes)));
+        assert!(commands.is_none_or(|commands| commands.iter().any(|it| it.starts_with("touch mark"))));
+    });
+}

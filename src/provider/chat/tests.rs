@@ -183,3 +183,11 @@ fn a_200_that_is_not_a_stream_is_read_or_explained() {
     );
     assert!(decode("<html>Welcome</html>").unwrap_err().message.contains("check the base URL"));
 }
+
+#[test]
+fn a_damaged_stream_is_finished_or_refused() {
+    crate::text::fuzz::fuzz(&[TOOL_CALL, TEXT_CACHED, CUT_BY_LENGTH], |bytes| {
+        let pieces = decode_in(bytes, || 97);
+        assert!(pieces.is_err() || matches!(pieces.unwrap().last(), Some(Piece::Finished(_))));
+    });
+}

@@ -172,4 +172,12 @@ mod tests {
         let cut = &RECORDED.as_bytes()[..RECORDED.find("response.completed").unwrap()];
         assert!(decode_in(Events::default(), cut, || 64).unwrap_err().retryable);
     }
+
+    #[test]
+    fn a_damaged_stream_is_finished_or_refused() {
+        crate::text::fuzz::fuzz(&[RECORDED], |bytes| {
+            let pieces = decode_in(Events::default(), bytes, || 97);
+            assert!(pieces.is_err() || matches!(pieces.unwrap().last(), Some(Piece::Finished(_))));
+        });
+    }
 }

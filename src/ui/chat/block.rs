@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::ToolRun;
 use crate::text::{format, head, tail};
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
+use crate::ui::language::{phrase, sentence, tr};
 use crate::ui::markdown::{self, Segment};
 
 const INDENT: &str = "  ";
@@ -80,7 +81,7 @@ fn lay_out(content: &Content, serial: u64, columns: usize, theme: &Theme) -> Vec
             let mut rows = wrap::plain(shown, Style::new(), room);
             if shown.len() < text.len() {
                 rows.push(Row::text(
-                    format!("[and {} more]", format::bytes((text.len() - shown.len()) as u64)),
+                    phrase!("[and {} more]", format::bytes((text.len() - shown.len()) as u64)),
                     theme.muted,
                 ));
             }
@@ -95,14 +96,14 @@ fn lay_out(content: &Content, serial: u64, columns: usize, theme: &Theme) -> Vec
                 Tone::Warning => ("! ", theme.warning),
                 Tone::Error => ("! ", theme.error),
             };
-            hang(span(mark, style), wrap::plain(text, style, room))
+            hang(span(mark, style), wrap::plain(&sentence(text), style, room))
         }
     }
 }
 
 fn reasoning(text: &str, duration_ms: Option<u64>, open: bool, columns: usize, theme: &Theme) -> Vec<Row> {
     let title = duration_ms
-        .map_or("thinking".to_owned(), |ms| format!("thought for {}", format::duration(Duration::from_millis(ms))));
+        .map_or(tr("thinking").to_owned(), |ms| phrase!("thought for {}", format::duration(Duration::from_millis(ms))));
     let title = Row::text(format!("{} {title}", if open { '-' } else { '+' }), theme.muted);
     let wrapped = |text: &str| wrap::plain(text.trim(), theme.reasoning, columns.saturating_sub(2));
     let body = match (open, duration_ms) {

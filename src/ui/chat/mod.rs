@@ -1,6 +1,7 @@
 //! The transcript. It is virtual: blocks keep their source, and only those in view are laid out.
 
 mod block;
+mod source;
 mod tool_run;
 mod viewport;
 

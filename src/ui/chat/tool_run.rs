@@ -7,8 +7,10 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::protocol::{CallId, Todo, TodoStatus, ToolCall, ToolDetail, ToolResult, ToolStatus};
+use crate::text::width::pad;
 use crate::text::{format, one_line, reveal, sanitize, tail, width};
 use crate::ui::draw::{Row, Theme, code, hang, span, wrap};
+use crate::ui::language::{plural, tr};
 
 const DIFF_LINES: usize = 20;
 const OUTPUT_LINES: usize = 5;
@@ -31,7 +33,7 @@ impl Progress {
 pub struct ToolRun {
     pub call: CallId,
     pub name: String,
-    subject: String,
+    pub subject: String,
     pub progress: Progress,
     /// The latest output while it runs, and then the result.
     pub output: String,
@@ -60,10 +62,9 @@ impl ToolRun {
             Progress::Ended(ToolStatus::Ok | ToolStatus::Error, time) => Some(time),
             _ => None,
         };
-        let hooks =
-            Some(self.detail.hooks.len()).filter(|runs| *runs > 0).map(|runs| format::plural(runs, "hook") + "  ");
+        let hooks = Some(self.detail.hooks.len()).filter(|runs| *runs > 0).map(|runs| plural(runs, "hook") + "  ");
         let right = [span(hooks.unwrap_or_default() + &time.map(format::duration).unwrap_or_default(), theme.muted)];
-        self.title(span(format!("{word:<5}"), style), right.into(), columns, theme)
+        self.title(span(pad(word, 5), style), right.into(), columns, theme)
     }
 
     pub fn has_body(&self) -> bool {
@@ -77,11 +78,11 @@ impl ToolRun {
                 vec![span(format!("+{}", diff.added), theme.ok), span(format!(" -{}", diff.removed), theme.error)]
             }
             (_, Progress::Ended(ToolStatus::Ok, time)) => vec![span(format::duration(time), theme.muted)],
-            (_, Progress::Ended(status, _)) => vec![span(status.name(), style)],
+            (_, Progress::Ended(status, _)) => vec![span(tr(status.name()), style)],
             (_, Progress::Queued) => Vec::new(),
-            (_, Progress::Asking) => vec![span("needs approval", style)],
-            (_, Progress::Running(_)) => vec![span("running", style)],
-            (_, Progress::Unknown) => vec![span("outcome unknown", style)],
+            (_, Progress::Asking) => vec![span(tr("needs approval"), style)],
+            (_, Progress::Running(_)) => vec![span(tr("running"), style)],
+            (_, Progress::Unknown) => vec![span(tr("outcome unknown"), style)],
         };
         let title = self.title(span(format!("{} ", theme.glyphs.bullet), style), summary, columns, theme);
         let body = hang(span("  ", Style::new()), self.body(columns.saturating_sub(2), theme));
@@ -105,13 +106,13 @@ impl ToolRun {
 
     fn status(&self, theme: &Theme) -> (&'static str, Style) {
         match self.progress {
-            Progress::Queued => ("wait", theme.muted),
-            Progress::Asking => ("ask", theme.warning),
-            Progress::Running(_) => ("run", theme.running),
-            Progress::Ended(ToolStatus::Ok, _) => ("ok", theme.ok),
-            Progress::Ended(ToolStatus::Error, _) => ("fail", theme.error),
-            Progress::Ended(ToolStatus::Denied, _) => ("deny", theme.warning),
-            Progress::Ended(ToolStatus::Cancelled, _) => ("stop", theme.muted),
+            Progress::Queued => (tr("wait"), theme.muted),
+            Progress::Asking => (tr("ask"), theme.warning),
+            Progress::Running(_) => (tr("run"), theme.running),
+            Progress::Ended(ToolStatus::Ok, _) => (tr("ok"), theme.ok),
+            Progress::Ended(ToolStatus::Error, _) => (tr("fail"), theme.error),
+            Progress::Ended(ToolStatus::Denied, _) => (tr("deny"), theme.warning),
+            Progress::Ended(ToolStatus::Cancelled, _) => (tr("stop"), theme.muted),
             Progress::Unknown => ("?", theme.warning),
         }
     }
@@ -143,7 +144,7 @@ impl ToolRun {
 
     fn body(&self, columns: usize, theme: &Theme) -> Vec<Row> {
         let more = |count: usize, side: &str| {
-            (count > 0).then(|| Row::text(format!("{} (Ctrl+O)", format::plural(count, side)), theme.muted))
+            (count > 0).then(|| Row::text(format!("{} (Ctrl+O)", plural(count, side)), theme.muted))
         };
         if let Some(diff) = &self.detail.diff {
             let (rows, left_out) = code::diff(diff, &self.subject, DIFF_LINES, columns, theme);
@@ -167,7 +168,7 @@ impl ToolRun {
             self.detail
                 .full_output
                 .as_ref()
-                .map(|_| Row::text("truncated; Ctrl+O names the file that has more", theme.warning))
+                .map(|_| Row::text(tr("truncated; Ctrl+O names the file that has more"), theme.warning))
         };
         let bar = span(format!("{} ", theme.glyphs.vertical), theme.rule);
         heading.into_iter().chain(latest.iter().flat_map(cut)).map(|row| row.prefixed(bar.clone())).collect()

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 
 use super::Chat;
 use super::block::{Block, Content};
+use crate::protocol::Side;
 use crate::ui::draw::{Canvas, Theme};
 
 /// Blocks further than this from the view give up their rows.
@@ -58,6 +59,34 @@ impl Chat {
         let from = walk.top();
         let to = if rows < 0 { walk.back(from, rows.unsigned_abs()) } else { walk.forward(from, rows.unsigned_abs()) };
         self.viewport.top = walk.leaves_more_below(to).then_some(to);
+    }
+
+    pub fn jump_to_message(&mut self, side: Side, theme: &Theme) {
+        let top = Walk { blocks: &mut self.blocks, viewport: &mut self.viewport, theme }.top();
+        let is_message = |at: &usize| matches!(self.blocks[*at].content, Content::User(_));
+        let block = match side {
+            Side::Older => (0..top.block).rfind(is_message).or(Some(0)),
+            Side::Newer => (top.block + 1..self.blocks.len()).find(is_message),
+        };
+        self.viewport.top = block.map(|block| Position { block, row: 0 });
+        self.scroll(0, theme);
+    }
+
+    /// Scrolls to a block, and within it to the first row that has `words`.
+    pub fn reveal(&mut self, block: usize, words: &str, theme: &Theme) {
+        let Some(found) = self.blocks.get_mut(block) else { return };
+        if let Content::Reasoning { open, .. } = found.edit() {
+            *open = true;
+        }
+        let (rows, words) = (found.rows(self.viewport.area.width.into(), theme), words.to_lowercase());
+        let row = rows.iter().position(|row| row.plain().to_lowercase().contains(&words)).unwrap_or(0);
+        self.viewport.top = Some(Position { block, row });
+        self.scroll(0, theme);
+    }
+
+    /// Rows hold their colours.
+    pub fn forget_layout(&mut self) {
+        self.blocks.iter_mut().for_each(Block::forget_rows);
     }
 
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) {

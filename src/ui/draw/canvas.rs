@@ -10,8 +10,8 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::highlight::Token;
 use super::row::CodeOrigin;
 use super::{Highlighter, Row, Theme};
-use crate::text::width::grapheme_width;
-use crate::text::{is_unprintable, slice};
+use crate::text::width::{grapheme_width, width};
+use crate::text::{head, is_unprintable, slice};
 
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
@@ -50,7 +50,7 @@ impl Canvas<'_> {
     }
 
     fn code(&mut self, rest: &mut Rect, text: &str, origin: &CodeOrigin) {
-        let theme = self.theme;
+        let (theme, line) = (self.theme, *rest);
         let mut painted = 0;
         for (end, token) in self.highlighter.tokens(&origin.source, origin.line, self.now) {
             let end = text.floor_char_boundary(end.saturating_sub(origin.offset));
@@ -69,6 +69,12 @@ impl Canvas<'_> {
             painted = end;
         }
         put(self.buffer, rest, slice(text, painted..), Style::new());
+        let Some((ranges, style)) = &origin.changed else { return };
+        let column = |byte: usize| width(head(text, byte.saturating_sub(origin.offset))) as u16;
+        for range in ranges.iter() {
+            let (start, end) = (column(range.start), column(range.end));
+            self.buffer.set_style(Rect { x: line.x + start, width: end - start, ..line }.intersection(line), *style);
+        }
     }
 }
 

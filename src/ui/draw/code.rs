@@ -1,14 +1,20 @@
 //! Rows for code and for diffs.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ratatui::style::Style;
+use similar::{Algorithm, DiffTag};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::row::CodeOrigin;
 use super::{Row, Theme, span, wrap};
 use crate::protocol::Diff;
 use crate::text::{reveal, slice, width};
+
+/// Longer lines are not compared word by word.
+const COMPARED_BYTES: usize = 400;
 
 /// Sanitised code for the highlighter.
 #[derive(Debug, PartialEq)]
@@ -35,7 +41,7 @@ impl Source {
         columns: usize,
     ) -> impl Iterator<Item = Row> + 'a {
         wrap::hard(line, columns.max(1)).map(move |(offset, piece)| Row {
-            code: Some(CodeOrigin { source: self.clone(), line: number, offset }),
+            code: Some(CodeOrigin { source: self.clone(), line: number, offset, changed: None }),
             ..Row::text(piece.to_owned(), style)
         })
     }
@@ -74,7 +80,8 @@ pub fn diff(diff: &Diff, path: &str, most_lines: usize, columns: usize, theme: &
     let digits = lines.iter().map(|(_, number)| number.to_string().len()).max().unwrap_or(1);
     let source = Source::new(&text, path.rsplit(['.', '/']).next().unwrap_or_default(), text.clone());
 
-    let mut rows = Vec::new();
+    let (mut rows, texts): (_, Vec<_>) = (Vec::new(), source.text.lines().collect());
+    let counterparts = counterparts(&lines.iter().map(|(sign, _)| *sign).collect::<Vec<_>>());
     for (at, (&(sign, number), line)) in lines.iter().zip(source.text.lines()).enumerate().skip(1) {
         if sign == '@' {
             rows.push(Row::text(format!("{:>digits$}", width::ellipsis()), theme.muted));
@@ -86,13 +93,40 @@ pub fn diff(diff: &Diff, path: &str, most_lines: usize, columns: usize, theme: &
             _ => theme.muted,
         };
         let background = Style { bg: style.bg, ..Style::new() };
-        for (nth, row) in source.rows(at, line, Style::new(), columns.saturating_sub(digits + 3)).enumerate() {
+        let changed = counterparts[at].and_then(|other| changed_words(line, texts.get(other)?));
+        for (nth, mut row) in source.rows(at, line, Style::new(), columns.saturating_sub(digits + 3)).enumerate() {
+            row.code.iter_mut().for_each(|it| it.changed = changed.clone().zip(Some(Theme::changed_words(style))));
             let gutter =
                 if nth == 0 { format!("{number:>digits$} {sign} ") } else { format!("{:digits$} {sign} ", "") };
             rows.push(row.prefixed(span(gutter, style)).filled(background));
         }
     }
     (rows, patch.count())
+}
+
+/// The nth line of a removed run goes with the nth of the added run after it.
+fn counterparts(signs: &[char]) -> Vec<Option<usize>> {
+    let (mut pairs, mut removed) = (vec![None; signs.len()], 0..0);
+    for (at, sign) in signs.iter().enumerate() {
+        match sign {
+            '-' if at > 0 && signs[at - 1] == '-' => removed.end = at + 1,
+            '-' => removed = at..at + 1,
+            '+' => removed.next().into_iter().for_each(|old| (pairs[old], pairs[at]) = (Some(at), Some(old))),
+            _ => removed = 0..0,
+        }
+    }
+    pairs
+}
+
+/// `None` if the lines have too little in common for it to help.
+fn changed_words(line: &str, other: &str) -> Option<Arc<[Range<usize>]>> {
+    let words = |text| (str::len(text) <= COMPARED_BYTES).then(|| text.split_word_bounds().collect::<Vec<&str>>());
+    let (own, others) = (words(line)?, words(other)?);
+    let bytes = |count: usize| own[..count].iter().map(|word| word.len()).sum::<usize>();
+    let steps = similar::capture_diff_slices(Algorithm::Myers, &own, &others);
+    let differing = steps.iter().filter(|step| matches!(step.tag(), DiffTag::Delete | DiffTag::Replace));
+    let ranges: Arc<[_]> = differing.map(|step| bytes(step.old_range().start)..bytes(step.old_range().end)).collect();
+    (ranges.iter().map(Range::len).sum::<usize>() * 3 <= line.trim().len() * 2).then_some(ranges)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod canvas;
 pub mod code;
+mod colour;
 mod highlight;
 mod row;
 mod theme;

@@ -1,6 +1,7 @@
 //! One line of the screen, laid out but not yet painted.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ratatui::style::Style;
@@ -8,6 +9,7 @@ use ratatui::text::Span;
 
 use super::code::Source;
 use crate::text::width::{truncate, width};
+use crate::ui::language::tr;
 
 pub fn span(text: impl Into<Cow<'static, str>>, style: Style) -> Span<'static> {
     Span::styled(text, style)
@@ -28,6 +30,8 @@ pub struct CodeOrigin {
     pub line: usize,
     /// The byte in that line at which the row starts.
     pub offset: usize,
+    /// In a diff, the bytes of that line that differ from its counterpart, and their style.
+    pub changed: Option<(Arc<[Range<usize>]>, Style)>,
 }
 
 impl Row {
@@ -56,7 +60,7 @@ impl Row {
     /// Keys and what they do, as many as fit.
     pub fn hints(hints: &[(&str, &str)], columns: usize, theme: &super::Theme) -> Self {
         let mut row = Self::default();
-        for (key, meaning) in hints {
+        for (key, meaning) in hints.iter().filter(|(key, _)| !key.is_empty()).map(|(key, it)| (tr(key), tr(it))) {
             let gap = if row.spans.is_empty() { "" } else { "   " };
             if row.width() + gap.len() + width(key) + 1 + width(meaning) <= columns {
                 row.spans.extend([span(format!("{gap}{key}"), theme.key), span(format!(" {meaning}"), theme.muted)]);
@@ -103,7 +107,6 @@ impl Row {
         self
     }
 
-    #[cfg(test)]
     pub fn plain(&self) -> String {
         self.spans.iter().map(|span| &*span.content).collect::<String>().trim_end().to_owned()
     }

@@ -1,21 +1,29 @@
 //! Styles by meaning, from a file in `themes/`. Widgets ask for `error`, never for red.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
-use ratatui::style::{Color, Modifier, Style};
+use ratatui::style::{Modifier, Style};
 
+use super::colour::{blend, degrade};
 use crate::config::{Colours, Look, Places, files};
 use crate::text::suggestion;
-use crate::text::width::ambiguous_is_wide;
+use crate::text::width::ascii_only;
 
-const BUILT_IN: [(&str, &str); 2] =
-    [("dark", include_str!("../../../themes/dark.toml")), ("light", include_str!("../../../themes/light.toml"))];
+macro_rules! built_in {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../../themes/", $name, ".toml")))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] =
+    built_in!("dark", "light", "dusk", "paper", "high-contrast", "colour-blind", "colour-blind-light");
 
 macro_rules! theme {
     ($($field:ident = $name:literal,)*) => {
         #[derive(Clone, Default)]
         pub struct Theme {
+            pub name: String,
             pub glyphs: Glyphs,
             $(pub $field: Style,)*
         }
@@ -66,7 +74,6 @@ theme! {
     type_name = "code.type",
 }
 
-/// Lines and blocks are of ambiguous width, so a terminal that draws those wide gets ASCII.
 #[derive(Clone)]
 pub struct Glyphs {
     pub horizontal: &'static str,
@@ -82,7 +89,7 @@ pub struct Glyphs {
 
 impl Default for Glyphs {
     fn default() -> Self {
-        if ambiguous_is_wide() {
+        if ascii_only() {
             let (levels, spinner) = (["_", ".", ":", "-", "=", "*", "#"], &["|", "/", "-", "\\"]);
             Self {
                 horizontal: "-",
@@ -120,23 +127,44 @@ impl Theme {
         theme
     }
 
-    /// The user's `themes/NAME.toml` or a built-in theme. What a file leaves out is as in the standard one.
-    pub fn load(look: &Look, places: &Places) -> Result<Self> {
-        let (mut theme, path) =
-            (Self::standard(look.colours), places.home.join("themes").join(format!("{}.toml", look.theme)));
-        let built_in = BUILT_IN
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&look.theme))
-            .map(|(_, text)| (*text).to_owned());
+    pub fn initial(look: &Look, places: &Places) -> Result<Self> {
+        let name = look.theme.as_deref().unwrap_or(Self::suiting(look.is_light));
+        Self::load(name, look.colours, places)
+    }
+
+    pub fn suiting(light_background: bool) -> &'static str {
+        BUILT_IN[usize::from(light_background)].0
+    }
+
+    /// The user's `themes/NAME.toml`, a plugin's, or a built-in one. What a file leaves out is as in the standard one.
+    pub fn load(name: &str, colours: Colours, places: &Places) -> Result<Self> {
+        let own = places.home.join("themes").join(format!("{name}.toml"));
+        let built_in = BUILT_IN.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|(_, text)| (*text).to_owned());
+        let is_it = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case(name));
+        let found = (built_in.is_none() && !own.exists()).then(|| theme_files(places).find(is_it));
+        let path = found.flatten().unwrap_or(own);
         let text = files::read_text(&path)?.or(built_in).with_context(|| {
-            format!(
-                "`ui.theme` names no theme; set it to {}, or create {}",
-                BUILT_IN.map(|(name, _)| name).join(" or "),
-                path.display()
-            )
+            let names = Self::names(places).join(", ");
+            format!("`ui.theme` names no theme; set it to one of {names}, or create {}", path.display())
         })?;
-        theme.overlay(&text, look.colours).with_context(|| path.display().to_string())?;
+        let mut theme = Self { name: name.to_lowercase(), ..Self::standard(colours) };
+        theme.overlay(&text, colours).with_context(|| path.display().to_string())?;
         Ok(theme)
+    }
+
+    pub fn names(places: &Places) -> Vec<String> {
+        let mut others: Vec<_> =
+            theme_files(places).filter_map(|path| Some(path.file_stem()?.to_str()?.to_lowercase())).collect();
+        others.retain(|name| BUILT_IN.iter().all(|it| it.0 != name));
+        others.sort();
+        others.dedup();
+        BUILT_IN.iter().map(|it| it.0.to_owned()).chain(others).collect()
+    }
+
+    /// For the words that differ within a line of this style.
+    pub fn changed_words(line: Style) -> Style {
+        let stronger = line.bg.zip(line.fg).and_then(|(background, ink)| blend(background, ink));
+        stronger.map_or(Style::new().bold().underlined(), |colour| Style::new().bold().bg(colour))
     }
 
     fn overlay(&mut self, text: &str, colours: Colours) -> Result<()> {
@@ -150,7 +178,7 @@ impl Theme {
                 *slot = parse_style(&style, colours).with_context(|| format!("`{name}`"))?;
             }
         }
-        if colours == Colours::None {
+        if matches!(colours, Colours::None | Colours::Sixteen) {
             (self.selected, self.banner) = (Style::new().reversed(), Style::new().reversed());
         }
         Ok(())
@@ -167,7 +195,7 @@ fn parse_style(text: &str, colours: Colours) -> Result<Style> {
                 Some(modifier) => style = style.add_modifier(modifier),
                 None => {
                     let colour = word.parse().map_err(|_| anyhow!("`{word}` is no colour; write one as #rrggbb"))?;
-                    *(if background { &mut style.bg } else { &mut style.fg }) = degrade(colour, colours);
+                    *(if background { &mut style.bg } else { &mut style.fg }) = degrade(colour, colours, background);
                 }
             },
         }
@@ -175,28 +203,18 @@ fn parse_style(text: &str, colours: Colours) -> Result<Style> {
     Ok(style)
 }
 
-fn degrade(colour: Color, colours: Colours) -> Option<Color> {
-    match (colours, colour) {
-        (Colours::None, _) => None,
-        (Colours::Indexed, Color::Rgb(r, g, b)) => Some(Color::Indexed(nearest_index([r, g, b]))),
-        _ => Some(colour),
-    }
-}
-
-/// The nearest of the 240 colours that are the same in every 256-colour terminal.
-fn nearest_index(wanted: [u8; 3]) -> u8 {
-    let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
-    let rgb = |index: u8| match index - 16 {
-        cube @ ..216 => [cube / 36, cube / 6 % 6, cube % 6].map(level),
-        grey => [8 + 10 * (grey - 216); 3],
-    };
-    let distance =
-        |index: &u8| rgb(*index).iter().zip(wanted).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum::<u32>();
-    (16..=255).min_by_key(distance).unwrap_or(16)
+fn theme_files(places: &Places) -> impl Iterator<Item = PathBuf> {
+    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let homes = std::iter::once(places.home.clone()).chain(entries(places.plugins()));
+    homes
+        .flat_map(move |home| entries(home.join("themes")))
+        .filter(|path| path.extension().is_some_and(|it| it == "toml"))
 }
 
 #[cfg(test)]
 mod tests {
+    use ratatui::style::Color;
+
     use super::*;
 
     #[test]
@@ -210,10 +228,41 @@ mod tests {
         }
     }
 
+    /// WCAG's ratio.
+    fn contrast(one: Color, other: Color) -> f64 {
+        let luminance = |colour| {
+            let Color::Rgb(r, g, b) = colour else { panic!("{colour} is not exact") };
+            let linear = |it: f64| if it <= 0.04045 { it / 12.92 } else { ((it + 0.055) / 1.055).powf(2.4) };
+            let [r, g, b] = [r, g, b].map(|part| linear(f64::from(part) / 255.0));
+            0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
+        };
+        (luminance(one) / luminance(other)).max(luminance(other) / luminance(one))
+    }
+
+    #[test]
+    fn text_can_be_read_in_every_built_in_theme() {
+        let mut faint = Vec::new();
+        for (name, text) in BUILT_IN {
+            let mut theme = Theme::default();
+            theme.overlay(text, Colours::True).unwrap();
+            let (dark, light) = (Color::Rgb(0x1e, 0x1e, 0x1e), Color::Rgb(255, 255, 255));
+            let (paper, ink) = if text.contains("a light background") { (light, dark) } else { (dark, light) };
+            let (block, least) = (theme.code_block.bg, if *name == "high-contrast" { 7.0 } else { 4.5 });
+            for style in Theme::NAMES.iter().filter(|style| **style != "ui.rule") {
+                let Style { fg, bg, .. } = *theme.slot(style).unwrap();
+                let ratio =
+                    contrast(fg.unwrap_or(ink), bg.or(block.filter(|_| style.starts_with("code."))).unwrap_or(paper));
+                faint.extend((ratio < least).then(|| format!("{name} {style} {ratio:.1}")));
+            }
+        }
+        assert_eq!(faint, [""; 0]);
+    }
+
     #[test]
     fn styles_suit_the_terminal() {
         let parse = |colours| parse_style("Bold #ff0000 on #080808", colours).unwrap();
         assert_eq!(parse(Colours::Indexed), Style::new().bold().fg(Color::Indexed(196)).bg(Color::Indexed(232)));
+        assert_eq!(parse(Colours::Sixteen), Style::new().bold().fg(Color::Red));
         assert_eq!(parse(Colours::None), Style::new().bold());
         assert!(parse_style("#12中", Colours::True).is_err());
     }

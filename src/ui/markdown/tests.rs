@@ -105,3 +105,12 @@ fn a_wide_table_wraps_and_then_becomes_a_list() {
     assert_eq!(shown(&table, 13), "id │ meaning\n───┼─────────\na  │ one two\n   │ three");
     assert_eq!(shown(&table, 9), "id\n  a\nmeaning\n  one two\n  three");
 }
+
+#[test]
+fn damaged_markdown_is_drawn_with_no_control_character() {
+    let seed = "# 标题\n\n1. **a**，*b* `c`\n   - [d](e)\n\n> f\n\n| g | 中 |\n|--:|---|\n| 1 | 2 |\n\n```rs\nh\n```\n";
+    crate::text::fuzz::fuzz(&[seed], |bytes| {
+        let rows = super::whole(&String::from_utf8_lossy(bytes), 1 + bytes.len() % 60, &Default::default());
+        assert!(rows.iter().all(|row| !row.plain().contains(crate::text::is_unprintable)));
+    });
+}

@@ -12,8 +12,10 @@ use super::selection::Selection;
 use super::transcript::Transcript;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{AgentRecord, AgentState, Command};
+use crate::text::width::pad_start;
 use crate::text::{format, one_line, width};
 use crate::ui::draw::{Canvas, Row, span, wrap};
+use crate::ui::language::{phrase, tr};
 use crate::ui::panel;
 use crate::ui::state::State;
 
@@ -88,12 +90,12 @@ impl AgentTree {
 
 impl Overlay for AgentTree {
     fn title(&self, state: &State) -> String {
-        let counts = [AgentState::Running, AgentState::Queued].map(|it| (state.team.count(it), it.name()));
+        let counts = [AgentState::Running, AgentState::Queued].map(|it| (state.team.count(it), tr(it.name())));
         let counts: String =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, name)| format!("   {count} {name}")).collect();
-        format!(
+        phrase!(
             "Agents{counts}{}",
-            if state.approvals.is_empty() { "" } else { "   a question waits behind this view" }
+            if state.approvals.is_empty() { "" } else { tr("   a question waits behind this view") }
         )
     }
 
@@ -136,20 +138,28 @@ impl Overlay for AgentTree {
         let row = |title: Row, standing: Span<'static>, [time, context]: [String; 2], cost: String, style| {
             let text = width::truncate(&standing.content, STANDING_COLUMNS).into_owned();
             let padding = " ".repeat(STANDING_COLUMNS.saturating_sub(width::width(&text)));
-            let figures =
-                [span(format!("{padding}{time:>8}{context:>8}"), theme.muted), span(format!("{cost:>10}"), style)];
+            let figures = [
+                span(format!("{padding}{}{}", pad_start(&time, 8), pad_start(&context, 8)), theme.muted),
+                span(pad_start(&cost, 10), style),
+            ];
             Row::spread(title.spans, [Span::raw(" "), span(text, standing.style)].into_iter().chain(figures), columns)
         };
-        let (names, own) = (["time", "context"].map(str::to_owned), state.meter.context.total());
+        let (names, own) = ([tr("time"), tr("context")].map(str::to_owned), state.meter.context.total());
         canvas.row(
             heading,
-            &row(Row::text("task", theme.muted), span("state", theme.muted), names, "cost".to_owned(), theme.muted),
+            &row(
+                Row::text(tr("task"), theme.muted),
+                span(tr("state"), theme.muted),
+                names,
+                tr("cost").to_owned(),
+                theme.muted,
+            ),
         );
         let figures = [state.elapsed(now).map(format::duration).unwrap_or_default(), format::count(own)];
-        let total = panel::cost(&state.meter.session, &state.profile).replace("price unknown", "?");
+        let total = panel::cost(&state.meter.session, &state.profile).replace(tr("price unknown"), "?");
         canvas.row(
             root,
-            &row(Row::text("main", theme.title), panel::main_standing(state, theme), figures, total, theme.title),
+            &row(Row::text(tr("main"), theme.title), panel::main_standing(state, theme), figures, total, theme.title),
         );
 
         self.selection.at = lines.iter().position(|line| Some(line.member.record.number) == self.chosen).unwrap_or(0);
@@ -165,9 +175,9 @@ impl Overlay for AgentTree {
         };
         self.selection.draw(list, lines.len(), EMPTY, canvas, agent_row);
         if let Some(record) = lines.get(self.selection.at).map(|line| &line.member.record) {
-            let copy = record.proposal.as_ref().map(|_| "on a private copy".to_owned());
+            let copy = record.proposal.as_ref().map(|_| tr("on a private copy").to_owned());
             let facts =
-                [Some(format!("agent {}", record.number)), Some(record.definition.clone()), record.model.clone(), copy];
+                [Some(phrase!("agent {}", record.number)), Some(record.definition.clone()), record.model.clone(), copy];
             let facts = Row::text(one_line(&facts.into_iter().flatten().collect::<Vec<_>>().join(", ")), theme.muted);
             canvas.rows(
                 detail,

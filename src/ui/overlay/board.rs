@@ -7,8 +7,9 @@ use ratatui::text::Span;
 use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{BoardItem, ItemState};
-use crate::text::{format, head, one_line};
+use crate::text::{head, one_line};
 use crate::ui::draw::{Canvas, Row, span};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "The board is empty. Agents post findings and tasks here as they work.";
@@ -24,7 +25,7 @@ impl BoardView {
 
 impl Overlay for BoardView {
     fn title(&self, state: &State) -> String {
-        format!("Board   {}", format::plural(state.team.board.len(), "item"))
+        phrase!("Board   {}", plural(state.team.board.len(), "item"))
     }
 
     fn hints(&self) -> Hints {
@@ -37,7 +38,7 @@ impl Overlay for BoardView {
         {
             Some(item) => {
                 let text = format!("{}. {}\n\n{}\n\n{}", item.number, item.standing(), item.text, item.outcome);
-                Response::Open(Page::text("From the board", text.into()))
+                Response::Open(Page::text(tr("From the board"), text.into()))
             }
             None => Response::Stay,
         }

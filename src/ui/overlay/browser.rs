@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::field::{Field, Typing};
@@ -13,6 +14,7 @@ use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, Finding, Health, ListItem, Listing, Query, Topic};
 use crate::text::{head, one_line};
 use crate::ui::draw::{Canvas, Row, span, wrap};
+use crate::ui::language::tr;
 use crate::ui::state::State;
 
 const DETAIL_BYTES: usize = 8000;
@@ -57,7 +59,7 @@ impl Overlay for Browser {
     fn title(&self, state: &State) -> String {
         let busy = state.indexing.as_ref().filter(|_| self.topic == Topic::Documents);
         let more = if let Topic::Passages(words) = &self.topic { Some(words) } else { busy };
-        format!("{}   {}", self.manner.title, more.map_or("", |more| more))
+        format!("{}   {}", tr(self.manner.title), more.map_or("", |more| more))
     }
 
     fn hints(&self) -> Hints {
@@ -129,7 +131,7 @@ impl Overlay for Browser {
                 ));
             }
             (None, Some(item)) if key.code == KeyCode::Enter && !item.detail.is_empty() => {
-                return Response::Open(Page::text(self.manner.title, item.detail.into()));
+                return Response::Open(Page::text(tr(self.manner.title), item.detail.into()));
             }
             _ => {}
         }
@@ -155,12 +157,12 @@ impl Overlay for Browser {
                 Health::Bad => theme.error,
             };
             let left = [Span::raw(one_line(name)), span(format!("  {}", one_line(remark)), theme.muted)];
-            Row::spread(left, [span(format!(" {standing}"), style)], columns)
+            Row::spread(left, [span(format!(" {}", tr(standing)), style)], columns)
         };
         self.selection.draw(list, items.len(), self.manner.if_empty, canvas, row);
         if let Some(item) = items.get(self.selection.at).filter(|_| has_details) {
             canvas.rule(rule, theme.glyphs.horizontal, theme.rule);
-            canvas.rows(detail, &wrap::lines_of(head(&item.detail, DETAIL_BYTES), columns));
+            canvas.rows(detail, &wrap::plain(head(&item.detail, DETAIL_BYTES), Style::new(), columns));
         }
     }
 }

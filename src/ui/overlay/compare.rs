@@ -7,6 +7,7 @@ use super::files::{self, Detail};
 use crate::protocol::{Comparison, Contender};
 use crate::text::{format, head, one_line};
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
+use crate::ui::language::{phrase, tr};
 use crate::ui::markdown;
 
 const PROMPT_ROWS: usize = 4;
@@ -29,8 +30,8 @@ pub fn rows(comparison: &Comparison, columns: usize, theme: &Theme) -> Vec<Row> 
     let [first, second] = comparison.sides.each_ref().map(|side| side.node);
     rows.push(Row::text(theme.glyphs.horizontal.repeat(columns), theme.rule));
     rows.push(match comparison.between.is_empty() {
-        true => Row::text("Their files are the same.", theme.muted),
-        false => Row::text(format!("From the files of {first} to those of {second}"), theme.heading),
+        true => Row::text(tr("Their files are the same."), theme.muted),
+        false => Row::text(phrase!("From the files of {first} to those of {second}"), theme.heading),
     });
     rows.extend(files::diffs(&comparison.between, Detail::FULL, columns, theme));
     rows
@@ -38,11 +39,11 @@ pub fn rows(comparison: &Comparison, columns: usize, theme: &Theme) -> Vec<Row> 
 
 fn sections(side: &Contender, columns: usize, theme: &Theme) -> [Vec<Row>; 4] {
     let usage = side.spent.usage;
-    let title = [span(format!("Step {}  ", side.node), theme.heading), Span::raw(one_line(&side.model))];
+    let title = [span(phrase!("Step {}  ", side.node), theme.heading), Span::raw(one_line(&side.model))];
     let [prompt, output, context] = [usage.prompt(), usage.output, side.context].map(format::count);
     let figures = vec![
         Row::spread(title, side.spent.cost_text().map(|cost| span(cost, theme.title)), columns),
-        Row::text(format!("in {prompt}  out {output}  context {context}"), theme.muted),
+        Row::text(phrase!("in {prompt}  out {output}  context {context}"), theme.muted),
     ];
     let mut asked =
         wrap::plain(head(&side.prompt, PROMPT_ROWS * columns * 3), Style::new().bold(), columns.saturating_sub(2));
@@ -50,9 +51,9 @@ fn sections(side: &Contender, columns: usize, theme: &Theme) -> [Vec<Row>; 4] {
     let mut changed: Vec<_> =
         side.files.iter().take(FILE_ROWS).map(|file| files::heading(file, columns, theme)).collect();
     match side.files.len() {
-        0 => changed.push(Row::text("no file changes", theme.muted)),
+        0 => changed.push(Row::text(tr("no file changes"), theme.muted)),
         1..=FILE_ROWS => {}
-        all => changed.push(Row::text(format!("and {} more", all - FILE_ROWS), theme.muted)),
+        all => changed.push(Row::text(phrase!("and {} more", all - FILE_ROWS), theme.muted)),
     }
     [figures, hang(span("> ", theme.accent), asked), changed, markdown::whole(&side.answer, columns, theme)]
 }

@@ -3,10 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::{Position, Rect};
 
-use crate::text::one_line;
-use crate::ui::actions::key_name;
+use crate::text::{one_line, width};
 use crate::ui::composer::Composer;
 use crate::ui::draw::{Canvas, Row};
+use crate::ui::keys::key_name;
+use crate::ui::language::tr;
 
 pub struct Field {
     prompt: &'static str,
@@ -26,7 +27,7 @@ impl Field {
     pub fn new(prompt: &'static str, text: &str) -> Self {
         let mut editor = Composer::new(Vec::new());
         editor.set_text(text);
-        Self { prompt, editor, many_lines: false }
+        Self { prompt: tr(prompt.trim_end()), editor, many_lines: false }
     }
 
     pub fn of_many_lines(text: &str) -> Self {
@@ -59,7 +60,7 @@ impl Field {
 
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) -> Option<Position> {
         canvas.row(area, &Row::text(self.prompt, canvas.theme.accent));
-        let width = area.width.saturating_sub(self.prompt.len() as u16 + 1);
+        let width = area.width.saturating_sub(width::width(self.prompt) as u16 + 1);
         self.editor.draw(Rect { x: area.right() - width, width, ..area }, canvas)
     }
 }

@@ -8,6 +8,7 @@ use ratatui::text::Span;
 use crate::protocol::{FileDiff, FileEffect, FilePlan, Quote};
 use crate::text::{format, one_line, reveal, width};
 use crate::ui::draw::{Row, Theme, code, hang, span, wrap};
+use crate::ui::language::{phrase, plural, tr};
 
 /// How much of each diff to show, and after how many rows to stop.
 #[derive(Clone, Copy)]
@@ -35,7 +36,7 @@ pub fn heading(file: &FileDiff, columns: usize, theme: &Theme) -> Row {
     if let Some(diff) = &file.diff {
         right.extend([span(format!(" +{}", diff.added), theme.ok), span(format!(" -{}", diff.removed), theme.error)]);
     }
-    let effect = span(format!("{} ", file.effect.name()), style);
+    let effect = span(format!("{} ", tr(file.effect.name())), style);
     let room = columns.saturating_sub(effect.content.len() + Row::of(right.clone()).width() + 1);
     Row::spread([effect, Span::raw(width::truncate_start(&name(&file.path), room).into_owned())], right, columns)
 }
@@ -58,7 +59,7 @@ pub fn diffs(files: &[FileDiff], detail: Detail, columns: usize, theme: &Theme) 
     let mut rows: Vec<_> = files[..listed].iter().map(|file| heading(file, columns, theme)).collect();
     rows.extend(
         (listed > 0 && listed < files.len())
-            .then(|| Row::text(format!("and {} more", files.len() - listed), theme.muted)),
+            .then(|| Row::text(phrase!("and {} more", files.len() - listed), theme.muted)),
     );
     for file in files.iter().filter(|file| listed == 0 || file.diff.is_some()) {
         if rows.len() > detail.rows {
@@ -68,7 +69,7 @@ pub fn diffs(files: &[FileDiff], detail: Detail, columns: usize, theme: &Theme) 
         if let Some(diff) = &file.diff {
             let (lines, left_out) = code::diff(diff, &name(&file.path), detail.lines_each, columns, theme);
             rows.extend(lines);
-            rows.extend((left_out > 0).then(|| Row::text(format::plural(left_out, "more line"), theme.muted)));
+            rows.extend((left_out > 0).then(|| Row::text(plural(left_out, "more line"), theme.muted)));
         }
     }
     rows
@@ -78,11 +79,11 @@ pub fn diffs(files: &[FileDiff], detail: Detail, columns: usize, theme: &Theme) 
 pub fn tally(plan: &FilePlan, theme: &Theme) -> Row {
     let count = |n: usize, text: String, style| (n > 0).then(|| span(format!(", {text}"), style));
     let files = match plan.files.len() {
-        0 => span("No file changes", theme.muted),
-        files => span(format!("Restores {}", format::plural(files, "file")), theme.title),
+        0 => span(tr("No file changes"), theme.muted),
+        files => span(phrase!("Restores {}", plural(files, "file")), theme.title),
     };
-    let conflicts = count(plan.conflicts.len(), format::plural(plan.conflicts.len(), "conflict"), theme.error);
-    let uncaptured = count(plan.uncaptured.len(), format!("{} not captured", plan.uncaptured.len()), theme.warning);
+    let conflicts = count(plan.conflicts.len(), plural(plan.conflicts.len(), "conflict"), theme.error);
+    let uncaptured = count(plan.uncaptured.len(), phrase!("{} not captured", plan.uncaptured.len()), theme.warning);
     Row::of([Some(files), conflicts, uncaptured].into_iter().flatten())
 }
 
@@ -94,7 +95,7 @@ pub fn plan(plan: &FilePlan, detail: Detail, columns: usize, theme: &Theme) -> V
         rows.push(Row::default());
     }
     if !plan.uncaptured.is_empty() {
-        rows.push(Row::text("Not captured, so not restored", theme.warning));
+        rows.push(Row::text(tr("Not captured, so not restored"), theme.warning));
         for (path, why) in plan.uncaptured.iter().take(detail.rows) {
             let mut text = wrap::Styled::default();
             text.push(&spelled(path), Style::new());
@@ -109,10 +110,10 @@ pub fn plan(plan: &FilePlan, detail: Detail, columns: usize, theme: &Theme) -> V
 
 pub fn quote(quote: &Quote, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut text = wrap::Styled::default();
-    text.push("Next request ", theme.muted);
-    text.push(&format!("{} tokens", format::count(quote.tokens)), Style::new());
+    text.push(tr("Next request "), theme.muted);
+    text.push(&phrase!("{} tokens", format::count(quote.tokens)), Style::new());
     for (price, cache) in
-        quote.warm.zip(quote.cold).into_iter().flat_map(|(warm, cold)| [(warm, "warm"), (cold, "cold")])
+        quote.warm.zip(quote.cold).into_iter().flat_map(|(warm, cold)| [(warm, tr("warm")), (cold, tr("cold"))])
     {
         text.push(&format!("  {price}"), Style::new());
         text.push(&format!(" {cache}"), theme.muted);

@@ -12,6 +12,7 @@ use super::{Hints, Overlay, Response};
 use crate::protocol::{Command, Form};
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, Row, span, wrap};
+use crate::ui::language::phrase;
 use crate::ui::state::State;
 
 pub struct FormDialog {
@@ -40,7 +41,7 @@ impl FormDialog {
 
 impl Overlay for FormDialog {
     fn title(&self, _: &State) -> String {
-        format!("The server {} asks", one_line(&self.form.server))
+        phrase!("The server {} asks", one_line(&self.form.server))
     }
 
     fn hints(&self) -> Hints {

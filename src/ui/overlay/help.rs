@@ -4,11 +4,14 @@ use ratatui::style::Style;
 
 use crate::ui::actions::BINDINGS;
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
+use crate::ui::language::{phrase, tr};
 
 const NAME_COLUMNS: usize = 26;
 
 /// Keys that belong to the composer, and so are not in the table.
-const EDITING: [(&str, &str); 4] = [
+const EDITING: [(&str, &str); 6] = [
+    ("@", "Attach a file by any part of its name"),
+    ("!", "Run a command yourself"),
     ("Up, Down", "History; Up also takes a waiting message back to edit"),
     ("Ctrl+A, Ctrl+E", "Start and end of the line"),
     ("Ctrl+W, Ctrl+U, Ctrl+K", "Delete a word, to the start, to the end"),
@@ -17,24 +20,25 @@ const EDITING: [(&str, &str); 4] = [
 
 pub fn rows(columns: usize, theme: &Theme) -> Vec<Row> {
     let entry = |name: String, help: &str| {
-        let help = wrap::plain(help, Style::new(), columns.saturating_sub(NAME_COLUMNS + 2));
+        let help = wrap::plain(tr(help), Style::new(), columns.saturating_sub(NAME_COLUMNS + 2));
         hang(span(format!("{name:<NAME_COLUMNS$}  "), theme.accent), help)
     };
-    let mut rows = vec![Row::text("Commands", theme.title)];
+    let mut rows = vec![Row::text(tr("Commands"), theme.title)];
     for binding in BINDINGS {
         rows.extend(binding.command.into_iter().flat_map(|name| {
-            entry(format!("{:<17}{}", format!("/{name} {}", binding.argument), binding.keys.join(", ")), binding.help)
+            entry(format!("{:<17}{}", format!("/{name} {}", binding.argument), binding.keys().join(", ")), binding.help)
         }));
     }
-    rows.extend([Row::default(), Row::text("Keys", theme.title)]);
+    rows.extend([Row::default(), Row::text(tr("Keys"), theme.title)]);
     for binding in BINDINGS.iter().filter(|binding| binding.command.is_none()) {
-        let (first, others) = binding.keys.split_first().unwrap_or((&"", &[]));
+        let keys = binding.keys();
+        let (first, others) = keys.split_first().unwrap_or((&"", &[]));
         let also = if others.is_empty() {
             String::new()
         } else {
-            format!(" (or {}, where the terminal can)", others.join(", "))
+            phrase!(" (or {}, where the terminal can)", others.join(", "))
         };
-        rows.extend(entry((*first).to_owned(), &format!("{}{also}", binding.help)));
+        rows.extend(entry((*first).to_owned(), &format!("{}{also}", tr(binding.help))));
     }
     rows.extend(EDITING.iter().flat_map(|(keys, help)| entry((*keys).to_owned(), help)));
     rows

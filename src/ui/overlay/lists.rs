@@ -7,8 +7,9 @@ use ratatui::style::Style;
 use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::Command;
-use crate::text::{format, one_line, width};
+use crate::text::{one_line, width};
 use crate::ui::draw::{Canvas, Row, span};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 pub struct ToolLog(Selection);
@@ -21,7 +22,7 @@ impl ToolLog {
 
 impl Overlay for ToolLog {
     fn title(&self, state: &State) -> String {
-        format!("Tool log   {}", format::plural(state.chat.tool_count(), "call"))
+        phrase!("Tool log   {}", plural(state.chat.tool_count(), "call"))
     }
 
     fn hints(&self) -> Hints {
@@ -53,7 +54,7 @@ impl JobList {
 
 impl Overlay for JobList {
     fn title(&self, _: &State) -> String {
-        "Background jobs".to_owned()
+        tr("Background jobs").to_owned()
     }
 
     fn hints(&self) -> Hints {
@@ -71,7 +72,8 @@ impl Overlay for JobList {
         let (columns, theme) = (usize::from(area.width), canvas.theme);
         let row = |at: usize| {
             let job = &state.jobs[at];
-            let ending = job.ending.clone().map_or(span("running", theme.running), |ending| span(ending, theme.muted));
+            let ending =
+                job.ending.clone().map_or(span(tr("running"), theme.running), |ending| span(ending, theme.muted));
             Row::spread(
                 [span(format!("{:<3}", job.number), theme.accent), span(one_line(&job.command), Style::new())],
                 [ending],
@@ -87,7 +89,7 @@ impl Overlay for JobList {
             row,
         );
         if let Some((job, line)) = state.jobs.get(self.0.at).zip(area.rows().next_back()) {
-            let log = format!("Log: {}", width::truncate_start(&job.log.to_string_lossy(), columns.saturating_sub(5)));
+            let log = phrase!("Log: {}", width::truncate_start(&job.log.to_string_lossy(), columns.saturating_sub(5)));
             canvas.row(line, &Row::text(log, theme.muted));
         }
     }

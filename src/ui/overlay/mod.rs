@@ -12,6 +12,7 @@ mod lists;
 mod models;
 mod pages;
 mod permissions;
+mod picker;
 mod proposal;
 mod question;
 mod rewind;
@@ -37,6 +38,7 @@ pub use lists::{JobList, ToolLog};
 pub use models::ModelPicker;
 pub use pages::Page;
 pub use permissions::RuleList;
+pub use picker::{Matching, Pick, Picker, PickerItem};
 pub use question::Question;
 pub use rewind::RewindDialog;
 pub use schedule::ScheduleView;
@@ -49,6 +51,7 @@ pub use xray::XrayView;
 use super::draw::{Canvas, Row, wrap};
 use super::state::State;
 use crate::protocol::{Command, Finding, Query, RewindOrder, SessionCommand};
+use crate::ui::language::{sentence, tr};
 
 const MOST_FOOTER_ROWS: usize = 3;
 
@@ -107,6 +110,10 @@ pub enum Response {
     Draft(String),
     /// Closes all overlays, and sends the command.
     Finish(SessionCommand),
+    /// Shows a choice without closing.
+    Try(Pick),
+    /// Closes this overlay with a choice.
+    Picked(Pick),
     /// Rewinds, asking first if files are involved.
     Travel(RewindOrder),
 }
@@ -123,9 +130,11 @@ pub fn draw(
     let inset = |area: Rect| area.inner(Margin::new(1, 0));
     let fills_body = overlay.field().is_some_and(|field| field.many_lines);
     let (typing, columns) = (overlay.field().is_some(), usize::from(inset(area).width));
-    let hints = [&[("Esc", if typing { "cancel" } else { "close" })], overlay.hints()].concat();
-    let mut footer = message
-        .map_or_else(|| Row::wrapped_hints(&hints, columns, theme), |text| wrap::plain(text, theme.warning, columns));
+    let hints = [&[("Esc", if typing { tr("cancel") } else { tr("close") })], overlay.hints()].concat();
+    let mut footer = message.map_or_else(
+        || Row::wrapped_hints(&hints, columns, theme),
+        |text| wrap::plain(&sentence(text), theme.warning, columns),
+    );
     footer.truncate(MOST_FOOTER_ROWS);
     let [title, upper, body, lower, field, keys] = Layout::vertical([
         one,
@@ -139,7 +148,7 @@ pub fn draw(
     if !fills_body {
         overlay.draw(inset(body), state, canvas);
     }
-    canvas.row(inset(title), &Row::text(overlay.title(state), theme.heading));
+    canvas.row(inset(title), &Row::text(tr(&overlay.title(state)).to_owned(), theme.heading));
     [upper, lower].into_iter().for_each(|line| canvas.rule(line, theme.glyphs.horizontal, theme.rule));
     canvas.rows(inset(keys), &footer);
     overlay.field()?.draw(inset(if fills_body { body } else { field }), canvas)

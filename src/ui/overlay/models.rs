@@ -12,8 +12,10 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Finding, ModelCard, ModelChoice, Query, SessionCommand};
+use crate::text::width::pad_start;
 use crate::text::{format, one_line};
 use crate::ui::draw::{Canvas, Row, span};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 pub struct ModelPicker {
@@ -61,7 +63,7 @@ impl ModelPicker {
 
 impl Overlay for ModelPicker {
     fn title(&self, _: &State) -> String {
-        if self.next_query.is_some() { "Models   asking the servers" } else { "Models" }.to_owned()
+        if self.next_query.is_some() { tr("Models   asking the servers") } else { tr("Models") }.to_owned()
     }
 
     fn hints(&self) -> Hints {
@@ -109,16 +111,22 @@ impl Overlay for ModelPicker {
     fn draw(&mut self, area: Rect, state: &State, canvas: &mut Canvas) {
         let (columns, theme) = (usize::from(area.width), canvas.theme);
         let [captions, list] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(area);
-        canvas
-            .row(captions, &Row::spread([], [span(format!("window {:>17}", "in / out per 1M"), theme.muted)], columns));
+        canvas.row(
+            captions,
+            &Row::spread(
+                [],
+                [span(format!("{} {}", tr("window"), pad_start(tr("in / out per 1M"), 17)), theme.muted)],
+                columns,
+            ),
+        );
         let row = |at: usize| {
             let Some(card) = self.card(at) else {
-                return Row::text(format!("use \"{}\" as a name", self.field.text()), theme.muted);
+                return Row::text(phrase!("use \"{}\" as a name", self.field.text()), theme.muted);
             };
             let tags = [
-                (card.id == state.profile.model_id, " in use", theme.ok),
-                (card.off_peak, " off-peak", theme.ok),
-                (card.images, " images", theme.muted),
+                (card.id == state.profile.model_id, tr(" in use"), theme.ok),
+                (card.off_peak, tr(" off-peak"), theme.ok),
+                (card.images, tr(" images"), theme.muted),
             ];
             let tags = tags.into_iter().filter(|(holds, ..)| *holds).map(|(_, tag, style)| span(tag, style));
             let (window, price) = (

@@ -9,6 +9,7 @@ use super::files::{self, Detail};
 use super::{Hints, Overlay, Response, Scroller, compare, help};
 use crate::protocol::{Finding, Query};
 use crate::ui::draw::{Canvas, Row, wrap};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 use crate::ui::{markdown, panel};
 
@@ -64,19 +65,19 @@ impl Page {
 impl Overlay for Page {
     fn title(&self, state: &State) -> String {
         let name = match self.subject {
-            Subject::Help => "Help",
-            Subject::Panel => "This session",
+            Subject::Help => tr("Help"),
+            Subject::Panel => tr("This session"),
             Subject::Text(title, _) => title,
-            Subject::Aside { .. } => "On the side; this stays out of the conversation",
-            Subject::Asked(Query::Request, _) => "The next request, without your next message",
-            Subject::Asked(Query::Explain(_), _) => "What this call would get",
-            Subject::Asked(Query::LastDream, _) => "What the dream changed; /dream undo takes it back",
-            Subject::Asked(Query::Hooks, _) => "Hooks",
-            Subject::Asked(Query::Compare(..), _) => "Since they parted",
-            Subject::Asked(..) => "What this branch has changed",
+            Subject::Aside { .. } => tr("On the side; this stays out of the conversation"),
+            Subject::Asked(Query::Request, _) => tr("The next request, without your next message"),
+            Subject::Asked(Query::Explain(_), _) => tr("What this call would get"),
+            Subject::Asked(Query::LastDream, _) => tr("What the dream changed; /dream undo takes it back"),
+            Subject::Asked(Query::Hooks, _) => tr("Hooks"),
+            Subject::Asked(Query::Compare(..), _) => tr("Since they parted"),
+            Subject::Asked(..) => tr("What this branch has changed"),
             Subject::Tool(number) => state.chat.tool(number).map_or("", |run| &run.name),
         };
-        if self.scroller.overflows() { format!("{name}   rows {}", self.scroller.position()) } else { name.to_owned() }
+        if self.scroller.overflows() { phrase!("{name}   rows {}", self.scroller.position()) } else { name.to_owned() }
     }
 
     fn hints(&self) -> Hints {
@@ -113,7 +114,10 @@ impl Overlay for Page {
                     (compare::rows(comparison, columns, theme), true)
                 }
                 Subject::Asked(_, Some(Finding::Diff(ref files))) if files.is_empty() => (
-                    vec![Row::text("No step on this branch has changed a file that checkpoints cover.", theme.muted)],
+                    vec![Row::text(
+                        tr("No step on this branch has changed a file that checkpoints cover."),
+                        theme.muted,
+                    )],
                     true,
                 ),
                 Subject::Asked(_, Some(Finding::Diff(ref files))) => {

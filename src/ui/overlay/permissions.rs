@@ -11,7 +11,9 @@ use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, Finding, Query, RuleKind, RuleOrigin, RuleText, SessionCommand};
 use crate::text::one_line;
+use crate::text::width::pad;
 use crate::ui::draw::{Canvas, Row, span};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "No rules yet. Press a and type one, such as Bash(cargo test *).";
@@ -31,7 +33,7 @@ fn set(rule: RuleText, keep: bool) -> Response {
 
 impl Overlay for RuleList {
     fn title(&self, state: &State) -> String {
-        format!("Permissions   {} mode; deny decides first, then ask, then allow", state.mode.name())
+        phrase!("Permissions   {} mode; deny decides first, then ask, then allow", tr(state.mode.name()))
     }
 
     fn hints(&self) -> Hints {
@@ -76,10 +78,10 @@ impl Overlay for RuleList {
         }
         let (kind, prompt) = match (key.code, self.selection.key(key, self.rules.len())) {
             (KeyCode::Char('x'), Some(at)) => return set(self.rules[at].clone(), false),
-            (KeyCode::Char('a'), _) => (Some(RuleKind::Allow), "Allow: "),
-            (KeyCode::Char('s'), _) => (Some(RuleKind::Ask), "Ask about: "),
-            (KeyCode::Char('d'), _) => (Some(RuleKind::Deny), "Deny: "),
-            (KeyCode::Char('e'), _) => (None, "A command, Read(PATH) or Edit(PATH): "),
+            (KeyCode::Char('a'), _) => (Some(RuleKind::Allow), tr("Allow: ")),
+            (KeyCode::Char('s'), _) => (Some(RuleKind::Ask), tr("Ask about: ")),
+            (KeyCode::Char('d'), _) => (Some(RuleKind::Deny), tr("Deny: ")),
+            (KeyCode::Char('e'), _) => (None, tr("A command, Read(PATH) or Edit(PATH): ")),
             _ => return Response::Stay,
         };
         self.typing = Some((kind, Field::new(prompt, "")));
@@ -90,10 +92,10 @@ impl Overlay for RuleList {
         let theme = canvas.theme;
         let row = |at: usize| {
             let RuleText { kind, text, origin } = &self.rules[at];
-            let kind = span(format!("{:<7}", kind.name()), [theme.error, theme.warning, theme.ok][*kind as usize]);
+            let kind = span(pad(tr(kind.name()), 7), [theme.error, theme.warning, theme.ok][*kind as usize]);
             Row::spread(
                 [kind, Span::raw(one_line(text))],
-                [span(one_line(origin.name()), theme.muted)],
+                [span(one_line(tr(origin.name())), theme.muted)],
                 area.width.into(),
             )
         };

@@ -8,8 +8,8 @@ use ratatui::layout::Rect;
 use super::files::{self, Detail};
 use super::{Hints, Overlay, Response, Scroller};
 use crate::protocol::{Finding, ProposalView, Query, SessionCommand, Settlement};
-use crate::text::format;
 use crate::ui::draw::{Canvas, Row, wrap};
+use crate::ui::language::{phrase, plural};
 use crate::ui::state::State;
 
 #[derive(Default)]
@@ -34,8 +34,8 @@ impl ProposalDialog {
 
 impl Overlay for ProposalDialog {
     fn title(&self, _: &State) -> String {
-        let conflicts = (self.conflicts() > 0).then(|| format!("   {}", format::plural(self.conflicts(), "conflict")));
-        format!("The changes of agent {}{}", self.number, conflicts.unwrap_or_default())
+        let conflicts = (self.conflicts() > 0).then(|| format!("   {}", plural(self.conflicts(), "conflict")));
+        phrase!("The changes of agent {}{}", self.number, conflicts.unwrap_or_default())
     }
 
     fn hints(&self) -> Hints {
@@ -80,7 +80,7 @@ impl Overlay for ProposalDialog {
         self.rows.take_if(|(width, _)| *width != columns);
         let (_, rows) = self.rows.get_or_insert_with(|| {
             let conflict = |text: &String| {
-                wrap::plain(&format!("Conflict in {text}"), theme.error, columns).into_iter().chain([Row::default()])
+                wrap::plain(&phrase!("Conflict in {text}"), theme.error, columns).into_iter().chain([Row::default()])
             };
             (
                 columns,

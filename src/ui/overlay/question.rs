@@ -7,6 +7,7 @@ use ratatui::style::Style;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{SessionCard, SessionCommand};
 use crate::ui::draw::{Canvas, wrap};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 pub struct Question {
@@ -18,12 +19,12 @@ pub struct Question {
 
 impl Question {
     pub fn fork(id: String) -> Box<dyn Overlay> {
-        let text = format!(
+        let text = phrase!(
             "Session {id} is open in another instance, and a session has one writer.\n\n\
              You can go on here in a fork: a new session with the same conversation."
         );
         Box::new(Self {
-            title: "Fork this session?",
+            title: tr("Fork this session?"),
             text,
             hints: &[("y", "fork it")],
             command: SessionCommand::Fork(Some(id)),
@@ -31,14 +32,14 @@ impl Question {
     }
 
     pub fn costly(text: String, command: SessionCommand) -> Box<dyn Overlay> {
-        Box::new(Self { title: "Throw the cache away?", text, hints: &[("y", "go ahead")], command })
+        Box::new(Self { title: tr("Throw the cache away?"), text, hints: &[("y", "go ahead")], command })
     }
 
     pub fn delete(card: &SessionCard) -> Box<dyn Overlay> {
         let text =
-            format!("{}\n\nAll its branches and checkpoints go, for good. Your files stay as they are.", card.title);
+            phrase!("{}\n\nAll its branches and checkpoints go, for good. Your files stay as they are.", card.title);
         let command = SessionCommand::Delete(card.id.clone());
-        Box::new(Self { title: "Delete this session?", text, hints: &[("y", "delete it")], command })
+        Box::new(Self { title: tr("Delete this session?"), text, hints: &[("y", "delete it")], command })
     }
 }
 

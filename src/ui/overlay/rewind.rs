@@ -10,8 +10,8 @@ use super::files::{self, Detail};
 use super::scroller::moved;
 use super::{Hints, Overlay, Response, Scroller};
 use crate::protocol::{Choice, RewindOrder, RewindPreview, Scope, SessionCommand};
-use crate::text::format;
 use crate::ui::draw::{Canvas, Row, Theme, span};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 pub struct RewindDialog {
@@ -51,20 +51,22 @@ impl RewindDialog {
         rows.extend(files::quote(&self.preview.next_request, columns, theme));
         if self.preview.leaves_steps {
             let mark = span(if self.order.summarise { "[x] " } else { "[ ] " }, theme.accent);
-            rows.push(Row::of([mark, Span::raw("Carry a summary of the branch that you leave")]));
+            rows.push(Row::of([mark, Span::raw(tr("Carry a summary of the branch that you leave"))]));
         }
         let jobs = state.running_jobs().count();
-        let warning = || format!("{} still running; what a job writes is not captured", format::plural(jobs, "job"));
+        let warning = || phrase!("{} still running; what a job writes is not captured", plural(jobs, "job"));
         rows.extend((jobs > 0).then(|| Row::text(warning(), theme.warning)));
         rows.push(Row::default());
-        rows.extend((!self.order.choices.is_empty()).then(|| Row::text("You have changed these since", theme.error)));
+        rows.extend(
+            (!self.order.choices.is_empty()).then(|| Row::text(tr("You have changed these since"), theme.error)),
+        );
         rows
     }
 }
 
 impl Overlay for RewindDialog {
     fn title(&self, _: &State) -> String {
-        format!("Rewind to {}?", self.preview.title)
+        phrase!("Rewind to {}?", self.preview.title)
     }
 
     fn hints(&self) -> Hints {
@@ -109,8 +111,8 @@ impl Overlay for RewindDialog {
         }
         for (at, (path, choice)) in self.order.choices.iter().enumerate() {
             let choice = match choice {
-                Choice::KeepMine => span("  keep mine  ", theme.ok),
-                Choice::Overwrite => span("  overwrite  ", theme.error),
+                Choice::KeepMine => span(tr("  keep mine  "), theme.ok),
+                Choice::Overwrite => span(tr("  overwrite  "), theme.error),
             };
             let row = Row::of([choice, Span::raw(files::name(path))]);
             rows.push(if at == self.conflict { row.filled(theme.selected) } else { row });

@@ -13,8 +13,10 @@ use super::selection::Selection;
 use super::transcript::Transcript;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Command, Finding, JobCard, JobChange, JobOrder, JobRun, JobState, Query, RunOutcome};
+use crate::text::width::{pad, pad_start};
 use crate::text::{format, head, one_line};
 use crate::ui::draw::{Canvas, Row, Theme, span, wrap};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "No jobs. Press a and type one, such as: every 30m check the build";
@@ -43,7 +45,7 @@ impl ScheduleView {
 
 impl Overlay for ScheduleView {
     fn title(&self, _: &State) -> String {
-        format!("{}   {}", if self.shows_history { "Past jobs" } else { "Scheduled jobs" }, self.shown().len())
+        format!("{}   {}", if self.shows_history { tr("Past jobs") } else { tr("Scheduled jobs") }, self.shown().len())
     }
 
     fn hints(&self) -> Hints {
@@ -137,7 +139,7 @@ impl Overlay for ScheduleView {
                 Some(next) => span(format!(" {:<16}", format::local_time(*next)), Style::new()),
                 None if card.state == JobState::Active => Span::raw(" ".repeat(17)),
                 None => span(
-                    format!(" {:<16}", card.state.name()),
+                    format!(" {}", pad(tr(card.state.name()), 16)),
                     if card.state.is_current() { theme.warning } else { theme.muted },
                 ),
             };
@@ -146,15 +148,18 @@ impl Overlay for ScheduleView {
             Row::spread(left, std::iter::once(next).chain(figures(card.last.as_ref(), theme)), columns)
         };
         if !cards.is_empty() {
-            let names = format!("{:<16}  {:<11}{:>8}{:>10}", "next run", "last run", "took", "cost");
-            canvas.row(heading, &Row::spread([span("    prompt", theme.muted)], [span(names, theme.muted)], columns));
+            let names =
+                [pad(tr("next run"), 18), pad(tr("last run"), 11), pad_start(tr("took"), 8), pad_start(tr("cost"), 10)]
+                    .concat();
+            canvas
+                .row(heading, &Row::spread([span(tr("    prompt"), theme.muted)], [span(names, theme.muted)], columns));
         }
         self.selection.draw(list, cards.len(), if self.shows_history { NO_HISTORY } else { EMPTY }, canvas, row);
         if let Some(card) = cards.get(self.selection.at) {
-            let next = (!card.next.is_empty()).then(|| format!("Next: {}", format::times(&card.next)));
+            let next = (!card.next.is_empty()).then(|| phrase!("Next: {}", format::times(&card.next)));
             let last =
-                card.last.as_ref().filter(|run| !run.message.is_empty()).map(|run| format!("Last: {}", run.message));
-            let facts = [Some(format!("Runs {}, with {}", card.schedule, card.allowance)), next, last];
+                card.last.as_ref().filter(|run| !run.message.is_empty()).map(|run| phrase!("Last: {}", run.message));
+            let facts = [Some(phrase!("Runs {}, with {}", card.schedule, card.allowance)), next, last];
             let facts =
                 facts.iter().flatten().flat_map(|text| wrap::plain(text, theme.muted, columns).into_iter().take(2));
             let prompt = wrap::plain(head(&card.prompt, 4 * LINE_BYTES), Style::new(), columns);
@@ -173,7 +178,7 @@ struct RunList {
 
 impl Overlay for RunList {
     fn title(&self, _: &State) -> String {
-        format!("The runs of job {}", self.job)
+        phrase!("The runs of job {}", self.job)
     }
 
     fn hints(&self) -> Hints {
@@ -209,7 +214,7 @@ impl Overlay for RunList {
             return Response::Stay;
         };
         match &run.session {
-            Some(id) => Response::Open(Transcript::of_session(format!("Job {}   session {id}", self.job), id.clone())),
+            Some(id) => Response::Open(Transcript::of_session(phrase!("Job {}   session {id}", self.job), id.clone())),
             None => Response::Say("Nothing ran: no instance was open, or the run before was still going"),
         }
     }
@@ -242,7 +247,7 @@ fn figures(run: Option<&JobRun>, theme: &Theme) -> [Span<'static>; 3] {
     let took = run.and_then(|run| run.duration_ms).map(|ms| format::duration(Duration::from_millis(ms.unsigned_abs())));
     let cost = run.and_then(|run| run.spent.cost_text().or(run.spent.unpriced.then(|| "?".to_owned())));
     [
-        span(format!("  {:<11}", run.map(JobRun::standing).unwrap_or_default()), style),
+        span(format!("  {}", pad(tr(&run.map(JobRun::standing).unwrap_or_default()), 11)), style),
         span(format!("{:>8}", took.unwrap_or_default()), theme.muted),
         Span::raw(format!("{:>10}", cost.unwrap_or_default())),
     ]

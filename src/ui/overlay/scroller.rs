@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Rect;
 
 use crate::ui::draw::{Canvas, Row};
+use crate::ui::language::phrase;
 
 #[derive(Default)]
 pub struct Scroller {
@@ -23,7 +24,7 @@ impl Scroller {
 
     /// "1-20 of 85"
     pub fn position(&self) -> String {
-        format!("{}-{} of {}", self.top + 1, (self.top + self.height).min(self.total), self.total)
+        phrase!("{}-{} of {}", self.top + 1, (self.top + self.height).min(self.total), self.total)
     }
 
     pub fn reveal(&mut self, row: usize) {

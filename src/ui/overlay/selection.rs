@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 
 use super::scroller::moved;
 use crate::ui::draw::{Canvas, Row};
+use crate::ui::language::tr;
 
 #[derive(Default)]
 pub struct Selection {
@@ -34,7 +35,7 @@ impl Selection {
         row: impl Fn(usize) -> Row,
     ) {
         let Some(last) = count.checked_sub(1) else {
-            return canvas.row(area, &Row::text(if_empty, canvas.theme.muted));
+            return canvas.row(area, &Row::text(tr(if_empty), canvas.theme.muted));
         };
         (self.at, self.height) = (self.at.min(last), area.height.into());
         // Some rows stay in view on either side of the choice.

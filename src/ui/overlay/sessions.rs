@@ -13,6 +13,7 @@ use super::{Hints, Overlay, Question, Response};
 use crate::protocol::{Command, Finding, Query, SessionCard, SessionCommand};
 use crate::text::{format, one_line, sanitize};
 use crate::ui::draw::{Canvas, Row, Theme, hang, span, wrap};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const LIST_ROWS: u16 = 20;
@@ -62,9 +63,9 @@ impl Overlay for SessionList {
         let place = if self.cards.is_empty() {
             String::new()
         } else {
-            format!("   {} of {}", self.selection.at + 1, self.cards.len())
+            phrase!("   {} of {}", self.selection.at + 1, self.cards.len())
         };
-        if self.words.is_empty() { format!("Sessions{place}") } else { format!("Sessions with {}{place}", self.words) }
+        if self.words.is_empty() { phrase!("Sessions{place}") } else { phrase!("Sessions with {}{place}", self.words) }
     }
 
     fn hints(&self) -> Hints {
@@ -138,9 +139,9 @@ impl Overlay for SessionList {
         let [list, rule, preview] =
             Layout::vertical([Constraint::Length(list_rows), Constraint::Length(1), Constraint::Fill(1)]).areas(area);
         let if_empty = match &self.found_by {
-            None => "Reading the sessions",
-            Some(words) if words.is_empty() => "This folder has no session yet. Press Esc and say something.",
-            Some(_) => "No session has any of these words.",
+            None => tr("Reading the sessions"),
+            Some(words) if words.is_empty() => tr("This folder has no session yet. Press Esc and say something."),
+            Some(_) => tr("No session has any of these words."),
         };
         let row = |at: usize| {
             let card = &self.cards[at];
@@ -149,7 +150,7 @@ impl Overlay for SessionList {
             } else {
                 Span::raw(card.title.clone())
             };
-            let open = span(if card.id == state.session { "  open" } else { "" }, theme.accent);
+            let open = span(if card.id == state.session { tr("  open") } else { "" }, theme.accent);
             let (age, cost) = (
                 format::age(card.updated, now),
                 card.spent.cost_text().unwrap_or_else(|| if card.spent.unpriced { "?" } else { "-" }.to_owned()),
@@ -169,13 +170,13 @@ impl Overlay for SessionList {
 }
 
 fn preview_rows(card: &SessionCard, columns: usize, theme: &Theme) -> Vec<Row> {
-    let (turns, started) = (format::plural(card.turns as usize, "turn"), format::local_time(card.started));
-    let origin = card.origins.last().map(|origin| format!("   forked from {origin}")).unwrap_or_default();
+    let (turns, started) = (plural(card.turns as usize, "turn"), format::local_time(card.started));
+    let origin = card.origins.last().map(|origin| phrase!("   forked from {origin}")).unwrap_or_default();
     let facts = format!("{}   {started}   {}   {turns}{origin}", card.id, card.model);
     let mut rows = vec![Row::text(sanitize(&facts).into_owned(), theme.muted).truncated(columns)];
     let wrapped = |text: &str, style| wrap::plain(text, style, columns.saturating_sub(2));
     match &card.hit {
-        Some(hit) => rows.extend(wrap::plain(&format!("Step {}: {}", hit.entry, hit.excerpt), Style::new(), columns)),
+        Some(hit) => rows.extend(wrap::plain(&phrase!("Step {}: {}", hit.entry, hit.excerpt), Style::new(), columns)),
         None => {
             rows.extend(hang(span("> ", theme.accent), wrapped(&card.last_prompt, theme.title)).into_iter().take(2));
             rows.extend(hang(Span::raw("  "), wrapped(&card.last_answer, Style::new())));

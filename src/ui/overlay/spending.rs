@@ -9,9 +9,11 @@ use ratatui::text::Span;
 use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Finding, Query, Spending, Subtotal, Tally};
-use crate::text::format::{self, count};
+use crate::text::format::count;
+use crate::text::width::pad_start;
 use crate::text::{one_line, width};
 use crate::ui::draw::{Canvas, Row, Theme, span};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const CHARTS: [&str; 4] = ["by request", "by agent", "by model", "by day"];
@@ -36,9 +38,12 @@ fn chart(spending: &Spending, which: usize) -> &[Subtotal] {
 
 impl Overlay for SpendingCharts {
     fn title(&self, state: &State) -> String {
-        let whose = if self.chart == 3 { "in this folder, for 30 days" } else { "in this session" };
-        let date = self.spending.as_ref().map(|it| format!("   list prices of {}", one_line(&it.prices_date)));
-        format!("Cost {whose}{}", if state.profile.demo { "   simulated".to_owned() } else { date.unwrap_or_default() })
+        let whose = if self.chart == 3 { tr("in this folder, for 30 days") } else { tr("in this session") };
+        let date = self.spending.as_ref().map(|it| phrase!("   list prices of {}", one_line(&it.prices_date)));
+        phrase!(
+            "Cost {whose}{}",
+            if state.profile.demo { tr("   simulated").to_owned() } else { date.unwrap_or_default() }
+        )
     }
 
     fn hints(&self) -> Hints {
@@ -77,8 +82,9 @@ impl Overlay for SpendingCharts {
         let (columns, theme, one) = (usize::from(area.width), canvas.theme, Constraint::Length(1));
         let [tabs, captions, list, detail, total] =
             Layout::vertical([one, one, Constraint::Fill(1), one, one]).areas(area);
-        let tab = |(at, name)| span(format!(" {name} "), if at == self.chart { theme.selected } else { theme.muted });
-        canvas.row(tabs, &Row::of(CHARTS.iter().enumerate().map(tab)));
+        let tab =
+            |(at, name)| span(format!(" {} ", tr(name)), if at == self.chart { theme.selected } else { theme.muted });
+        canvas.row(tabs, &Row::of(CHARTS.into_iter().enumerate().map(tab)));
 
         let (subtotals, mut sum) = (chart(spending, self.chart), Tally::default());
         subtotals.iter().for_each(|subtotal| sum.add(&subtotal.spent));
@@ -92,8 +98,10 @@ impl Overlay for SpendingCharts {
         let widest = subtotals.iter().map(|it| width::width(&it.name)).max().unwrap_or(0);
         let name_columns = widest.min(NAME_COLUMNS).min(columns.saturating_sub(FIGURE_COLUMNS + 8));
         let bar_columns = columns.saturating_sub(name_columns + FIGURE_COLUMNS + 2);
-        let heading = format!("{:>8}{:>7}{:>8}{:>14}", "prompt", "cache", "output", "cost");
-        let unit = format!("{:name_columns$} {}", "", if by_money { "" } else { "bars show tokens" });
+        let heading = [(tr("prompt"), 8), (tr("cache"), 7), (tr("output"), 8), (tr("cost"), 14)]
+            .map(|(name, columns)| pad_start(name, columns))
+            .concat();
+        let unit = format!("{:name_columns$} {}", "", if by_money { "" } else { tr("bars show tokens") });
         canvas.row(captions, &Row::spread([span(unit, theme.muted)], [span(heading, theme.muted)], columns));
 
         let row = |at: usize| {
@@ -112,10 +120,10 @@ impl Overlay for SpendingCharts {
         self.selection.draw(list, subtotals.len(), "Nothing has been spent here yet.", canvas, row);
         if let Some(chosen) = subtotals.get(self.selection.at) {
             canvas.row(detail, &Row::text(breakdown(chosen), theme.muted).truncated(columns));
-            let requests = format::plural(subtotals.iter().map(|it| it.requests).sum(), "request");
+            let requests = plural(subtotals.iter().map(|it| it.requests).sum(), "request");
             canvas.row(
                 total,
-                &Row::spread([span(format!("Total of {requests}"), theme.title)], figures(&sum, theme), columns),
+                &Row::spread([span(phrase!("Total of {requests}"), theme.title)], figures(&sum, theme), columns),
             );
         }
     }
@@ -135,6 +143,6 @@ fn breakdown(subtotal: &Subtotal) -> String {
     let [input, cached, written, output, thinking] =
         [usage.input, usage.cache_read, usage.cache_write, usage.output, usage.reasoning].map(count);
     let saved: String =
-        subtotal.spent.saved.iter().filter(|money| money.pico > 0).map(|money| format!("  saved {money}")).collect();
-    format!("in {input}  cached {cached}  written {written}  out {output}  of it thinking {thinking}{saved}")
+        subtotal.spent.saved.iter().filter(|money| money.pico > 0).map(|money| phrase!("  saved {money}")).collect();
+    phrase!("in {input}  cached {cached}  written {written}  out {output}  of it thinking {thinking}{saved}")
 }

@@ -13,6 +13,7 @@ use super::{Hints, Overlay, Response};
 use crate::protocol::{Event, Finding, Opened, Query, Trail};
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, Row, Theme, span};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 use crate::ui::team::{Member, Watched};
 
@@ -34,7 +35,7 @@ impl Transcript {
         let trail = Trail::Agent { session: record.session.clone(), number: record.number };
         Box::new(Self {
             is_read: record.state.is_live(),
-            ..Self::new(format!("Agent {}   {}", record.number, record.task), trail)
+            ..Self::new(phrase!("Agent {}   {}", record.number, record.task), trail)
         })
     }
 
@@ -107,7 +108,7 @@ impl Overlay for Transcript {
         let mut footer = Vec::new();
         if let Some(member) = member {
             let [time, context] = member.figures(now);
-            let figures = if context.is_empty() { context } else { format!("{time}   context {context}") };
+            let figures = if context.is_empty() { context } else { phrase!("{time}   context {context}") };
             footer = vec![
                 Row::default(),
                 Row::spread([member.standing(state, theme)], [span(figures, theme.muted)], area.width.into()),
@@ -117,7 +118,7 @@ impl Overlay for Transcript {
         let other = watched.as_mut().map(|watched| watched.read(now));
         let waiting = other.iter().flat_map(|other| &other.waiting);
         footer.extend(
-            waiting.map(|message| Row::of([span("next step: ", theme.accent), one_line(&message.text).into()])),
+            waiting.map(|message| Row::of([span(tr("next step: "), theme.accent), one_line(&message.text).into()])),
         );
         let [body, below] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(footer.len() as u16)]).areas(area);
@@ -127,9 +128,8 @@ impl Overlay for Transcript {
                 self.moves.drain(..).for_each(|key| go(other, key, theme));
                 other.chat.draw(body, canvas);
             }
-            None => {
-                canvas.row(body, &Row::text(if self.is_read { "Nothing is recorded here." } else { "" }, theme.muted))
-            }
+            None => canvas
+                .row(body, &Row::text(if self.is_read { tr("Nothing is recorded here.") } else { "" }, theme.muted)),
         }
     }
 }

@@ -11,7 +11,9 @@ use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, EntryId, Finding, ItemKind, Query, Reshape, SessionCommand, Usage, Xray, XrayItem};
 use crate::text::format::count;
+use crate::text::width::pad;
 use crate::ui::draw::{Canvas, Row, Theme, span};
+use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const BAR_COLUMNS: usize = 10;
@@ -73,20 +75,20 @@ impl XrayView {
         let (freed, after) = (count(sum(xray.items.get(first..=last))), sum(xray.items.get(last + 1..xray.cached)));
         let action = match (self.mark, xray.items[at].whole_tokens) {
             _ if xray.items[at].entry.is_none() => return String::new(),
-            (Some(_), _) => format!("s sums up {freed} tokens"),
+            (Some(_), _) => phrase!("s sums up {freed} tokens"),
             (None, Some(whole)) => {
-                format!("r brings back about {}, d frees {freed}", count(whole.saturating_sub(xray.items[at].tokens)))
+                phrase!("r brings back about {}, d frees {freed}", count(whole.saturating_sub(xray.items[at].tokens)))
             }
-            (None, None) => format!("d frees {freed} tokens"),
+            (None, None) => phrase!("d frees {freed} tokens"),
         };
         let extra = xray.price.map(|price| {
             let [cold, warm] = [(after, 0), (0, after)]
                 .map(|(cache_write, cache_read)| price.of(&Usage { cache_write, cache_read, ..Usage::default() }));
-            format!(", {} once", crate::protocol::Money { pico: cold.pico.saturating_sub(warm.pico), ..cold })
+            phrase!(", {} once", crate::protocol::Money { pico: cold.pico.saturating_sub(warm.pico), ..cold })
         });
         match after {
-            0 => format!("{action}, and costs no cache"),
-            _ => format!("{action}, and costs {} of cache{}", count(after), extra.unwrap_or_default()),
+            0 => phrase!("{action}, and costs no cache"),
+            _ => phrase!("{action}, and costs {} of cache{}", count(after), extra.unwrap_or_default()),
         }
     }
 
@@ -100,15 +102,15 @@ impl XrayView {
         let cache = span(format!("{} ", if at < xray.cached { theme.glyphs.vertical } else { " " }), theme.ok);
         let id = span(format!("{:>4} ", item.entry.map(String::from).unwrap_or_default()), theme.muted);
         let tags = [
-            (self.mark == Some(at)).then(|| span(" from here", theme.warning)),
-            item.pinned.then(|| span(" pinned", theme.accent)),
-            item.whole_tokens.map(|whole| span(format!(" was {}", count(whole)), theme.muted)),
-            (at + 1 == xray.cached).then(|| span(" cache ends", theme.ok)),
+            (self.mark == Some(at)).then(|| span(tr(" from here"), theme.warning)),
+            item.pinned.then(|| span(tr(" pinned"), theme.accent)),
+            item.whole_tokens.map(|whole| span(phrase!(" was {}", count(whole)), theme.muted)),
+            (at + 1 == xray.cached).then(|| span(tr(" cache ends"), theme.ok)),
         ];
         let bar = theme.glyphs.levels[4].repeat((item.tokens * BAR_COLUMNS as u64 / largest.max(1)) as usize);
         let size = [Span::raw(format!(" {:>5} ", count(item.tokens))), span(format!("{bar:<BAR_COLUMNS$}"), style)];
         Row::spread(
-            [cache, id, span(format!("{:<8}", item.kind.name()), style), Span::raw(item.title.clone())],
+            [cache, id, span(pad(tr(item.kind.name()), 8), style), Span::raw(item.title.clone())],
             tags.into_iter().flatten().chain(size),
             columns,
         )
@@ -118,18 +120,18 @@ impl XrayView {
 impl Overlay for XrayView {
     fn title(&self, state: &State) -> String {
         if let Some(doing) = crate::ui::status::doing(state) {
-            return format!("Context   {doing}; Esc stops it");
+            return phrase!("Context   {doing}; Esc stops it");
         }
         let tokens = |items: &[XrayItem]| count(items.iter().map(|item| item.tokens).sum());
         let figures = self.xray.as_ref().map(|it| {
-            format!(
+            phrase!(
                 "   {} of {}, {} likely cached",
                 tokens(&it.items),
                 count(state.profile.context_window),
                 tokens(&it.items[..it.cached])
             )
         });
-        format!("Context{}", figures.unwrap_or_default())
+        phrase!("Context{}", figures.unwrap_or_default())
     }
 
     fn hints(&self) -> Hints {
@@ -191,7 +193,7 @@ impl Overlay for XrayView {
         };
         let at = self.order[row];
         match key.code {
-            KeyCode::Enter => Response::Open(Page::text(xray.items[at].kind.name(), xray.items[at].text.clone())),
+            KeyCode::Enter => Response::Open(Page::text(tr(xray.items[at].kind.name()), xray.items[at].text.clone())),
             KeyCode::Char('x') => Response::Open(Page::asking(Query::Request)),
             KeyCode::Char('u') => Response::Send(Command::Session(SessionCommand::Reshape(Reshape::Undo))),
             KeyCode::Char(letter @ ('p' | 'd' | 'r' | 'e' | 's')) => self.act(&xray, at, letter),
@@ -219,6 +221,6 @@ impl Overlay for XrayView {
         }
         xray.undoable
             .iter()
-            .for_each(|what| canvas.row(undo, &Row::text(format!("u undoes: {what}"), theme.muted).truncated(columns)));
+            .for_each(|what| canvas.row(undo, &Row::text(phrase!("u undoes: {what}"), theme.muted).truncated(columns)));
     }
 }

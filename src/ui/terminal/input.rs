@@ -1,11 +1,14 @@
 //! Reads the terminal on a thread of its own, and recognises a paste that came without its markers.
 
 use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
+
+use super::background::Reply;
 
 /// crossterm does not look at all when given zero.
 const ALREADY_THERE: Duration = Duration::from_micros(60);
@@ -20,16 +23,27 @@ pub enum Input {
     Key(KeyEvent),
     Paste(String),
     Mouse(MouseEvent),
+    Focus(bool),
+    Background { is_light: bool },
+}
+
+/// Held while reading, and by whoever lends the terminal to another program.
+static KEYBOARD: Mutex<()> = Mutex::new(());
+
+pub(super) fn hold_keyboard() -> MutexGuard<'static, ()> {
+    KEYBOARD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The channel closes when the terminal does.
 pub fn spawn_reader() -> io::Result<UnboundedReceiver<Vec<Input>>> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::Builder::new().name("input".into()).spawn(move || {
-        let mut pasted_at: Option<Instant> = None;
-        while let Ok((began, burst)) = read_burst() {
-            let (inputs, was_paste) =
+        let (mut pasted_at, mut reply) = (None::<Instant>, Reply::default());
+        while let Ok((began, mut burst)) = read_burst() {
+            let background = reply.take_from(&mut burst).map(|is_light| Input::Background { is_light });
+            let (mut inputs, was_paste) =
                 interpret(burst, pasted_at.is_some_and(|at| began.duration_since(at) < PASTE_GAP));
+            inputs.extend(background);
             pasted_at = was_paste.then(Instant::now);
             if sender.send(inputs).is_err() {
                 break;
@@ -40,7 +54,7 @@ pub fn spawn_reader() -> io::Result<UnboundedReceiver<Vec<Input>>> {
 }
 
 fn read_burst() -> io::Result<(Instant, Vec<Event>)> {
-    let waiting_bytes = wait_for_input()?;
+    let (waiting_bytes, _keyboard) = wait_for_input()?;
     let mut burst = vec![event::read()?];
     let began = Instant::now();
     // tmux and SSH can deliver Esc Esc in one piece, which crossterm reads as a single key.
@@ -57,18 +71,21 @@ fn read_burst() -> io::Result<(Instant, Vec<Event>)> {
 }
 
 /// Returns the number of bytes that have arrived, or 0 if crossterm has read them already.
-fn wait_for_input() -> io::Result<u64> {
+fn wait_for_input() -> io::Result<(u64, MutexGuard<'static, ()>)> {
     let input = io::stdin();
     // On a busy machine crossterm's time can run out before it looks at what it holds, so one no is not enough.
     for patience in [Some(&LOOK_AGAIN); 4].into_iter().chain([None]) {
+        let keyboard = hold_keyboard();
         if event::poll(ALREADY_THERE)? {
-            return Ok(0);
+            return Ok((0, keyboard));
         }
+        drop(keyboard);
         if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::IN)], patience))? > 0 {
             break;
         }
     }
-    Ok(rustix::io::ioctl_fionread(&input)?)
+    let keyboard = hold_keyboard();
+    Ok((rustix::io::ioctl_fionread(&input)?, keyboard))
 }
 
 /// Nobody types on after Enter within a millisecond, so a burst with text after an Enter is a paste.
@@ -80,7 +97,9 @@ fn interpret(burst: Vec<Event>, continues_paste: bool) -> (Vec<Input>, bool) {
         Event::Key(key) => (key.kind != KeyEventKind::Release).then_some(Input::Key(key)),
         Event::Paste(text) => Some(Input::Paste(text)),
         Event::Mouse(mouse) => Some(Input::Mouse(mouse)),
-        Event::Resize(..) | Event::FocusGained | Event::FocusLost => None,
+        Event::FocusGained => Some(Input::Focus(true)),
+        Event::FocusLost => Some(Input::Focus(false)),
+        Event::Resize(..) => None,
     });
     (is_paste.then_some(Input::Paste(text)).into_iter().chain(rest).collect(), is_paste)
 }

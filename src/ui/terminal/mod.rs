@@ -1,5 +1,6 @@
 //! The terminal device: its modes, its input and its output.
 
+mod background;
 mod input;
 mod modes;
 mod screen;

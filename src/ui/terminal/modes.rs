@@ -1,19 +1,23 @@
 //! Takes the terminal over and gives it back. One routine restores it on quit, panic, signal and suspend.
 
 use std::io::{self, Write};
+use std::process::{Command, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
 
-/// Alternate screen, no wrapping, bracketed paste, and kitty's unambiguous keys.
+use super::background;
+use super::input::hold_keyboard;
+
+/// Alternate screen, no wrapping, bracketed paste, focus reports, and kitty's unambiguous keys.
 /// A terminal ignores what it lacks, so start-up waits for no answer.
-const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[>1u";
-const LEAVE: &str = "\x1b[?2026l\x1b[<u\x1b[?2004l\x1b[?7h\x1b[0m\x1b[?25h\x1b[?1049l";
-/// Buttons and the wheel only: motion reports would wake us for nothing.
-const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
-const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>1u";
+const LEAVE: &str = "\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[0m\x1b[?25h\x1b[?1049l";
+/// Buttons, drags and the wheel only: other motion would wake us for nothing.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
 
 /// Printing a panic at once would put it on a screen that is about to vanish.
 static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -53,6 +57,23 @@ impl Modes {
             Suspender::Signal => kill_process(getpid(), Signal::STOP)?,
         }
         self.apply()
+    }
+
+    pub fn ask_for_background(&self) -> io::Result<()> {
+        send(&[background::QUESTION])
+    }
+
+    /// Runs an editor or a pager in the foreground.
+    pub fn lend(&self, program: &mut Command) -> io::Result<ExitStatus> {
+        let (_keyboard, input) = (hold_keyboard(), io::stdin());
+        restore();
+        // It shares our process group, so a Ctrl+C that is meant for it would end us too.
+        let (usual, mut quiet) = (tcgetattr(&input)?, tcgetattr(&input)?);
+        quiet.local_modes.remove(LocalModes::ISIG);
+        tcsetattr(&input, OptionalActions::Now, &quiet)?;
+        let status = program.status();
+        tcsetattr(&input, OptionalActions::Now, &usual)?;
+        self.apply().and(status)
     }
 
     fn apply(&self) -> io::Result<()> {

@@ -48,6 +48,10 @@ impl Screen {
         (self.next, self.shown, self.stale) = (Buffer::empty(area), Buffer::empty(area), true);
     }
 
+    pub fn shown(&self) -> &Buffer {
+        &self.shown
+    }
+
     /// `paint` fills a blank buffer and says where the caret is.
     pub fn draw(&mut self, paint: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
         self.next.reset();

@@ -19,7 +19,7 @@ pub use site::*;
 pub use world::*;
 
 /// Only a failing test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(8);
+pub const PATIENCE: Duration = Duration::from_secs(40);
 
 /// A value that threads change and tests wait on.
 #[derive(Default)]

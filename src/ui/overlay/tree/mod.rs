@@ -18,8 +18,8 @@ use super::{Hints, Overlay, Page, Response, Scroller};
 use crate::protocol::{
     Command, Destination, Finding, Label, Node, NodeKind, Outline, Query, RewindOrder, SessionCommand,
 };
-use crate::text::format;
 use crate::ui::draw::{Canvas, Row};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const SIDE_BY_SIDE_FROM_COLUMNS: u16 = 110;
@@ -54,14 +54,14 @@ enum Purpose {
 
 impl Overlay for TreeView {
     fn title(&self, state: &State) -> String {
-        let Some(walk) = &self.0 else { return "Session tree".to_owned() };
+        let Some(walk) = &self.0 else { return tr("Session tree").to_owned() };
         let shown = match walk.typing {
-            Some((Purpose::Search(_), _)) => format!("{} found", walk.lines.len()),
-            _ if walk.every_step => "every step".to_owned(),
-            _ => "by turn".to_owned(),
+            Some((Purpose::Search(_), _)) => phrase!("{} found", walk.lines.len()),
+            _ if walk.every_step => tr("every step").to_owned(),
+            _ => tr("by turn").to_owned(),
         };
-        let simulated = if state.profile.demo { "   simulated costs" } else { "" };
-        format!("Session tree   {}   {shown}{simulated}", format::plural(walk.outline.nodes.len(), "step"))
+        let simulated = if state.profile.demo { tr("   simulated costs") } else { "" };
+        phrase!("Session tree   {}   {shown}{simulated}", plural(walk.outline.nodes.len(), "step"))
     }
 
     fn hints(&self) -> Hints {
@@ -279,7 +279,8 @@ impl Walk {
                 rows::Marks { on_branch: self.shape.on_branch[line.node], marked: self.marked == Some(line.node) };
             rows::line(&self.outline, line, marks, list.width.into(), theme)
         };
-        let if_empty = if self.typing.is_some() { "No step has these words." } else { "Nothing has been said yet." };
+        let if_empty =
+            if self.typing.is_some() { tr("No step has these words.") } else { tr("Nothing has been said yet.") };
         self.selection.draw(list, self.lines.len(), if_empty, canvas, row);
 
         let Some(line) = self.lines.get(self.selection.at) else { return };

@@ -7,6 +7,7 @@ use super::layout::{Line, upwards};
 use crate::protocol::{Finding, NodeKind, Outline};
 use crate::text::{format, head};
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
+use crate::ui::language::{phrase, plural, tr};
 use crate::ui::markdown;
 use crate::ui::overlay::files::{self, Detail};
 
@@ -23,8 +24,8 @@ pub struct Marks {
 }
 
 pub fn captions(columns: usize, theme: &Theme) -> Row {
-    let figures = (columns >= FIGURES_FROM_COLUMNS).then(|| span("cost context", theme.muted));
-    Row::spread([span("step", theme.muted)], figures, columns)
+    let figures = (columns >= FIGURES_FROM_COLUMNS).then(|| span(tr("cost context"), theme.muted));
+    Row::spread([span(tr("step"), theme.muted)], figures, columns)
 }
 
 pub fn line(outline: &Outline, line: &Line, marks: Marks, columns: usize, theme: &Theme) -> Row {
@@ -50,12 +51,11 @@ pub fn line(outline: &Outline, line: &Line, marks: Marks, columns: usize, theme:
     left.push(span(node.title.clone(), lit(style)));
 
     let tags = [
-        (line.folded > 0).then(|| span(format!(" +{} folded", line.folded), theme.running)),
+        (line.folded > 0).then(|| span(phrase!(" +{} folded", line.folded), theme.running)),
         node.ending.map(|ending| span(format!(" {ending}"), theme.warning)),
-        marks.marked.then(|| span(" marked", theme.warning)),
-        (outline.here == Some(line.node)).then(|| span(" here", theme.ok.bold())),
-        (!line.files.is_empty())
-            .then(|| span(format!(" {}", format::plural(line.files.len(), "file")), lit(theme.tool))),
+        marks.marked.then(|| span(tr(" marked"), theme.warning)),
+        (outline.here == Some(line.node)).then(|| span(tr(" here"), theme.ok.bold())),
+        (!line.files.is_empty()).then(|| span(format!(" {}", plural(line.files.len(), "file")), lit(theme.tool))),
     ];
     let figures = [
         span(format!(" {:>8}", line.spent.cost_text().unwrap_or_default()), lit(Style::new())),
@@ -100,14 +100,14 @@ pub fn preview(outline: &Outline, line: &Line, finding: Option<&Finding>, column
     rows.extend(hang(Span::raw("  "), clipped(step)));
     if !line.files.is_empty() {
         let names = format::some_of(line.files.iter().map(|path| files::name(path)), NAMES_SHOWN);
-        rows.extend(hang(Span::raw("  "), wrap::plain(&format!("Changed {names}"), theme.tool, room)));
+        rows.extend(hang(Span::raw("  "), wrap::plain(&phrase!("Changed {names}"), theme.tool, room)));
     }
 
     if let Some(Finding::Preview(preview)) =
         finding.filter(|it| matches!(it, Finding::Preview(it) if !it.plan.is_empty()))
     {
-        rows.extend([Row::default(), Row::text("A rewind to here would", theme.heading)]);
-        let conflict = |path| Row::of([span("conflict ", theme.error), Span::raw(files::name(path))]);
+        rows.extend([Row::default(), Row::text(tr("A rewind to here would"), theme.heading)]);
+        let conflict = |path| Row::of([span(tr("conflict "), theme.error), Span::raw(files::name(path))]);
         rows.extend(preview.plan.conflicts.iter().take(NAMES_SHOWN).map(|path| conflict(path)));
         rows.extend(files::plan(&preview.plan, Detail::BRIEF, columns, theme));
     }

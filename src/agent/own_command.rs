@@ -1,0 +1,31 @@
+//! `!command`: the user runs something without the model, which sees the output with the next message.
+
+use anyhow::{Result, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::Agent;
+use super::pipeline::Pipeline;
+use crate::process::Confinement;
+use crate::protocol::{CallId, Event, Note, PermissionMode, Role};
+use crate::tools::command;
+
+const TIMEOUT_SECONDS: f64 = 600.0;
+
+impl Agent {
+    /// Nobody is asked. What it changes counts as the user's own edit, so a rewind asks before overwriting it.
+    pub async fn run_own_command(&mut self, line: &str, cancel: &CancellationToken) -> Result<String> {
+        ensure!(!line.is_empty(), "give a command, as in !git status");
+        ensure!(self.controls.gate().role() == Role::Owner, "this role cannot run commands");
+        ensure!(
+            self.controls.mode() != PermissionMode::Plan,
+            "plan mode runs no command of yours; Shift+Tab leaves it"
+        );
+        self.services.events.send(Event::Chore(Some("running your command"))).await;
+        let parent = self.as_parent();
+        let run = Pipeline::new(&parent, cancel).run_of(&CallId("user".to_owned()), Confinement::Workspace);
+        let output = self.workshop.fit(command(line, TIMEOUT_SECONDS).run(run).await?).text;
+        let shown = self.workshop.secrets.redact(&format!("$ {line}\n{}", output.trim_end())).into_owned();
+        self.hook_context.push(Note::quoting(Note::HOOK, &format!("The user ran:\n{shown}")).text);
+        Ok(shown)
+    }
+}
