@@ -9,6 +9,7 @@ mod cost;
 mod extension;
 mod hooks;
 mod knowledge;
+mod platform;
 mod policy;
 mod process;
 mod protocol;

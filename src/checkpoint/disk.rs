@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{FileType, Mode, OFlags, Stat};
-use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Places;
+use crate::platform::{self, Errno, FileType, Mode, OFlags, Stat};
 use crate::policy::{Resolver, Zone};
 use crate::protocol::{ContentId, FileState, RawPath, Skip};
 
@@ -76,7 +75,7 @@ impl Area {
         let read = || -> io::Result<Vec<u8>> {
             // It may have become a link or a pipe since it was listed.
             let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-            let file = File::from(rustix::fs::open(full, flags, Mode::empty())?);
+            let file = File::from(platform::open(full, flags, Mode::empty())?);
             let mut bytes = Vec::with_capacity(stamp.size() as usize + 1);
             file.take(self.max_file_bytes + 1).read_to_end(&mut bytes).map(|_| bytes)
         };
@@ -121,7 +120,7 @@ impl From<Stat> for Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> Result<Self, Errno> {
-        rustix::fs::lstat(path).map(Self::from)
+        platform::lstat(path).map(Self::from)
     }
 
     pub fn inode(&self) -> u64 {

@@ -2,13 +2,13 @@
 
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::disk::Area;
 use super::store::Store;
+use crate::platform::{self, MetadataExt, OpenOptionsExt, PermissionsExt};
 use crate::protocol::{FileChange, FileState, RawPath};
 
 const DRAFT_NAME: &str = ".deepthink-rewind";
@@ -74,14 +74,14 @@ fn create(full: &Path, state: &FileState, store: &Store) -> Result<()> {
     let draft = draft_beside(full);
     match state {
         FileState::Folder { .. } if !is_folder(full) => return Ok(fs::create_dir(full)?),
-        FileState::Link(target) => std::os::unix::fs::symlink(target, &draft)?,
+        FileState::Link(target) => platform::symlink(target, &draft)?,
         FileState::File { content, mode } => {
             let bytes = store.get(*content)?.context("its saved content is gone")?;
             let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
             file.write_all(&bytes)?;
             if let Ok(old) = fs::symlink_metadata(full) {
                 // Only root can give a file away, and only root needs to.
-                let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
+                let _ = platform::fchown(&file, Some(old.uid()), Some(old.gid()));
             }
             file.set_permissions(Permissions::from_mode(*mode))?;
         }

@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
 use anyhow::Result;
-use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::disk::{Area, Stamp};
 use super::ignores::{self, Ignores};
 use super::store::{Packed, Store};
 use super::survey::{Listing, Record, Revision, Survey};
+use crate::platform::{self, AtFlags, Mode, OFlags};
 use crate::protocol::{FileState, RawPath, Skip};
 use crate::session::now;
 
@@ -56,12 +56,12 @@ impl Scan<'_> {
         let entries: usize = parts.iter().map(|(.., records)| records.len() + 1).sum();
         let is_stale = |(folder, listing, records): &(&RawPath, &Listing, &[Record])| {
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            let Ok(open) = rustix::fs::open(self.area.root.join(folder), flags, Mode::empty()) else { return true };
+            let Ok(open) = platform::open(self.area.root.join(folder), flags, Mode::empty()) else { return true };
             let is_same = |record: &Record| {
-                let stat = rustix::fs::statat(open.as_fd(), &*record.name, AtFlags::SYMLINK_NOFOLLOW);
+                let stat = platform::statat(open.as_fd(), &*record.name, AtFlags::SYMLINK_NOFOLLOW);
                 record.settled && stat.is_ok_and(|stat| record.stamp.matches(&stat.into()))
             };
-            let has_same_names = listing.settled && rustix::fs::fstat(&open).is_ok_and(|it| listing.stamp == it.into());
+            let has_same_names = listing.settled && platform::fstat(&open).is_ok_and(|it| listing.stamp == it.into());
             !(has_same_names && records.iter().all(is_same))
         };
         let stale = in_parallel(&parts, entries / ENTRIES_PER_THREAD, is_stale);
@@ -140,7 +140,7 @@ impl Scan<'_> {
             let stamp = match Stamp::of(&path) {
                 _ if !is_git && !self.area.contains(&path) => continue,
                 Ok(stamp) => stamp,
-                Err(rustix::io::Errno::NOENT) => continue,
+                Err(platform::Errno::NOENT) => continue,
                 Err(_) => return blind(Skip::Unreadable),
             };
             let unchanged = old.and_then(|old| old.find(&name)).filter(|old| old.settled && old.stamp == stamp);

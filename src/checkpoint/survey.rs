@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::Stamp;
 use super::store::Store;
+use crate::platform::{OsStrExt, OsStringExt};
 use crate::protocol::{ContentId, FileChange, FileState, RawPath, Skip};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -14,6 +13,7 @@ use super::pending::Pending;
 use super::scan::Scan;
 use super::survey::{Revision, Survey};
 use crate::config::files::DRAFT_PREFIX;
+use crate::platform::MetadataExt;
 use crate::protocol::{Body, CallId, EntryId, FileChange, FileChanges, FileState, RawPath, Skip};
 use crate::session::{SessionLog, now};
 use crate::text::format;

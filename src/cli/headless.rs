@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::arguments::OutputFormat;
 use super::report::Report;
 use super::{Exit, tell};
 use crate::config::Settings;
+use crate::platform::{PollFd, PollFlags, Timespec, poll};
 use crate::process::signals::Termination;
 use crate::protocol::{Command, Delivery, Event, FrontEnd, Outgoing, TurnEnd};
 use crate::text::{encoding, format};

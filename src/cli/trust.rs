@@ -4,12 +4,12 @@ use std::io;
 
 use anyhow::Result;
 use crossterm::event::KeyCode;
-use rustix::termios::{QueueSelector, tcflush};
 
 use super::ask::read_keys;
 use super::tell;
 use crate::config::trust::Offer;
 use crate::config::{Places, Sources};
+use crate::platform::{QueueSelector, tcflush};
 use crate::text::reveal;
 use crate::worker::Audience;
 

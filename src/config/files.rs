@@ -2,11 +2,11 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::platform::{DirBuilderExt, OpenOptionsExt};
 use crate::text::{encoding, format};
 
 const MAX_BYTES: u64 = 1 << 20;

@@ -1,11 +1,11 @@
 //! Where things are stored. Nothing is ever put in the user's project.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::Environment;
+use crate::platform::OsStrExt;
 
 #[derive(Clone, Debug)]
 pub struct Places {

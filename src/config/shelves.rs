@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::Places;
+use crate::platform::MetadataExt;
 
 const DEEPEST: usize = 5;
 const MOST_FILES: usize = 5000;

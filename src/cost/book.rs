@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::local_day;
 use crate::config::{Places, files};
+use crate::platform::FileExt;
 use crate::protocol::{Basis, RequestRecord, Tally};
 
 const FORMAT_VERSION: u32 = 1;

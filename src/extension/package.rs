@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::plugins::{MANIFESTS, Plugin, inside};
 use crate::config::{Places, files, servers};
+use crate::platform;
 use crate::text::format;
 
 const FORMAT_VERSION: u32 = 1;
@@ -230,7 +231,7 @@ fn copy_tree(root: &Path, copy: &Path) -> Result<(String, Vec<String>)> {
                 && entry.path().canonicalize().is_ok_and(|it| it.starts_with(&real_root))
         };
         match fs::read_link(entry.path()).ok().filter(stays) {
-            Some(target) => std::os::unix::fs::symlink(target, copy.join(path))?,
+            Some(target) => platform::symlink(target, copy.join(path))?,
             None if kind.is_dir() => fs::create_dir_all(copy.join(path))?,
             None if kind.is_file() => {
                 fs::copy(entry.path(), copy.join(path))?;

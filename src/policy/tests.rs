@@ -1,6 +1,7 @@
 use PermissionMode::{AcceptEdits, Ask, Auto, Plan};
 
 use super::*;
+use crate::platform;
 
 fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (Gate, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
@@ -14,7 +15,7 @@ fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (Gate, tempfile::Te
     std::fs::create_dir_all(root.join("shop/src")).unwrap();
     ["other", "shop/.env", "shop/src/a.rs"].iter().for_each(|name| std::fs::write(root.join(name), "").unwrap());
     for (link, to) in [("shop/link-out", "other"), ("shop/link-env", "shop/.env"), ("shop/dangling", "not-yet")] {
-        std::os::unix::fs::symlink(root.join(to), root.join(link)).unwrap();
+        platform::symlink(root.join(to), root.join(link)).unwrap();
     }
     let mut gate = Gate::bare(&places, mode, Role::Owner);
     for (kind, text) in rules {

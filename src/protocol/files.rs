@@ -3,13 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::ops::Deref;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{CallId, is_default};
+use crate::platform::{OsStrExt, OsStringExt};
 
 /// The files that one step changed. For a call, it comes just before the result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

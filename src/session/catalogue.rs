@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -14,6 +13,7 @@ use super::log::id_of;
 use super::records::{Record, Records};
 use super::{card, path_of, store};
 use crate::config::Places;
+use crate::platform::MetadataExt;
 use crate::protocol::{Body, Entry, SearchHit, SessionCard};
 use crate::text::{one_line, terms};
 

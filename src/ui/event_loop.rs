@@ -4,7 +4,6 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, Receiver};
 
 use super::app::App;
@@ -18,9 +17,10 @@ use super::status::SPINNER_INTERVAL;
 use super::terminal::{Modes, Screen, Suspender, spawn_reader};
 use super::{keys, language, view};
 use crate::config::{Colours, Settings};
+use crate::platform::{self, SignalKind, signal};
 use crate::protocol::{Delivery, Event, FrontEnd};
 
-const FRAME_INTERVAL: Duration = Duration::from_millis(33);
+const FRAME_INTERVAL: Duration = Duration::from_millis(40);
 /// Longer than this spent on events would show as a late key.
 const DRAIN_BUDGET: Duration = Duration::from_millis(8);
 const ASKING: &str = "a question is waiting";
@@ -111,7 +111,7 @@ pub(super) struct Ui<'a> {
 impl Ui<'_> {
     async fn serve(&mut self) -> Result<()> {
         let (mut inputs, mut suspension) =
-            (spawn_reader()?, signal(SignalKind::from_raw(rustix::process::Signal::TSTP.as_raw()))?);
+            (spawn_reader()?, signal(SignalKind::from_raw(platform::Signal::TSTP.as_raw()))?);
         let mut resizes = signal(SignalKind::window_change())?;
         let (highlight_sender, mut highlights) = mpsc::unbounded_channel();
         let mut highlighter = Highlighter::new(highlight_sender);

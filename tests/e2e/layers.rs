@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::support::files_under;
 
 const ROWS: &[&[&str]] = &[
+    &["platform"],
     &["protocol"],
     &["text"],
     &["process", "config"],
@@ -18,7 +19,7 @@ const ROWS: &[&[&str]] = &[
     &["ui"],
     &["cli"],
 ];
-const KNOWN_TO_UI: &[&str] = &["protocol", "text", "config"];
+const KNOWN_TO_UI: &[&str] = &["platform", "protocol", "text", "config"];
 
 #[test]
 fn a_module_imports_only_from_the_rows_above_it() {
@@ -35,6 +36,8 @@ fn a_module_imports_only_from_the_rows_above_it() {
                 assert!(name == module || allowed.contains(&name), "{} imports {name}", path.display());
             }
         }
+        let uses_unix = ["os::unix", "rustix::", "libc::", "signal::unix"].iter().any(|name| text.contains(name));
+        assert!(!uses_unix || ["platform", "process"].contains(&module), "{} goes round `platform`", path.display());
         assert!(
             text.starts_with("//!") || path.ends_with("tests.rs"),
             "{} does not say what it is for",

@@ -6,9 +6,9 @@ use std::process::{ChildStdout, Stdio};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::bert::{Bert, WEIGHTS, json_in};
+use crate::platform::{PollFd, PollFlags, Timespec, poll};
 use crate::process::helper::{self, Helper};
 use crate::process::lock;
 

@@ -6,13 +6,13 @@ mod markdown;
 
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use pulldown_cmark::Options;
 
 use super::{SessionLog, card};
+use crate::platform::OpenOptionsExt;
 use crate::protocol::{Body, ExportFormat, Note, ToolCall, TurnEnd};
 use crate::text::{format, one_line};
 

@@ -2,7 +2,6 @@
 
 use std::fs::{self, Metadata, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::document::{Document, Splice};
 use super::{MAX_WHOLE_FILE, regular_file, version};
 use crate::config::files::DRAFT_PREFIX;
+use crate::platform::{self, MetadataExt, PermissionsExt};
 use crate::policy::Target;
 use crate::protocol::{Diff, Preview};
 use crate::text::{diff, format, head, redact};
@@ -142,6 +142,6 @@ fn write(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 fn take_identity(draft: &fs::File, old: &Metadata) -> io::Result<()> {
-    std::os::unix::fs::fchown(draft, Some(old.uid()), Some(old.gid()))?;
+    platform::fchown(draft, Some(old.uid()), Some(old.gid()))?;
     draft.set_permissions(old.permissions())
 }

@@ -8,6 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::platform;
 use crate::process::{Confinement, Group, describe};
 use crate::protocol::{Event, ToolStatus};
 use crate::text::{encoding, format};
@@ -132,7 +133,7 @@ impl Reader {
     /// Takes what is in the pipe right now, without waiting for more.
     pub fn drain(&mut self) {
         let mut buffer = vec![0; 4 * READ_BYTES];
-        if let Ok(count) = rustix::io::read(&self.pipe, &mut buffer) {
+        if let Ok(count) = platform::read(&self.pipe, &mut buffer) {
             self.unread.extend_from_slice(&buffer[..count]);
             self.open = count > 0;
             self.take_text();

@@ -10,6 +10,7 @@ use ignore::WalkBuilder;
 use super::Changes;
 use super::proposal::{Content, SIDES};
 use crate::config::files;
+use crate::platform;
 use crate::process::Launcher;
 use crate::protocol::{Proposal, RawPath};
 use crate::text::format;
@@ -170,7 +171,7 @@ fn copy_one(from: &Path, to: &Path, path: &Path, relink: &dyn Fn(PathBuf) -> Pat
     let (from, to) = (from.join(path), to.join(path));
     fs::create_dir_all(to.parent().unwrap_or(&to))?;
     match fs::read_link(&from) {
-        Ok(target) => std::os::unix::fs::symlink(relink(target), to),
+        Ok(target) => platform::symlink(relink(target), to),
         Err(_) => fs::copy(from, to).map(drop),
     }
 }

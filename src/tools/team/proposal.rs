@@ -2,13 +2,13 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Places;
 use crate::config::files::DRAFT_PREFIX;
+use crate::platform::{self, PermissionsExt};
 use crate::protocol::{FileDiff, FileEffect, Proposal, ProposalView, RawPath};
 use crate::text::encoding::{self, Charset};
 use crate::text::redact::Secrets;
@@ -66,7 +66,7 @@ impl Content {
                 draft.as_file().set_permissions(Permissions::from_mode(*mode))?;
                 Ok(draft.persist(full).map(drop)?)
             }
-            Self::Link(target) => std::os::unix::fs::symlink(target, full),
+            Self::Link(target) => platform::symlink(target, full),
             Self::Absent | Self::Other => Ok(()),
         }
     }

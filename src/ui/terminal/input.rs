@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::background::Reply;
+use crate::platform::{self, PollFd, PollFlags, Timespec, poll};
 
 /// crossterm does not look at all when given zero.
 const ALREADY_THERE: Duration = Duration::from_micros(60);
@@ -80,12 +80,12 @@ fn wait_for_input() -> io::Result<(u64, MutexGuard<'static, ()>)> {
             return Ok((0, keyboard));
         }
         drop(keyboard);
-        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::IN)], patience))? > 0 {
+        if platform::retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::IN)], patience))? > 0 {
             break;
         }
     }
     let keyboard = hold_keyboard();
-    Ok((rustix::io::ioctl_fionread(&input)?, keyboard))
+    Ok((platform::ioctl_fionread(&input)?, keyboard))
 }
 
 /// Nobody types on after Enter within a millisecond, so a burst with text after an Enter is a paste.

@@ -5,11 +5,13 @@ use std::process::{Command, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
-use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
-use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
 
 use super::background;
 use super::input::hold_keyboard;
+use crate::platform::{
+    LocalModes, OptionalActions, QueueSelector, Signal, getpid, kill_current_process_group, kill_process, tcflush,
+    tcgetattr, tcsetattr,
+};
 
 /// Alternate screen, no wrapping, bracketed paste, focus reports, and kitty's unambiguous keys.
 /// A terminal ignores what it lacks, so start-up waits for no answer.

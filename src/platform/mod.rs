@@ -1,0 +1,13 @@
+//! All that the program takes from Unix, apart from what `process` does with children. A port supplies these names.
+
+#[cfg(not(unix))]
+compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
+
+pub use rustix::event::{PollFd, PollFlags, Timespec, poll};
+pub use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, lstat, open, statat};
+pub use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr};
+pub use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
+pub use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
+pub use std::os::unix::ffi::{OsStrExt, OsStringExt};
+pub use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
+pub use tokio::signal::unix::{SignalKind, signal};
