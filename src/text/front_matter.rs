@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::slice;
+use super::{sanitize, slice};
 
 #[derive(Default)]
 pub struct Document {
@@ -39,6 +39,8 @@ impl Document {
             let Some((line, number)) = lines.next() else {
                 bail!("line {opened}: the front matter has no closing ---")
             };
+            // Text that was copied from a terminal may keep its colour codes.
+            let line = &*if line.contains('\x1b') { sanitize(line) } else { line.into() };
             let is_key = |key: &str| {
                 key.starts_with(|c: char| c.is_ascii_alphabetic())
                     && key.trim_end().chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))

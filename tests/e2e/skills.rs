@@ -10,7 +10,7 @@ fn skill(world: &World, name: &str, text: &str) {
 fn skills_load_as_people_save_them_and_a_broken_one_is_named() {
     let world = World::new([say("done")]);
     skill(&world, "colon", "---\ndescription: Use for: tests\n---\nSECRET BODY");
-    skill(&world, "bom", "\u{feff}---\ndescription: With a mark\n---\nBody");
+    skill(&world, "bom", "\u{feff}---\n\x1b[1mdescription: With a mark\x1b[0m\n---\nBody");
     skill(&world, "crlf", "---\r\ndescription: From Windows\r\nwhen_to_use: On Mondays\r\n---\r\nBody");
     skill(&world, "folded", "---\ndescription: >\n  Two\n  lines\n---\nBody");
     skill(&world, "ruled", "---\ndescription: Has a rule\n---\nAbove\n---\nBelow");
