@@ -57,6 +57,17 @@ pub struct Arguments {
     pub subcommand: Option<Subcommand>,
 }
 
+// For a subcommand that works on this folder.
+#[derive(clap::Args)]
+pub struct FolderFlags {
+    /// Report as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Trust this folder's configuration for this run
+    #[arg(long, global = true)]
+    pub trust: bool,
+}
+
 // What a session or a job runs on, and what it may do. A doc comment here would become the program's own.
 #[derive(clap::Args)]
 pub struct Allowances {

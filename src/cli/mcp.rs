@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::FolderFlags;
 use super::{Exit, Failure, bad_usage, print, report, setup, tell};
 use crate::config::{Overrides, Places, Sources, field, servers, update_section};
 use crate::extension::Extensions;
@@ -23,12 +24,8 @@ const LIST_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Mcp {
     #[command(subcommand)]
     command: Command,
-    /// Report as JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Trust this folder's configuration for this run
-    #[arg(long, global = true)]
-    trust: bool,
+    #[command(flatten)]
+    flags: FolderFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -62,7 +59,7 @@ enum Command {
     Login { server: String },
 }
 
-pub fn run(Mcp { command, json, trust }: Mcp, sources: Sources) -> Result<Exit, Failure> {
+pub fn run(Mcp { command, flags: FolderFlags { json, trust } }: Mcp, sources: Sources) -> Result<Exit, Failure> {
     let done = |name: &str, what: &str| {
         print(&if json { json!({"name": name}).to_string() } else { format!("{what} {}", sanitize(name)) })
             .map(|()| Exit::Done)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::FolderFlags;
 use super::{Exit, Failure, print, report, setup, stamp, tell};
 use crate::agent::Services;
 use crate::config::{Overrides, Sources};
@@ -22,12 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(600);
 pub struct MemoryCommand {
     #[command(subcommand)]
     command: Command,
-    /// Report as JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Trust this folder's configuration for this run
-    #[arg(long, global = true)]
-    trust: bool,
+    #[command(flatten)]
+    flags: FolderFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,7 +48,10 @@ enum Command {
     },
 }
 
-pub fn run(MemoryCommand { command, json, trust }: MemoryCommand, sources: Sources) -> Result<Exit, Failure> {
+pub fn run(
+    MemoryCommand { command, flags: FolderFlags { json, trust } }: MemoryCommand,
+    sources: Sources,
+) -> Result<Exit, Failure> {
     let needs_a_model = matches!(command, Command::Dream { undo: false });
     let (settings, gate, registry) =
         setup::unattended(sources, trust, Overrides { demo: !needs_a_model, ..Default::default() })?;

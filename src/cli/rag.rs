@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::FolderFlags;
 use super::{Exit, Failure, print, setup, tell};
 use crate::config::{Overrides, Settings, Sources};
 use crate::knowledge::embedding::download;
@@ -23,12 +24,8 @@ const EMBEDDED_BEFORE_A_SEARCH: i64 = 200;
 pub struct Rag {
     #[command(subcommand)]
     command: Command,
-    /// Report as JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Trust this folder's configuration for this run
-    #[arg(long, global = true)]
-    trust: bool,
+    #[command(flatten)]
+    flags: FolderFlags,
 }
 
 #[derive(clap::Subcommand)]
@@ -85,7 +82,7 @@ impl Drop for Meter {
     }
 }
 
-pub fn run(Rag { command, json, trust }: Rag, sources: Sources) -> Result<Exit, Failure> {
+pub fn run(Rag { command, flags: FolderFlags { json, trust } }: Rag, sources: Sources) -> Result<Exit, Failure> {
     // No chat model is needed, so a missing key must not stop it.
     let (settings, gate, _) = setup::unattended(sources, trust, Overrides { demo: true, ..Default::default() })?;
     let (settings, gate) = (Arc::new(settings), Arc::new(gate));

@@ -128,7 +128,7 @@ fn hook_spec(event: HookEvent, matcher: &Value, hook: &Value, file: &str) -> Res
 }
 
 /// One item needs no brackets.
-fn items(value: &Value) -> &[Value] {
+pub fn items(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use environment::Environment;
-pub use guards::{Guards, HookSpec, SandboxSettings};
+pub use guards::{Guards, HookSpec, SandboxSettings, items};
 pub use knowledge::{Embedding, MemoryMode, MemorySettings, RagSettings};
 pub use look::{Colours, Look, Notify};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};

@@ -8,7 +8,7 @@ use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use super::schema::field;
-use super::{Environment, Places};
+use super::{Environment, Places, items};
 use crate::protocol::Access;
 use crate::text::{encoding, format};
 
@@ -168,9 +168,6 @@ impl<'a> Reader<'a> {
                 text
             })
         };
-        let list = |value: &Value| {
-            value.as_array().cloned().unwrap_or_else(|| Vec::from_iter((!value.is_null()).then(|| value.clone())))
-        };
         let mut pairs: Vec<_> = any(&["env", "environment", "headers", "httpHeaders"])
             .as_object()
             .into_iter()
@@ -198,7 +195,7 @@ impl<'a> Reader<'a> {
                 }
             }
             (command, _) => {
-                let words = list(command).iter().chain(&list(any(&["args"]))).map(&mut text).collect();
+                let words = [command, any(&["args"])].into_iter().flat_map(items).map(&mut text).collect();
                 Transport::Stdio {
                     words,
                     variables: pairs,

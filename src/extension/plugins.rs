@@ -11,7 +11,7 @@ use super::external::{Backend, External};
 use super::{arguments, native, schema};
 use crate::config::servers::{self, Reader, ServerSpec, Transport};
 use crate::config::shelves::{self, Dialect, Found, Kind};
-use crate::config::{Environment, Guards, HookSpec, Places, Settings, field, files};
+use crate::config::{Environment, Guards, HookSpec, Places, Settings, field, files, items};
 use crate::protocol::ToolSpec;
 use crate::text::front_matter::Document;
 use crate::text::{format, one_line};
@@ -320,7 +320,7 @@ impl Plugin {
 
 /// One text, or those of a list.
 fn texts(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+    items(value).iter().filter_map(Value::as_str)
 }
 
 pub(super) fn inside(root: &Path, path: &str) -> Result<PathBuf> {

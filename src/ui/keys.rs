@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde_json::Value;
 
 use super::actions::{Action, BINDINGS, Binding};
-use crate::config::{Places, field, servers};
+use crate::config::{Places, field, items, servers};
 use crate::text::suggestion;
 
 const MODIFIERS: [(KeyModifiers, &str); 3] =
@@ -98,7 +98,7 @@ fn rebinding(name: &str, keys: &Value) -> Result<(Action, Vec<String>)> {
         let known: Vec<_> = BINDINGS.iter().map(Binding::setting).collect();
         format!("there is no such action{}", suggestion(&name, known.iter().map(String::as_str)))
     })?;
-    let keys = keys.as_array().map_or(std::slice::from_ref(keys), Vec::as_slice).iter().filter(|key| !key.is_null());
+    let keys = items(keys).iter().filter(|key| !key.is_null());
     let mut keys =
         keys.map(|key| spelled(key.as_str().context("a key is text in quotes")?)).collect::<Result<Vec<_>>>()?;
     ensure!(binding.action == Action::Stop || keys.iter().all(|key| key != "Esc"), "Esc always stops");

@@ -13,7 +13,7 @@ pub use tool_run::{Progress, ToolRun, todo_row};
 
 use self::block::{Block, Content};
 use self::viewport::Viewport;
-use super::markdown::{Segment, SegmentKind, Segmenter};
+use super::markdown::Segmenter;
 use crate::protocol::{Body, CallId, Note, Reply, Rung, TurnEnd};
 use crate::text::{format, head};
 
@@ -188,20 +188,6 @@ impl Chat {
             *open = !*open;
         }
         self.tool_blocks.binary_search(&at).ok()
-    }
-
-    /// The source of the latest answer's last code block, or else the whole answer.
-    pub fn copyable(&self) -> Option<(&'static str, String)> {
-        let mut segmenter = Segmenter::default();
-        let mut code: Option<String> = None;
-        for Segment { kind, source, continued } in [segmenter.push(&self.last_answer), segmenter.unfinished()].concat()
-        {
-            if kind != SegmentKind::Prose {
-                code = Some(code.filter(|_| continued).unwrap_or_default() + &source);
-            }
-        }
-        let code = code.map(|code| ("code block", code.trim_end_matches(['\r', '\n']).to_owned()));
-        code.or_else(|| (!self.last_answer.is_empty()).then(|| ("answer", self.last_answer.clone())))
     }
 
     fn add_reply(&mut self, reply: &Reply, workspace: &Path) {

@@ -3,7 +3,7 @@
 use super::Chat;
 use super::block::Content;
 use crate::text::sanitize;
-use crate::ui::markdown::{Segment, SegmentKind};
+use crate::ui::markdown::{Segment, SegmentKind, Segmenter};
 
 impl Chat {
     /// The newest first, each with its block and what kind that is.
@@ -25,15 +25,21 @@ impl Chat {
         })
     }
 
+    /// The source of the latest answer's last code block, or else the whole answer.
+    pub fn copyable(&self) -> Option<(&'static str, String)> {
+        let mut segmenter = Segmenter::default();
+        let segments = rejoined(&[segmenter.push(&self.last_answer), segmenter.unfinished()].concat());
+        let code = code_blocks(&segments).next_back().map(|code| ("code block", code));
+        code.or_else(|| (!self.last_answer.is_empty()).then(|| ("answer", self.last_answer.clone())))
+    }
+
     /// Each message, and before an answer its code blocks.
     pub fn clips(&self) -> Vec<(&'static str, String)> {
         let clips = self.passages().flat_map(|passage| match passage.as_slice() {
             [Content::User(text)] => vec![("you", text.clone())],
             [Content::Markdown(_), ..] => {
-                let parts = whole_segments(&passage);
-                let code = parts.iter().filter(|it| it.kind != SegmentKind::Prose);
-                let code = code.map(|it| ("code", it.source.trim_end_matches(['\r', '\n']).to_owned()));
-                code.chain([("answer", as_markdown(&parts))]).collect()
+                let parts = segments_of(&passage);
+                code_blocks(&parts).map(|code| ("code", code)).chain([("answer", as_markdown(&parts))]).collect()
             }
             _ => Vec::new(),
         });
@@ -43,7 +49,7 @@ impl Chat {
     pub fn as_text(&self) -> String {
         let texts = self.passages().map(|passage| match passage[0] {
             Content::User(text) => format!("> {}", text.replace('\n', "\n> ")),
-            Content::Markdown(_) => as_markdown(&whole_segments(&passage)),
+            Content::Markdown(_) => as_markdown(&segments_of(&passage)),
             Content::Tool(run) => format!("[{} {}]\n{}", run.name, run.subject, run.output.trim_end()),
             Content::Reasoning { text, .. } | Content::Notice(_, text) => format!("({})", text.trim()),
         });
@@ -58,19 +64,25 @@ impl Chat {
     }
 }
 
+fn segments_of(passage: &[&Content]) -> Vec<Segment> {
+    rejoined(passage.iter().filter_map(|content| if let Content::Markdown(it) = content { Some(it) } else { None }))
+}
+
 /// Undoes the cuts that streaming made.
-fn whole_segments(passage: &[&Content]) -> Vec<Segment> {
+fn rejoined<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> Vec<Segment> {
     let mut whole = Vec::<Segment>::new();
-    for content in passage {
-        match (content, whole.last_mut()) {
-            (Content::Markdown(next), Some(last)) if next.continued && next.kind == last.kind => {
-                last.source += &next.source
-            }
-            (Content::Markdown(next), _) => whole.push(next.clone()),
-            _ => {}
+    for next in segments {
+        match whole.last_mut() {
+            Some(last) if next.continued && next.kind == last.kind => last.source += &next.source,
+            _ => whole.push(next.clone()),
         }
     }
     whole
+}
+
+fn code_blocks(segments: &[Segment]) -> impl DoubleEndedIterator<Item = String> {
+    let code = segments.iter().filter(|it| it.kind != SegmentKind::Prose);
+    code.map(|it| it.source.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 fn as_markdown(segments: &[Segment]) -> String {
