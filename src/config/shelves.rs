@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Places;
+use anyhow::{Context, Result};
+
+use super::{Places, files};
 use crate::platform::MetadataExt;
 
 const DEEPEST: usize = 5;
@@ -64,6 +66,12 @@ pub struct Found {
     pub dialect: Dialect,
 }
 
+impl Found {
+    pub fn text(&self) -> Result<String> {
+        files::read_text(&self.path)?.context("it is a link that leads nowhere")
+    }
+}
+
 pub fn in_project(places: &Places, kind: Kind) -> Vec<Found> {
     // Started in the home folder, the project's shelves are the user's.
     let is_own = |folder: &PathBuf| SHELVES.iter().all(|(_, user, ..)| user_folder(places, user) != *folder);
@@ -119,6 +127,10 @@ impl Search {
             return;
         }
         let Ok(entries) = fs::read_dir(path) else {
+            // Whoever reads it then says that it leads nowhere.
+            if !trail.is_empty() && path.is_symlink() && !path.exists() {
+                return self.found.push(Found { path: path.to_owned(), name: stem(path), dialect });
+            }
             let (name, extension) = (stem(path), path.extension().unwrap_or_default().to_ascii_lowercase());
             let name = match self.kind {
                 _ if name.eq_ignore_ascii_case("README") => None,

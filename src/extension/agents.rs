@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::plugins::Plugin;
+use crate::config::Places;
 use crate::config::shelves::{Dialect, Found};
-use crate::config::{Places, files};
 use crate::protocol::our_name;
 use crate::text::front_matter::Document;
 use crate::text::{gist, suggestion};
@@ -81,7 +81,7 @@ impl Definitions {
 
 /// `None` for a definition that is not meant to be a subagent.
 fn read(file: Found) -> Result<Option<Definition>> {
-    let text = files::read_text(&file.path)?.unwrap_or_default();
+    let text = file.text()?;
     let mut definition = if file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
         from_toml(&text)?
     } else {

@@ -229,7 +229,7 @@ impl Plugin {
             _ => None,
         });
         let in_prompts = self.files.iter().flatten().flat_map(|file| {
-            let text = files::read_text(&file.path).ok().flatten().unwrap_or_default();
+            let text = file.text().unwrap_or_default();
             let head = Document::parse(&text).unwrap_or_default();
             let allowed = head.list("allowed-tools").ok().flatten().map(|rules| format!("allows {}", rules.join(", ")));
             let hooks = head.value("hooks").ok().filter(|hooks| !hooks.is_null()).map(|hooks| format!("hooks {hooks}"));

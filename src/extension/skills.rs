@@ -59,8 +59,7 @@ impl Skills {
             .flat_map(|(kind, files)| files.into_iter().map(move |it| (kind, it)))
         {
             let shown = places.with_tilde(&file.path);
-            let skill = files::read_text(&file.path)
-                .and_then(|text| Skill::parse(&text.unwrap_or_default(), kind, &file, plugin, places, problems));
+            let skill = file.text().and_then(|text| Skill::parse(&text, kind, &file, plugin, places, problems));
             match skill {
                 Ok(skill) if names.insert(skill.name.to_lowercase()) => all.push(skill),
                 Ok(skill) if all.iter().any(|it| it.name == skill.name && it.body == skill.body) => {}

@@ -34,6 +34,11 @@ fn the_background_picks_the_theme_until_one_is_chosen_with_a_preview() {
     let pty = world.open(&[]);
     wait_for_heading(&pty, Color::Rgb(1, 2, 3));
     assert!(!pty.output().contains("]11;?"));
+    pty.quit();
+    let world = world.configured(json!({"plugins": {"kit": false}}));
+    let pty = world.open(&[]);
+    pty.submit("/theme");
+    pty.wait_for("Themes   7/7");
 }
 
 #[test]

@@ -106,3 +106,13 @@ fn the_screen_lists_scaffolds_reloads_and_completes_skills() {
     pty.press("tea\r", "reviewed");
     assert!(world.mock.last().holds("Into Chinese: tea"));
 }
+
+#[test]
+fn a_link_that_leads_nowhere_is_named() {
+    let world = World::new([]);
+    world.shell("mkdir -p .claude/skills ../.claude/agents && ln -s gone .claude/skills/old && ln -s gone ../.claude/agents/a.md");
+    let said = world.run(&["skills", "list", "--trust"]).exits(0).stderr;
+    for file in ["skills/old", "agents/a.md"] {
+        assert_has(&said, &format!("{file}: it is a link that leads nowhere"));
+    }
+}

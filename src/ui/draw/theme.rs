@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Modifier, Style};
 
 use super::colour::{blend, degrade};
-use crate::config::{Colours, Look, Places, files};
+use crate::config::{Colours, Look, Places, field, files, servers};
 use crate::text::suggestion;
 use crate::text::width::ascii_only;
 
@@ -153,8 +153,16 @@ impl Theme {
     }
 
     pub fn names(places: &Places) -> Vec<String> {
-        let mut others: Vec<_> =
-            theme_files(places).filter_map(|path| Some(path.file_stem()?.to_str()?.to_lowercase())).collect();
+        let settings = servers::parse(&places.user_settings()).ok().flatten().unwrap_or_default().1;
+        // The theme in use still loads, so that switching its plugin off cannot stop the next start.
+        let is_offered = |path: &PathBuf| {
+            let plugin = path.strip_prefix(places.plugins()).ok().and_then(|rest| rest.iter().next()?.to_str());
+            plugin.is_none_or(|name| field(&settings, "plugins")[name] != false)
+        };
+        let mut others: Vec<_> = theme_files(places)
+            .filter(is_offered)
+            .filter_map(|path| Some(path.file_stem()?.to_str()?.to_lowercase()))
+            .collect();
         others.retain(|name| BUILT_IN.iter().all(|it| it.0 != name));
         others.sort();
         others.dedup();
