@@ -8,9 +8,9 @@ use futures_util::StreamExt;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Agent;
 use super::draft::Draft;
 use super::think::Errand;
+use super::{Agent, gather};
 use crate::config::Model;
 use crate::context;
 use crate::protocol::{
@@ -21,10 +21,12 @@ use crate::session::now;
 use crate::text::format;
 
 /// Deltas and the meter are passed on at most this often.
-const PUBLISH_INTERVAL: Duration = Duration::from_millis(16);
+const PUBLISH_INTERVAL: Duration = Duration::from_millis(20);
 /// Dozens may stream at once, and at most one is being read.
 const SUBAGENT_PUBLISH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_REPLY_BYTES: usize = 32 << 20;
+/// For a server that keeps a reply alive and never ends it.
+const LONGEST_REPLY: Duration = Duration::from_secs(6 * 3600);
 const ERRAND_SYSTEM: &str = "You take notes on a conversation between a user and an assistant.";
 
 pub enum Outcome {
@@ -73,6 +75,10 @@ impl Agent {
 
         let mut draft = Draft::new(&self.workshop.secrets, errand.map_or(Purpose::Reply, |errand| errand.purpose));
         let outcome = self.receive(stream, &mut draft, expected, cancel).await;
+        if matches!(outcome, Outcome::Interrupted) {
+            // The connection's own task closes it, and that comes before any bookkeeping.
+            tokio::task::yield_now().await;
+        }
         draft.close();
         for event in draft.take_events() {
             self.services.events.send(event).await;
@@ -143,7 +149,17 @@ impl Agent {
                 return Outcome::Failed(ProviderError::fatal(format!("the reply passed {limit}")));
             }
             patience = if draft.is_flowing { expected.model.stall_timeout } else { expected.model.first_token_timeout };
+            let streaming_for = draft.first_piece_at.map(|at| at.elapsed()).unwrap_or_default();
+            if self.post.is_none() && gather::is_worth_it(streaming_for, progress_at.elapsed()) {
+                gather::pause(cancel);
+            }
             progress_at = Instant::now();
+            if draft.started.elapsed() > LONGEST_REPLY {
+                return Outcome::Failed(ProviderError::fatal(format!(
+                    "the reply passed {}",
+                    format::duration(LONGEST_REPLY)
+                )));
+            }
             if !std::mem::replace(&mut unpublished, true) {
                 timer.as_mut().reset(progress_at + interval);
             }

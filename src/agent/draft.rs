@@ -105,8 +105,8 @@ impl Draft {
 
     /// Only a reply belongs in the chat.
     pub fn take_events(&mut self) -> Vec<Event> {
-        let events = std::mem::take(&mut self.unsent);
-        if self.purpose == Purpose::Reply { events } else { Vec::new() }
+        self.unsent.retain(|event| self.purpose == Purpose::Reply || matches!(event, Event::Warning(_)));
+        std::mem::take(&mut self.unsent)
     }
 
     fn add_text(&mut self, text: String) {

@@ -1,6 +1,6 @@
 //! Makes the next request fit, by carrying out what the ladder decides. Every change is an entry of the log.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
@@ -25,7 +25,8 @@ impl Agent {
         let sheet = self.journal.sheet();
         let is_hopeless = sheet.irreducible() > window.saturating_sub(self.line.model.reply_room(window));
         let total = if is_hopeless { sheet.total } else { self.descend(window, cancel).await? };
-        let situation = self.situation(&self.services.settings, &self.workshop.outputs, window);
+        let outputs = self.saved_steps();
+        let situation = self.situation(&self.services.settings, &outputs, window);
         if total < situation.threshold() || cancel.is_cancelled() {
             return Ok(());
         }
@@ -64,11 +65,10 @@ impl Agent {
 
     /// Returns the size that the request then has.
     async fn descend(&mut self, window: u64, cancel: &CancellationToken) -> Result<u64> {
-        let (settings, workshop, mut ladder) =
-            (self.services.settings.clone(), self.workshop.clone(), Ladder::default());
+        let (settings, outputs, mut ladder) = (self.services.settings.clone(), self.saved_steps(), Ladder::default());
         let cold = self.journal.ledger.is_cold(now());
         loop {
-            let situation = Situation { cold, ..self.situation(&settings, &workshop.outputs, window) };
+            let situation = Situation { cold, ..self.situation(&settings, &outputs, window) };
             let sheet = self.journal.sheet();
             match ladder.next(&sheet, &situation).filter(|_| !cancel.is_cancelled()) {
                 None => return Ok(sheet.total),
@@ -96,6 +96,12 @@ impl Agent {
         }
     }
 
+    /// Each log numbers its entries from 1, so each agent needs a folder for what is cut from them.
+    fn saved_steps(&self) -> PathBuf {
+        let outputs = &self.workshop.outputs;
+        self.workshop.agent.map_or(outputs.clone(), |number| outputs.join(format!("agent-{number}")))
+    }
+
     fn situation<'a>(&self, settings: &'a Settings, outputs: &'a Path, window: u64) -> Situation<'a> {
         let price = self.line.model.tariff().map(|tariff| tariff.list_price()).filter(|price| price.cache_write > 0);
         Situation {
@@ -119,7 +125,7 @@ impl Agent {
             if let Edit::Text { entry, .. } | Edit::Calls { entry, .. } = edit
                 && let Ok(at) = branch.binary_search_by_key(entry, |it| it.id)
                 && let Some((path, text)) =
-                    ladder::saved_text(&branch[at], &self.workshop.outputs).filter(|(path, _)| !path.exists())
+                    ladder::saved_text(&branch[at], &self.saved_steps()).filter(|(path, _)| !path.exists())
             {
                 let save = || std::io::Write::write_all(&mut files::open_private(&path)?, text.as_bytes());
                 save()

@@ -55,7 +55,7 @@ impl Agent {
             if let Some(complaint) = answer.blocked() {
                 self.services.events.send(Event::Warning(format!("a SessionStart hook says: {complaint}"))).await;
             }
-            self.hook_context.extend(answer.context);
+            self.pass_on(&answer.context);
         }
     }
 
@@ -78,7 +78,7 @@ impl Agent {
         if cancel.is_cancelled() && self.hooks.any(event, Subject::default()) {
             bail!("The message was not sent: its hook {}.", if was_running { "was stopped" } else { "did not run" });
         }
-        self.hook_context.extend(answer.context);
+        self.pass_on(&answer.context);
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Agent {
         let kind = self.post.as_ref().map(|post| &*post.kind);
         let event = if kind.is_some() { HookEvent::SubagentStop } else { HookEvent::Stop };
         let answer = self.hook(event, kind, facts, cancel).await;
-        self.hook_context.extend(answer.context.iter().cloned());
+        self.pass_on(&answer.context);
         let Some(why) = answer.blocked() else { return Ok(answer.stop.is_some() || cancel.is_cancelled()) };
         *times += 1;
         if *times > MOST_SENT_BACK {
@@ -146,5 +146,9 @@ impl Agent {
             text += "\nA PreToolUse hook would have its say too.";
         }
         Ok(text)
+    }
+
+    fn pass_on(&mut self, context: &[String]) {
+        self.pending_notes.extend(context.iter().map(|text| Note::new(Note::HOOK, text)));
     }
 }

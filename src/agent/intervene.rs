@@ -4,19 +4,16 @@ use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::Agent;
-use super::brakes::Brakes;
 use super::pipeline::Pipeline;
 use crate::checkpoint::Reach;
 use crate::process::Confinement;
 use crate::protocol::{Body, CallId, Note, Settlement, TurnEnd};
 use crate::tools::team::{self, Crew, Order};
 
-const CALL: &str = "user";
-
 impl Agent {
     pub(super) async fn follow_up(&mut self, number: u32, text: String, cancel: &CancellationToken) -> Result<TurnEnd> {
-        let (parent, brakes) = (self.as_parent(), Brakes::new(self.services.limits, self.journal.ledger.session()));
-        let run = Pipeline::new(&parent, cancel).run_of(&CallId(CALL.to_owned()), Confinement::Workspace);
+        let (parent, brakes) = (self.as_parent(), self.brakes());
+        let run = Pipeline::new(&parent, cancel).run_of(&CallId::of_user(), Confinement::Workspace);
         let work = parent.delegate(Order { prompt: text.clone(), resume: Some(number), ..Default::default() }, run);
         let output = self.workshop.clone().fit(self.journal.attend(work, &brakes).await??);
         let note = format!("The user wrote to agent {number}: {text}\n\n{}", output.text);
@@ -26,8 +23,8 @@ impl Agent {
 
     /// The user has seen the diff, so nobody is asked.
     pub async fn settle(&mut self, number: u32, settlement: Settlement, cancel: &CancellationToken) -> Result<String> {
-        let (parent, brakes) = (self.as_parent(), Brakes::new(self.services.limits, self.journal.ledger.session()));
-        let (pipeline, call) = (Pipeline::new(&parent, cancel), CallId(CALL.to_owned()));
+        let (parent, brakes) = (self.as_parent(), self.brakes());
+        let (pipeline, call) = (Pipeline::new(&parent, cancel), CallId::of_user());
         let work =
             team::settle(number, settlement, &self.workshop)?.run(pipeline.run_of(&call, Confinement::Workspace));
         let work = pipeline.checkpointing.around(&call, Reach::Anything, work);

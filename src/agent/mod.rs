@@ -10,6 +10,7 @@ mod controls;
 mod crew;
 mod draft;
 mod fit;
+mod gather;
 mod goal;
 mod hooking;
 mod inspect;
@@ -39,6 +40,7 @@ pub use controls::Controls;
 pub use crew::Roll;
 pub use turn::Opening;
 
+use self::brakes::Brakes;
 use self::checkpointing::Site;
 use self::child::Post;
 use self::journal::Journal;
@@ -48,7 +50,7 @@ use crate::cost::Book;
 use crate::extension::Extensions;
 use crate::hooks::Hooks;
 use crate::knowledge::Knowledge;
-use crate::protocol::{Body, Event, Events, Label, ModelChoice, Opened};
+use crate::protocol::{Body, Event, Events, Label, ModelChoice, Note, Opened};
 use crate::provider::Line;
 use crate::session::{self, SessionLog};
 use crate::tools::team::Team;
@@ -170,8 +172,8 @@ pub struct Agent {
     hooks: Hooks,
     /// How the session came to be open, until its hooks have been told.
     pub unannounced_start: Option<&'static str>,
-    /// From hooks, for the next request.
-    hook_context: Vec<String>,
+    /// From hooks and the user's own commands, for the next request.
+    pending_notes: Vec<Note>,
 }
 
 impl Agent {
@@ -205,7 +207,7 @@ impl Agent {
             warned_of: HashSet::new(),
             withheld_tools: HashSet::new(),
             unannounced_start: None,
-            hook_context: Vec::new(),
+            pending_notes: Vec::new(),
             workshop: journal.workshop.clone(),
             post: None,
             services,
@@ -228,8 +230,16 @@ impl Agent {
         self.journal.publish_meter().await;
     }
 
+    /// Between turns, while an ingest is spending.
+    pub async fn show_tab(&mut self) {
+        self.journal.count_the_day();
+        self.journal.publish_meter().await;
+    }
+
     /// Ends what the session has left running.
     pub async fn close(&mut self, reason: &str) {
+        // It is in the book even so.
+        let _ = self.journal.settle_tab().await;
         self.end_hooks(reason).await;
         self.workshop.jobs.stop_all().await;
         self.services.close().await;
@@ -240,6 +250,10 @@ impl Agent {
             let siblings = session::siblings(&self.outline());
             self.services.events.send(Event::Branch(siblings.map(|(all, which)| (which + 1, all.len())))).await;
         }
+    }
+
+    fn brakes(&self) -> Brakes {
+        Brakes::new(self.services.limits, self.journal.ledger.session())
     }
 
     async fn warn_once(&mut self, topic: &str, warning: String) {

@@ -22,10 +22,10 @@ impl Agent {
         );
         self.services.events.send(Event::Chore(Some("running your command"))).await;
         let parent = self.as_parent();
-        let run = Pipeline::new(&parent, cancel).run_of(&CallId("user".to_owned()), Confinement::Workspace);
+        let run = Pipeline::new(&parent, cancel).run_of(&CallId::of_user(), Confinement::Workspace);
         let output = self.workshop.fit(command(line, TIMEOUT_SECONDS).run(run).await?).text;
         let shown = self.workshop.secrets.redact(&format!("$ {line}\n{}", output.trim_end())).into_owned();
-        self.hook_context.push(Note::quoting(Note::HOOK, &format!("The user ran:\n{shown}")).text);
+        self.pending_notes.push(Note::new(Note::COMMAND, format!("The user ran:\n{shown}")));
         Ok(shown)
     }
 }

@@ -111,7 +111,7 @@ impl Pipeline<'_> {
                 };
                 ((output, Duration::ZERO), None)
             });
-        output.text.extend(heard.context.iter().map(|context| format!("\n<note>{context}</note>")));
+        output.text.extend(heard.context.iter().map(|context| format!("\n{}", crate::context::tagged(context))));
         output.detail.hooks = heard.runs;
         let Output { status, text, detail } = self.workshop.fit(output);
         self.services.events.send(Event::ToolFinished(call.id.clone(), status, duration)).await;

@@ -48,7 +48,7 @@ impl Agent {
         if let Some(warning) = warning {
             self.warn_once("memories", warning).await;
         }
-        text.map(|text| Note::quoting(Note::MEMORY, &text))
+        text.map(|text| Note::new(Note::MEMORY, &text))
     }
 
     pub(super) async fn look_up(&mut self, message: &str, cancel: &CancellationToken) -> Vec<Note> {
@@ -85,9 +85,7 @@ impl Agent {
         let (mut found, view) = (found?.0, View::of(self.journal.branch()));
         let is_known = |it: &Recollection| {
             let content = it.memory.as_ref().map_or(&*it.text, |memory| memory.fact());
-            let has_it = |note: &Note| {
-                note.topic == Note::RECALL && note.text.contains(&Note::quoting("", head(content, NOTE_BYTES / 2)).text)
-            };
+            let has_it = |note: &Note| note.topic == Note::RECALL && note.text.contains(head(content, NOTE_BYTES / 2));
             it.memory.as_ref().is_some_and(|memory| {
                 memory.is_in_profile() && view.latest_note(Note::MEMORY).is_none_or(|text| text.contains(memory.fact()))
             }) || view.notes().any(has_it)
@@ -102,10 +100,7 @@ impl Agent {
         if !keys.is_empty() {
             blocking(move || knowledge.memories.note_use(&keys, now())).await?;
         }
-        Ok(found
-            .iter()
-            .map(|it| Note::quoting(Note::RECALL, &format!("Recalled {}", head(&it.text, NOTE_BYTES))))
-            .collect())
+        Ok(found.iter().map(|it| Note::new(Note::RECALL, format!("Recalled {}", head(&it.text, NOTE_BYTES)))).collect())
     }
 
     /// If the model cannot be asked, the search's own judgement stands.
@@ -143,8 +138,7 @@ impl Agent {
             Err(_) => knowledge.search(Question { vector_weight: Some(0.0), ..question() }).await?,
         };
         knowledge.catch_up(Collection::Documents, &self.services.events).await;
-        let note =
-            |hit: &Hit| Note::quoting(Note::RETRIEVED, &format!("Retrieved {}:\n{}", hit.citation(), hit.chunk.text));
+        let note = |hit: &Hit| Note::new(Note::RETRIEVED, format!("Retrieved {}:\n{}", hit.citation(), hit.chunk.text));
         let view = View::of(self.journal.branch());
         let fits = |note: &Note| budget.checked_sub(tokens::estimate(&note.text)).map(|left| budget = left).is_some();
         let notes = answer.hits.iter().filter(|hit| hit.is_convincing()).map(note).filter(fits);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::Agent;
@@ -30,6 +30,8 @@ impl Agent {
         if let Some(first) = first_left.filter(|_| order.summarise && order.scope != Scope::Files) {
             notes.push(self.summarise_from(&first, cancel).await?);
         }
+        // From here on it is not stopped halfway.
+        ensure!(!cancel.is_cancelled(), "it was stopped");
         self.services.events.send(Event::Chore(Some("rewinding"))).await;
         let jump = Jump { to, scope: order.scope, choices: &order.choices, notes };
         let outcome = self.journal.write_with(|log| lock(&self.site.checkpoints).rewind(log, jump))?;

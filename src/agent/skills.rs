@@ -7,7 +7,6 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::Agent;
-use super::brakes::Brakes;
 use super::crew::Parent;
 use super::pipeline::Pipeline;
 use crate::extension::agents;
@@ -19,7 +18,6 @@ use crate::protocol::{Activity, CallId, Event, Note, RuleKind, RuleOrigin, RuleT
 use crate::tools::team::{Order, SPAWN};
 use crate::tools::{Output, Run};
 
-const CALL: &str = "user";
 const MOST_MENTIONS: usize = 20;
 /// Of the window, for the names and descriptions in the system prompt.
 const LISTING_PERCENT: u64 = 1;
@@ -99,7 +97,7 @@ impl Agent {
         let skills = library.skills.0.iter().filter(|_| self.services.offers("skill")).filter(is_due);
         skills
             .map(|it| {
-                Note::quoting(Note::SKILL, &format!("The skill {} applies to these files: {}", it.name, it.description))
+                Note::new(Note::SKILL, format!("The skill {} applies to these files: {}", it.name, it.description))
             })
             .collect()
     }
@@ -110,7 +108,7 @@ impl Agent {
             return Ok(Vec::new());
         }
         let (parent, extensions, mut notes) = (self.as_parent(), self.services.extensions.clone(), Vec::new());
-        let run = || Pipeline::new(&parent, cancel).run_of(&CallId(CALL.to_owned()), Confinement::Workspace);
+        let run = || Pipeline::new(&parent, cancel).run_of(&CallId::of_user(), Confinement::Workspace);
         let (name, arguments) = message.split_once(char::is_whitespace).unwrap_or((message, ""));
         let (name, library) = (name.strip_prefix('/').unwrap_or_default(), extensions.library());
         let of_server = |text: &str| {
@@ -122,17 +120,17 @@ impl Agent {
         };
         if let Some(skill) = library.skills.named(name).filter(|_| !name.is_empty()) {
             ensure!(skill.is_for_the_user, "Only the model can start {}.", skill.name);
-            let brakes = Brakes::new(self.services.limits, self.journal.ledger.session());
+            let brakes = self.brakes();
             let output =
                 self.journal.attend(parent.clone().use_skill(&skill.name, arguments, run()), &brakes).await??;
             let heading = if skill.fork.is_some() { "It has run in a subagent" } else { "Follow it" };
-            notes.push(Note::quoting(
+            notes.push(Note::new(
                 Note::SKILL,
-                &format!("The user called up {}. {heading}:\n{}", skill.name, output.text),
+                format!("The user called up {}. {heading}:\n{}", skill.name, output.text),
             ));
         } else if let Some((server, prompt)) = of_server(name) {
             let text = self.ask_server(server.prompt(&prompt, arguments, run().caller()), cancel).await?;
-            notes.push(Note::quoting(Note::SKILL, &format!("The user called up {name}. Follow it:\n{text}")));
+            notes.push(Note::new(Note::SKILL, format!("The user called up {name}. Follow it:\n{text}")));
         }
         let mentions = message
             .split(|c: char| c.is_whitespace() || "，。；？".contains(c))
@@ -140,7 +138,7 @@ impl Agent {
         for (server, uri) in mentions.take(MOST_MENTIONS).collect::<Vec<_>>() {
             let uri = uri.trim_end_matches([',', '.', '?', ')']);
             let text = self.ask_server(server.resource(uri, run().caller()), cancel).await?;
-            notes.push(Note::quoting(Note::RESOURCE, &format!("Attached {}:{uri}:\n{text}", server.spec.name)));
+            notes.push(Note::new(Note::RESOURCE, format!("Attached {}:{uri}:\n{text}", server.spec.name)));
         }
         Ok(notes)
     }

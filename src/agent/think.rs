@@ -131,7 +131,7 @@ impl Agent {
 
     /// It passes the same brakes and lands in the same ledger as any request.
     pub(super) async fn run_errand(&mut self, errand: &Errand, cancel: &CancellationToken) -> Result<String> {
-        let brakes = Brakes::new(self.services.limits, self.journal.ledger.session());
+        let brakes = self.brakes();
         let fits = |line: &Line| errand.alone || self.journal.sheet().total < line.model.context_window() / 10 * 9;
         let line = self
             .services
@@ -206,6 +206,10 @@ impl Agent {
         loop {
             if let Some(end) = self.journal.check_limits(brakes).await {
                 return Some(end);
+            }
+            // A request that is never sent must not be billed.
+            if cancel.is_cancelled() {
+                return Some(TurnEnd::Interrupted);
             }
             let wait = lock(&self.services.pacer).admit(Instant::now()).err()?;
             self.services.events.send(Event::Activity(Activity::Pacing(wait))).await;

@@ -123,7 +123,7 @@ impl Agent {
             }
             lines => format!("More tools, for tool_search and then tool_invoke:{lines}"),
         };
-        Some(Note::quoting(Note::TOOLS, &text)).filter(|note| view.latest_note(Note::TOOLS) != Some(&note.text))
+        Some(Note::new(Note::TOOLS, &text)).filter(|note| view.latest_note(Note::TOOLS) != Some(&note.text))
     }
 
     /// Takes the tool that a provider has refused out of the list. Returns whether the request is worth repeating.

@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::brakes::Brakes;
 use super::think::{Setback, Thought};
 use super::{Agent, instructions};
 use crate::context::{self, View, prompt};
@@ -36,6 +35,7 @@ impl Agent {
             Some(Setback::Paused(end)) => end.clone(),
             _ => TurnEnd::failed(error),
         });
+        let end = self.journal.settle_tab().await.map_or_else(TurnEnd::failed, |()| end);
         if end == TurnEnd::Done {
             self.journal.warn_of_caps().await;
         }
@@ -55,9 +55,12 @@ impl Agent {
     }
 
     async fn steps(&mut self, opening: Opening, cancel: &CancellationToken) -> Result<TurnEnd> {
-        self.recover().await;
         self.controls.set_halt(None);
+        if !matches!(opening, Opening::Resume) {
+            self.journal.begin_turn();
+        }
         if self.post.is_none() {
+            self.recover().await;
             self.roll.begin_turn();
         }
         self.take_up_extensions(cancel).await;
@@ -67,7 +70,7 @@ impl Agent {
         }
         self.open(opening, cancel).await?;
         self.announce_branch().await;
-        let mut brakes = Brakes::new(self.services.limits, self.journal.ledger.session());
+        let mut brakes = self.brakes();
         let (mut stray_calls, mut goal_misses, mut times_sent_back) = (0, 0, 0);
         loop {
             if cancel.is_cancelled() {
@@ -254,7 +257,7 @@ impl Agent {
         notes.extend(goal.filter(|goal| told(Note::GOAL) != Some(goal)).map(|goal| Note::new(Note::GOAL, goal)));
         notes.extend(self.news_of_tools(&view));
         notes.extend(self.skills_come_into_play().into_iter().filter(|note| !view.notes().any(|told| told == note)));
-        notes.extend(self.hook_context.drain(..).map(|text| Note::new(Note::HOOK, text)));
+        notes.append(&mut self.pending_notes);
         notes.extend(self.workshop.jobs.take_news().into_iter().map(|news| Note::new(Note::JOB, news)));
         notes
     }

@@ -1,7 +1,6 @@
 //! What the agent's steps did to files, and the way back. It has its own store and never touches `.git`.
 
 mod disk;
-mod ignores;
 mod pending;
 mod plan;
 mod restore;

@@ -10,9 +10,9 @@ use std::{fs, thread};
 use anyhow::Result;
 
 use super::disk::{Area, Stamp};
-use super::ignores::{self, Ignores};
 use super::store::{Packed, Store};
 use super::survey::{Listing, Record, Revision, Survey};
+use crate::config::ignores::{self, Ignores};
 use crate::platform::{self, AtFlags, Mode, OFlags};
 use crate::protocol::{FileState, RawPath, Skip};
 use crate::session::now;

@@ -154,6 +154,7 @@ pub enum Subcommand {
 #[derive(clap::Subcommand)]
 pub enum Helper {
     Read { format: Format },
+    SetUp { earlier: Vec<std::ffi::OsString> },
     Embed { folder: std::path::PathBuf },
 }
 
@@ -177,6 +178,21 @@ impl Arguments {
             Some(Some(id)) => Selection::Named(id.clone()),
             None if self.continue_latest => Selection::Latest,
             _ => Selection::New,
+        }
+    }
+
+    /// With only what is allowed, and nothing of what was to be said or opened.
+    pub fn afresh(self) -> Self {
+        let allowances = Allowances { model: None, effort: None, demo: false, ..self.allowances };
+        Self {
+            words: Vec::new(),
+            continue_latest: false,
+            resume: None,
+            fork: false,
+            images: Vec::new(),
+            goal: None,
+            allowances,
+            ..self
         }
     }
 

@@ -1,6 +1,6 @@
 //! Questions on the plain terminal, before any full screen.
 
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Result, bail, ensure};
 use crossterm::event::{self, Event, KeyCode, KeyModifiers};
@@ -8,9 +8,13 @@ use crossterm::terminal;
 
 use super::tell;
 use crate::text::encoding;
+use crate::text::language::sentence;
+
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
 
 /// Asks until `understand` accepts the answer.
 pub fn ask<T>(question: &str, default: Option<&str>, understand: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let question = sentence(question);
     loop {
         let answer =
             read_line(&default.map_or(format!("{question}: "), |default| format!("{question} [{default}]: ")))?;
@@ -43,7 +47,7 @@ pub fn read_secret(prompt: &str) -> Result<String> {
 pub fn read_keys<T>(prompt: &str, mut take: impl FnMut(KeyCode) -> Option<T>) -> Result<Option<T>> {
     terminal::enable_raw_mode()?;
     let mut read = || {
-        write!(io::stderr(), "{prompt}")?;
+        write!(io::stderr(), "{}", sentence(prompt))?;
         loop {
             let Event::Key(key) = event::read()? else { continue };
             let answer = match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
@@ -64,8 +68,12 @@ pub fn read_keys<T>(prompt: &str, mut take: impl FnMut(KeyCode) -> Option<T>) ->
 }
 
 fn read_line(prompt: &str) -> Result<String> {
-    write!(io::stderr(), "{prompt}")?;
+    write!(io::stderr(), "{}", sentence(prompt))?;
     let mut line = Vec::new();
-    ensure!(io::stdin().lock().read_until(b'\n', &mut line)? > 0, "the input ended early; nothing was saved");
+    ensure!(
+        io::stdin().lock().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut line)? > 0,
+        "the input ended early; nothing was saved"
+    );
+    ensure!(line.len() < MAX_ANSWER_BYTES as usize, "the answer is longer than 64 KB; nothing was saved");
     Ok(encoding::decode(&line).trim().to_owned())
 }

@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::arguments::Allowances;
-use super::{Exit, Failure, bad_usage, print, report, setup, stamp, tell};
+use super::{Exit, Failure, answer, bad_usage, print, report, setup, stamp, tell};
 use crate::config::{Overrides, Places, Sources};
 use crate::protocol::{self, Event, JobCard, JobChange, JobRun, Money};
 use crate::schedule::{self, Rights, Schedule, When};
 use crate::session::now;
+use crate::text::language::sentence;
 use crate::text::{format, one_line, sanitize, width};
 use crate::worker;
 
@@ -89,7 +90,7 @@ pub fn run(Cron { command, json }: Cron, sources: Sources) -> Result<Exit, Failu
     let change = |id: i64, change| {
         let mut schedule = Schedule::existing(&places)?.with_context(|| format!("this folder has no job {id}"))?;
         let done = schedule.change(id, change, now())?;
-        print(&if json { json!({"id": id, "message": done}).to_string() } else { done })
+        answer(json, json!({"id": id, "message": done}), &done)
     };
     match command {
         Command::Add(order) => add(&order, sources, json)?,
@@ -120,7 +121,7 @@ fn add(order: &Add, sources: Sources, json: bool) -> Result<(), Failure> {
     }
     let (mut schedule, prompt) = (Schedule::open(&settings.places)?, order.words.join(" "));
     let card = schedule.add(&settings.secrets.redact(&prompt), &when, &rights, now()).map_err(bad_usage)?;
-    Ok(print(&if json { card_json(&card).to_string() } else { sanitize(&schedule::confirmation(&card)).into_owned() })?)
+    Ok(answer(json, card_json(&card), &schedule::confirmation(&card))?)
 }
 
 fn list(places: &Places, all: bool, json: bool) -> Result<()> {
@@ -158,7 +159,9 @@ fn serve(sources: Sources, once: bool, trusted: bool) -> Result<Exit, Failure> {
     let (mut front_end, back_end) = protocol::link();
     let show = |event| match event {
         // A service goes on when its log cannot be written.
-        Event::Notice(notice) => drop(print(&format!("{}  {}", format::local_time(now()), sanitize(&notice)))),
+        Event::Notice(notice) => {
+            drop(print(&format!("{}  {}", format::local_time(now()), sanitize(&sentence(&notice)))))
+        }
         Event::Warning(warning) => tell(&format!("warning: {warning}")),
         _ => {}
     };

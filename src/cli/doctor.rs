@@ -14,7 +14,8 @@ use crate::cost::Book;
 use crate::protocol::{Basis, Message, Purpose, Request, RequestOutcome, RequestRecord, ToolSpec, Usage};
 use crate::provider::{Ending, Line, Piece, ProviderError, discovery};
 use crate::session::now;
-use crate::text::{format, one_line};
+use crate::text::language::{phrase, sentence, tr};
+use crate::text::{format, one_line, width};
 
 const SMALL_WINDOW: u64 = 16_000;
 
@@ -66,9 +67,11 @@ pub fn run(
     checks.extend(terminal(environment));
 
     let line = |check: &Check| {
-        let status = ["ok", "warn", "FAIL"][check.status as usize];
-        let remedy = check.remedy.as_ref().map(|remedy| format!("\n{:18}To mend: {remedy}", "")).unwrap_or_default();
-        format!("{status:<6}{:<12}{}{remedy}", check.name, one_line(&check.detail))
+        let status = ["ok ", "warn", "FAIL"][check.status as usize];
+        let remedy =
+            check.remedy.as_ref().map(|remedy| format!("\n{:18}{}", "", phrase!("To mend: {}", sentence(remedy))));
+        let (status, name) = (width::pad(tr(status), 6), width::pad(tr(check.name), 12));
+        format!("{status}{name}{}{}", sentence(&one_line(&check.detail)), remedy.unwrap_or_default())
     };
     print(&if as_json { json!(checks).to_string() } else { checks.iter().map(line).collect::<Vec<_>>().join("\n") })?;
     Ok(match (settings, checks.iter().any(|check| check.status == Status::Fail)) {
@@ -186,12 +189,13 @@ async fn call_a_tool(settings: &Settings) -> (Result<Ending, ProviderError>, Opt
     };
     line.provider.close().await;
     let guess = Usage { input: crate::text::tokens::of_request(&request).tokens(), ..Usage::default() };
+    let is_billed = outcome.as_ref().err().is_none_or(|error| error.accepted);
     let record = RequestRecord {
         purpose: Purpose::Doctor,
         outcome: if outcome.is_ok() { RequestOutcome::Completed } else { RequestOutcome::Failed },
         basis: if usage.is_some() { Basis::Reported } else { Basis::Estimated },
         charged,
-        ..line.model.record(usage.or(outcome.is_ok().then_some(guess)).unwrap_or_default(), time)
+        ..line.model.record(usage.or(is_billed.then_some(guess)).unwrap_or_default(), time)
     };
     // A home that cannot be written to shows soon enough, and must not hide the findings.
     let _ = Book::new(&settings.places).post(time, "doctor", &record);

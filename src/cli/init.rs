@@ -9,6 +9,7 @@ use super::tell;
 use crate::config::catalogue::Catalogue;
 use crate::config::presets::{self, CUSTOM, Preset};
 use crate::config::{self, Environment, Places};
+use crate::text::language::tr;
 
 pub fn run(places: &Places, environment: &Environment) -> Result<()> {
     tell("Set up a model. Enter takes the answer in brackets; Ctrl+C leaves without a change.\n");
@@ -32,14 +33,23 @@ pub fn run(places: &Places, environment: &Environment) -> Result<()> {
         ("baseURL", json!(base_url)),
         ("apiKey", json!(key)),
         ("price", if is_priced { Value::Null } else { ask_price()? }),
-        ("api", Value::Null),
-        ("contextWindow", Value::Null),
-        ("effort", Value::Null),
-        ("cache", Value::Null),
     ];
-    config::update_section(places, "model", &changes)?;
-    tell(&format!("\nSaved to {}. Start with: deepthink-tui", places.user_settings().display()));
-    Ok(())
+    // What was said of the old model is not true of the new.
+    let stale = [
+        "api",
+        "contextWindow",
+        "effort",
+        "cache",
+        "maxOutput",
+        "outputLimit",
+        "images",
+        "thinking",
+        "lacksEfforts",
+        "cacheMinutes",
+        "promoteTools",
+        "cacheTTL",
+    ];
+    config::update_section(places, "model", &[changes.to_vec(), stale.map(|key| (key, Value::Null)).to_vec()].concat())
 }
 
 /// `None` is a service given by its address.
@@ -48,7 +58,7 @@ fn ask_provider() -> Result<Option<&'static Preset>> {
     for (at, preset) in presets.iter().enumerate() {
         tell(&format!("  {:>2}  {:<15} {}", at + 1, preset.name, preset.base_url));
     }
-    tell(&format!("  {:>2}  {CUSTOM:<15} any OpenAI-compatible address\n", presets.len() + 1));
+    tell(&format!("  {:>2}  {CUSTOM:<15} {}\n", presets.len() + 1, tr("any OpenAI-compatible address")));
     ask("Provider", Some(&presets[0].name), |answer| match answer.parse::<usize>() {
         Ok(number) if (1..=presets.len() + 1).contains(&number) => Ok(presets.get(number - 1)),
         _ if answer.eq_ignore_ascii_case(CUSTOM) => Ok(None),

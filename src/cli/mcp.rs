@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::FolderFlags;
-use super::{Exit, Failure, bad_usage, print, report, setup, tell};
-use crate::config::{Overrides, Places, Sources, field, servers, update_section};
+use super::{Exit, Failure, answer, bad_usage, print, report, setup, tell};
+use crate::config::{Overrides, Places, Sources, field, files, update_section};
 use crate::extension::Extensions;
 use crate::extension::external::{Backend, External};
 use crate::extension::mcp::{Caller, Listener, Server, outcome};
@@ -60,10 +60,8 @@ enum Command {
 }
 
 pub fn run(Mcp { command, flags: FolderFlags { json, trust } }: Mcp, sources: Sources) -> Result<Exit, Failure> {
-    let done = |name: &str, what: &str| {
-        print(&if json { json!({"name": name}).to_string() } else { format!("{what} {}", sanitize(name)) })
-            .map(|()| Exit::Done)
-    };
+    let done =
+        |name: &str, what: &str| answer(json, json!({"name": name}), &format!("{what} {name}")).map(|()| Exit::Done);
     let wanted = match &command {
         Command::Add { name, words, url, env, header } => {
             let written = entry(url.iter().chain(words).cloned().collect(), env, header).map_err(bad_usage)?;
@@ -76,9 +74,10 @@ pub fn run(Mcp { command, flags: FolderFlags { json, trust } }: Mcp, sources: So
         Command::Call { server, .. } | Command::Login { server } => Some(server.clone()),
     };
     let (settings, ..) = setup::unattended(sources, trust, Overrides { demo: true, ..Default::default() })?;
-    let extensions = Extensions::load(&Arc::new(settings), &mut Vec::new());
+    let settings = Arc::new(settings);
+    let extensions = Extensions::load(&settings, &mut Vec::new());
     let library = extensions.library();
-    library.problems[1].iter().for_each(|problem| tell(&format!("warning: {problem}")));
+    library.problems.servers.iter().for_each(|problem| tell(&format!("warning: {problem}")));
     let specs: Vec<_> =
         library.servers.iter().filter(|spec| wanted.as_ref().is_none_or(|name| spec.name == *name)).cloned().collect();
     let servers = &extensions.servers;
@@ -89,7 +88,7 @@ pub fn run(Mcp { command, flags: FolderFlags { json, trust } }: Mcp, sources: So
             Command::Login { server } => {
                 let show = async |url: String| {
                     tell(&format!("To log in, open {url}"));
-                    open_in_browser(&url);
+                    open_in_browser(&url, &settings.key_variables);
                 };
                 servers.named(&server)?.log_in(show).await.and_then(|()| done(&server, "Logged in to").map(drop))
             }
@@ -130,7 +129,7 @@ fn entry(words: Vec<String>, variables: &[String], headers: &[String]) -> Result
 }
 
 fn remove(name: &str, places: &Places) -> Result<()> {
-    let own = servers::parse(&places.user_settings())?.unwrap_or_default().1;
+    let own = files::read_data(&places.user_settings())?.unwrap_or_default().1;
     ensure!(
         !field(&own, "mcpServers")[name].is_null(),
         "your own settings have no server `{name}`; `mcp list` says where each is from"

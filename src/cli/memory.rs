@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::FolderFlags;
-use super::{Exit, Failure, print, report, setup, stamp, tell};
+use super::{Exit, Failure, answer, print, report, setup, stamp, tell};
 use crate::agent::Services;
 use crate::config::{Overrides, Sources};
 use crate::knowledge::Knowledge;
 use crate::knowledge::memory::{Memories, Memory};
 use crate::protocol;
 use crate::session::now;
-use crate::text::sanitize;
+use crate::text::language::{sentence, tr};
 use crate::worker;
 
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -58,9 +58,7 @@ pub fn run(
     let settings = Arc::new(settings);
     let knowledge = Knowledge::new(settings.clone());
     let memories = &knowledge.memories;
-    let done = |message: String| {
-        print(&if json { json!({"message": message}).to_string() } else { sanitize(&message).into_owned() })
-    };
+    let done = |message: String| answer(json, json!({"message": message}), &message);
     let work = async |cancel: &CancellationToken| match command {
         Command::List => {
             let line = |it: &Memory| format!("{:<10} {}: {}", it.kind.name(), it.name, it.description);
@@ -86,7 +84,7 @@ pub fn run(
             json,
             &memories.read()?.lint(&settings.places, now()),
             |it| json!({"path": memories.path_of(&it.key), "kind": it.kind, "message": it.message}),
-            |it| format!("{}: {}: {}", it.key, it.kind.replace('_', " "), it.message),
+            |it| format!("{}: {}: {}", it.key, tr(&it.kind.replace('_', " ")), sentence(&it.message)),
             "nothing is wrong with the memories",
         ),
         Command::Dream { undo: true } => done(memories.undo_dream()?),

@@ -3,6 +3,7 @@
 mod acp;
 mod arguments;
 mod ask;
+mod converse;
 mod cron;
 mod doctor;
 mod headless;
@@ -25,21 +26,17 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Error, anyhow};
-use clap::Parser;
+use anyhow::Error;
 use serde_json::{Value, json};
 
 use self::arguments::{Arguments, Helper, Subcommand};
-use crate::checkpoint::{self, Checkpoints};
-use crate::config::{Environment, Housekeeping, Overrides, Places, Settings, Sources};
+use crate::checkpoint;
+use crate::config::{self, Environment, Housekeeping, Overrides, Places, Settings, Sources};
 use crate::knowledge::{embedding, readers};
-use crate::policy::Gate;
-use crate::process::signals::Termination;
-use crate::protocol::{Command, Currency, Goal, Role, SessionCommand, Tally};
-use crate::session::{self, InUse, SessionLog, history};
-use crate::text::{sanitize, width};
-use crate::tools::Registry;
-use crate::ui;
+use crate::protocol::{Currency, Tally};
+use crate::session;
+use crate::text::language::{self, sentence};
+use crate::text::sanitize;
 use crate::worker::{self, Audience};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,16 +62,34 @@ fn bad_usage(error: Error) -> Failure {
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
-    let exit = dispatch(Arguments::parse()).unwrap_or_else(|Failure(exit, error)| {
-        tell(&format!("error: {error:#}"));
-        exit
-    });
+    let environment = Environment::of_process();
+    let places = Places::discover(&environment);
+    // A script gets English, so that what it reads does not depend on a locale.
+    let is_watched = io::stdout().is_terminal() && io::stderr().is_terminal();
+    language::speak_chinese(is_watched && config::wants_chinese(places.as_ref().ok(), &environment));
+    let arguments = manual::parse();
+    let exit = places.map_err(bad_usage).and_then(|places| dispatch(arguments, places, environment)).unwrap_or_else(
+        |Failure(exit, error)| {
+            tell(&format!("error: {error:#}"));
+            exit
+        },
+    );
     ExitCode::from(exit as u8)
 }
 
-/// Writes a line to standard error. Unlike `eprintln!`, it survives a closed one.
-fn tell(line: &str) {
+/// Writes a message to standard error. Unlike `eprintln!`, it survives a closed one.
+fn tell(message: &str) {
+    quote(&sentence(message));
+}
+
+/// As [`tell`], for words that are not ours.
+fn quote(line: &str) {
     let _ = writeln!(io::stderr(), "{}", sanitize(line));
+}
+
+/// A result as JSON, or as a message.
+fn answer(json: bool, value: Value, message: &str) -> anyhow::Result<()> {
+    print(&if json { value.to_string() } else { sanitize(&sentence(message)).into_owned() })
 }
 
 /// Writes a result to standard output. A reader that has had enough, such as `head`, is no failure.
@@ -87,12 +102,15 @@ fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-fn dispatch(mut arguments: Arguments) -> Result<Exit, Failure> {
-    let environment = Environment::of_process();
-    let places = Places::discover(&environment).map_err(bad_usage)?;
+fn dispatch(mut arguments: Arguments, places: Places, environment: Environment) -> Result<Exit, Failure> {
     match arguments.subcommand.take() {
-        None => converse(&arguments, places, environment),
-        Some(Subcommand::Init) => init::run(&places, &environment).map(|()| Exit::Done).map_err(bad_usage),
+        None => converse::run(&arguments, places, environment),
+        Some(Subcommand::Init) => {
+            init::run(&places, &environment).map_err(bad_usage)?;
+            tell(&format!("\nSaved to {}. Start with: deepthink-tui", places.user_settings().display()));
+            Ok(Exit::Done)
+        }
+        Some(Subcommand::Helper(Helper::SetUp { earlier })) => converse::after_set_up(earlier, places, environment),
         Some(Subcommand::Cron(command)) => cron::run(command, Sources::read(places, environment)),
         Some(Subcommand::Rag(command)) => rag::run(command, Sources::read(places, environment)),
         Some(Subcommand::Memory(command)) => memory::run(command, Sources::read(places, environment)),
@@ -182,93 +200,4 @@ fn add_cost(value: &mut Value, spent: &Tally) {
     value["cost_usd"] = json!(spent.cost_in(Currency::Usd).map(|money| money.amount()));
     value["costs"] =
         spent.cost.iter().map(|money| json!({"amount": money.amount(), "currency": money.currency})).collect();
-}
-
-/// The session to start in, and what the screen should offer first.
-fn open_session(
-    arguments: &Arguments,
-    settings: &Settings,
-    warnings: &mut Vec<String>,
-) -> anyhow::Result<(SessionLog, Option<ui::Offer>)> {
-    let places = &settings.places;
-    warnings.extend(checkpoint::mend_rewinds(places, settings.checkpoints));
-    let Some(path) = arguments.selection().existing(places, warnings)? else {
-        return Ok((session::create(places), arguments.wants_picker().then_some(ui::Offer::Sessions)));
-    };
-    if arguments.fork {
-        return Ok((Checkpoints::fork(places, settings.checkpoints, &SessionLog::read(path, warnings)?)?, None));
-    }
-    SessionLog::open(path, &places.workspace, warnings).map(|log| (log, None)).or_else(|error| {
-        match error.downcast()? {
-            InUse(id) if arguments.print.is_none() => Ok((session::create(places), Some(ui::Offer::Fork(id)))),
-            in_use => Err(anyhow!("{in_use}; add --fork to go on in a copy of it")),
-        }
-    })
-}
-
-fn converse(arguments: &Arguments, places: Places, environment: Environment) -> Result<Exit, Failure> {
-    if arguments.wants_picker() && (arguments.print.is_some() || arguments.fork) {
-        return Err(bad_usage(anyhow!("--resume needs an id here; `deepthink-tui sessions list` shows them")));
-    }
-    let audience = if arguments.print.is_some() { Audience::Script } else { Audience::Person };
-    if audience == Audience::Person && !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
-        return Err(bad_usage(anyhow!("the full screen needs a terminal; use -p PROMPT in a pipe or a script")));
-    }
-
-    let (mut sources, mut warnings) = (Sources::read(places, environment), Vec::new());
-    if !trust::settle(&mut sources, arguments.allowances.trust, audience, &mut warnings)? {
-        return Ok(Exit::Interrupted);
-    }
-    let mut settings = Settings::resolve(sources, arguments.allowances.overrides()).map_err(bad_usage)?;
-    warnings.append(&mut settings.warnings);
-    let gate = Gate::new(&settings, &mut warnings);
-    let registry = Registry::new(&gate, settings.tools.as_deref()).map_err(bad_usage)?;
-    let script_prompt =
-        (audience == Audience::Script).then(|| headless::prompt(arguments.prompt())).transpose().map_err(bad_usage)?;
-    let (log, offer) = open_session(arguments, &settings, &mut warnings)?;
-    let outputs = settings.places.outputs().join(log.id());
-    let images = arguments
-        .images
-        .iter()
-        .map(|path| worker::attachment(path, &settings.model, &settings.places, &gate, &outputs));
-    let images = images.collect::<anyhow::Result<_>>().map_err(bad_usage)?;
-    let goal = arguments.goal.clone().or(settings.goal.text.clone().filter(|_| audience == Audience::Script));
-    let runs_a_command = goal.clone().is_some_and(|text| Goal { text }.command().is_some());
-    if runs_a_command && settings.role != Role::Owner {
-        return Err(bad_usage(anyhow!("the goal is a command, and this role cannot run commands")));
-    }
-    if goal.as_ref().is_some_and(|goal| settings.secrets.found_in(goal)) {
-        return Err(bad_usage(anyhow!("a goal is stored, so it cannot hold an API key")));
-    }
-    let settings = Arc::new(settings);
-    let (front_end, worker) = worker::start(settings.clone(), gate, registry, log, images, audience)?;
-    goal.into_iter().for_each(|goal| front_end.remote.send(Command::Session(SessionCommand::Goal(goal))));
-
-    match script_prompt {
-        Some(prompt) => {
-            let exit =
-                headless::run(front_end, &settings, prompt, arguments.output_format.unwrap_or_default(), warnings);
-            let _ = worker.join();
-            Ok(exit?)
-        }
-        None => {
-            width::set_terminal(settings.look.ambiguous_wide, settings.look.ascii);
-            let theme = ui::Theme::initial(&settings.look, &settings.places).map_err(bad_usage)?;
-            let start = ui::Start {
-                theme,
-                warnings,
-                offer,
-                history: history::recent(&settings.places),
-                prompt: arguments.prompt(),
-            };
-            let termination = || Termination::listen().map(async |mut signals| signals.requested().await);
-            let parting = ui::run(front_end, &settings, start, termination);
-            let _ = worker.join();
-            let parting = parting?;
-            if let Some(session) = parting.session {
-                tell(&format!("To continue: deepthink-tui --continue   (session {session})"));
-            }
-            Ok(if parting.by_signal { Exit::Interrupted } else { Exit::Done })
-        }
-    }
 }

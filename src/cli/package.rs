@@ -5,14 +5,14 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Exit, Failure, ask, print, report, setup, tell};
+use super::{Exit, Failure, answer, ask, quote, report, setup, tell};
 use crate::config::{Overrides, Places, Sources};
 use crate::extension::Library;
 use crate::extension::foreign;
 use crate::extension::package::{self, Staged};
 use crate::extension::plugins::Plugin;
 use crate::protocol::RuleKind;
-use crate::text::{gist, reveal, sanitize};
+use crate::text::{gist, reveal};
 
 #[derive(clap::Args)]
 pub struct Package {
@@ -65,11 +65,11 @@ pub fn run(Package { command, json, yes }: Package, places: &Places) -> Result<(
             let staged = package::fetch(&source, plugin.as_deref(), places)?;
             let (value, text) = done(&staged.plugin.name, &staged.origin.revision, "Installed");
             install(staged, yes, places)?;
-            return print(&if json { value.to_string() } else { sanitize(&text).into_owned() });
+            return answer(json, value, &text);
         }
         Command::Remove { name } => {
             package::remove(&name, places)?;
-            return print(&if json { json!({"name": name}).to_string() } else { format!("Removed {name}") });
+            return answer(json, json!({"name": name}), &format!("Removed {name}"));
         }
         Command::Update { name } => {
             let installed = package::installed(places)?;
@@ -110,7 +110,7 @@ fn install(staged: Staged, agreed: bool, places: &Places) -> Result<()> {
     } else {
         "With your rights, it would run or allow:"
     });
-    commands.iter().for_each(|line| tell(&format!("  {}", reveal(line).replace('\n', "\\n"))));
+    commands.iter().for_each(|line| quote(&format!("  {}", reveal(line).replace('\n', "\\n"))));
     if !agreed && !commands.is_empty() {
         let answer = ask::ask("Install it? y or n", None, |text| {
             Ok(text.eq_ignore_ascii_case("y") || text.eq_ignore_ascii_case("yes"))
@@ -127,7 +127,7 @@ fn install(staged: Staged, agreed: bool, places: &Places) -> Result<()> {
 pub fn list_skills(Skills { json, trust, .. }: Skills, sources: Sources) -> Result<Exit, Failure> {
     let (settings, ..) = setup::unattended(sources, trust, Overrides { demo: true, ..Default::default() })?;
     let library = Library::load(&settings);
-    [&library.problems[0], &library.problems[2], &foreign::not_loaded(&settings.places)]
+    [&library.problems.files, &library.problems.plugins, &foreign::not_loaded(&settings.places)]
         .into_iter()
         .flatten()
         .for_each(|problem| tell(&format!("warning: {problem}")));

@@ -8,6 +8,7 @@ use crate::config::Housekeeping;
 use crate::config::catalogue::Catalogue;
 use crate::config::tariff::Tariff;
 use crate::provider::price_list;
+use crate::text::language::phrase;
 use crate::text::{format, one_line};
 
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub fn run(prices: &Prices, settings: &Housekeeping, warnings: &mut Vec<String>)
         let (window, price) = (facts.context_window.map(format::count), tariff.map(|it| it.list_price().per_million()));
         format!("\n{:<44}{:>7}  {}", one_line(id), window.unwrap_or_default(), price.unwrap_or_default())
     });
-    print(&format!(
+    print(&phrase!(
         "Input / output per million tokens, as of {}{}",
         one_line(&catalogue.date),
         lines.collect::<String>()

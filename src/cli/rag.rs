@@ -1,6 +1,6 @@
 //! `rag`: the knowledge base from the command line.
 
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::FolderFlags;
-use super::{Exit, Failure, print, setup, tell};
+use super::{Exit, Failure, answer, print, setup, tell};
 use crate::config::{Overrides, Settings, Sources};
 use crate::knowledge::embedding::download;
 use crate::knowledge::{Collection, Hit, Knowledge, Question};
@@ -18,6 +18,7 @@ use crate::process::lock;
 use crate::text::{encoding, format, sanitize};
 
 /// More than this waits for `rag ingest`, unless the embedder has changed.
+const MAX_QUERY_BYTES: u64 = 1 << 20;
 const EMBEDDED_BEFORE_A_SEARCH: i64 = 200;
 
 #[derive(clap::Args)]
@@ -88,8 +89,7 @@ pub fn run(Rag { command, flags: FolderFlags { json, trust } }: Rag, sources: So
     let (settings, gate) = (Arc::new(settings), Arc::new(gate));
     let (knowledge, resolver) = (Knowledge::new(settings.clone()), Resolver::new(&settings.places));
     let resolve = |path: &String| resolver.resolve(path).map(|target| target.path().to_owned());
-    let report =
-        |value: Value, text: String| print(&if json { value.to_string() } else { sanitize(&text).into_owned() });
+    let report = |value: Value, text: String| answer(json, value, &text);
     let work = async |cancel: &CancellationToken| match command {
         Command::Ingest { paths } => {
             let (roots, meter) = (paths.iter().map(resolve).collect::<Result<_>>()?, Meter::new());
@@ -196,7 +196,15 @@ async fn search(knowledge: &Knowledge, query: &str, question: impl Fn(&str) -> Q
         return answer(query).await;
     }
     let (sender, mut lines) = tokio::sync::mpsc::channel(1);
-    std::thread::spawn(move || io::stdin().lock().split(b'\n').try_for_each(|line| sender.blocking_send(line)));
+    let next_line = || {
+        let mut line = Vec::new();
+        match io::stdin().lock().take(MAX_QUERY_BYTES + 1).read_until(b'\n', &mut line) {
+            Ok(0) => None,
+            Ok(bytes) if bytes as u64 > MAX_QUERY_BYTES => Some(Err(io::Error::other("a query is longer than 1 MB"))),
+            read => Some(read.map(|_| line)),
+        }
+    };
+    std::thread::spawn(move || std::iter::from_fn(next_line).try_for_each(|line| sender.blocking_send(line)));
     while let Some(line) = lines.recv().await {
         answer(&encoding::decode(&line?)).await?;
     }

@@ -12,6 +12,7 @@ use crate::protocol::{
     Choice, Destination, EntryId, ExportFormat, FilePlan, Node, Outline, RawPath, Scope, SessionCard,
 };
 use crate::session::{self, Catalogue, InUse, Lineage, SessionLog, export, now};
+use crate::text::language::{phrase, sentence, tr};
 use crate::text::{format, one_line, width};
 
 const TITLE_COLUMNS: usize = 80;
@@ -129,7 +130,7 @@ pub fn run(Sessions { json, action }: Sessions, settings: &Housekeeping, warning
         Action::Delete { id } => {
             let id = session::id_of(&session::find(places, &id)?);
             Checkpoints::delete(places, limits, &id)?;
-            Report(json!({"id": id, "deleted": true}), format!("Deleted {id}"))
+            Report(json!({"id": id, "deleted": true}), phrase!("Deleted {id}"))
         }
         Action::Rewind(order) => {
             let (report, outcome) = rewind(&order, settings, warnings)?;
@@ -193,12 +194,14 @@ fn plan_report(plan: &FilePlan, entry: EntryId, applied: bool) -> Report {
         files.push(json!({"path": path, "action": file.effect.name(), "conflict": conflict, "remark": file.remark, "diff": patch}));
         lines.push(format!(
             "{}  {}{}",
-            file.effect.name(),
+            tr(file.effect.name()),
             one_line(&path),
-            if conflict { "  (conflict)" } else { "" }
+            if conflict { phrase!("  (conflict)") } else { String::new() }
         ));
     }
-    lines.extend(plan.uncaptured.iter().map(|(path, why)| one_line(&format!("not captured: {path} ({why})"))));
+    lines.extend(
+        plan.uncaptured.iter().map(|(path, why)| one_line(&phrase!("not captured: {path} ({})", sentence(why)))),
+    );
     let uncaptured: Vec<_> =
         plan.uncaptured.iter().map(|(path, reason)| json!({"path": path, "reason": reason})).collect();
     let conflicts = names(&plan.conflicts);
@@ -209,14 +212,13 @@ fn plan_report(plan: &FilePlan, entry: EntryId, applied: bool) -> Report {
 
 pub fn cards<'a>(cards: impl Iterator<Item = &'a SessionCard>) -> Report {
     let (mut values, mut text, now) = (Vec::new(), String::new(), now());
-    let time = |ms| jiff::Timestamp::from_millisecond(ms).unwrap_or_default().to_string();
     for card in cards {
         let mut value = json!({
             "id": card.id,
             "title": card.title,
             "path": card.path.to_string_lossy(),
-            "started": time(card.started),
-            "updated": time(card.updated),
+            "started": super::stamp(card.started),
+            "updated": super::stamp(card.updated),
             "turns": card.turns,
             "model": card.model,
             "preview": card.last_answer,
@@ -250,11 +252,11 @@ pub fn tree(outline: &Outline) -> Report {
             "files": names(&node.files),
         });
         add_cost(&mut value, &node.spent);
-        let forks =
-            (node.parent != at.checked_sub(1)).then(|| id(node.parent).map_or("the start".to_owned(), String::from));
+        let forks = (node.parent != at.checked_sub(1))
+            .then(|| id(node.parent).map_or(tr("the start").to_owned(), String::from));
         let line = format!(
             "{}{} {:>4}  {:<11}  {}{}",
-            forks.map(|from| format!("branch from {from}\n")).unwrap_or_default(),
+            forks.map(|from| phrase!("branch from {from}\n")).unwrap_or_default(),
             if outline.here == Some(at) { '*' } else { ' ' },
             node.entry.id,
             node.kind.name(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use crossterm::event::KeyCode;
 
 use super::ask::read_keys;
-use super::tell;
+use super::{quote, tell};
 use crate::config::trust::Offer;
 use crate::config::{Places, Sources};
 use crate::platform::{QueueSelector, tcflush};
@@ -42,7 +42,7 @@ fn ask(offer: &Offer, places: &Places) -> Result<Option<bool>> {
     tell(&format!("\n{} has settings of its own:", places.with_tilde(&places.workspace)));
     for (file, lines) in &offer.files {
         tell(&format!("\n  {file}"));
-        lines.iter().for_each(|line| tell(&format!("    {}", reveal(line).replace('\n', "\\n"))));
+        lines.iter().for_each(|line| quote(&format!("    {}", reveal(line).replace('\n', "\\n"))));
     }
     tell(
         "\nThey decide what runs unasked, and where your code and your keys are sent. You will be asked again if they change.\n",

@@ -8,6 +8,7 @@ use super::{print, tell};
 use crate::config::Places;
 use crate::cost::{self, Book, Posting};
 use crate::protocol::{Currency, Subtotal, Tally};
+use crate::text::language::tr;
 use crate::text::{format, one_line, width};
 
 const NAME_COLUMNS: usize = 60;
@@ -75,7 +76,7 @@ pub fn run(usage: &Usage, places: &Places) -> Result<()> {
             json!({"by": by, "rows": rows.iter().map(as_json).collect::<Value>(), "total": as_json(&total)}).to_string()
         }
         (_, true) => csv(&by, &rows),
-        _ => table(&by, &rows, &total),
+        _ => table(&by, &rows, &Subtotal { name: tr("total").to_owned(), ..total }),
     })
 }
 
@@ -122,10 +123,15 @@ fn table(by: &str, rows: &[Subtotal], total: &Subtotal) -> String {
     let name = |row: &Subtotal| width::truncate(&one_line(&row.name), NAME_COLUMNS).into_owned();
     let columns = rows.iter().chain([total]).map(|row| width::width(&name(row))).max().unwrap_or(0).max(by.len());
     let line = |name: &str, cells: [String; 6], cost: &str| {
-        let cells: String = cells.iter().map(|cell| format!("{cell:>10}")).collect();
-        format!("{name}{}{cells}  {cost:>10}", " ".repeat(columns - width::width(name)))
+        let right = |cell: &str| format!("{}{cell}", " ".repeat(10usize.saturating_sub(width::width(cell))));
+        let cells: String = cells.iter().map(|cell| right(cell)).collect();
+        format!("{name}{}{cells}  {}", " ".repeat(columns.saturating_sub(width::width(name))), right(tr(cost)))
     };
-    let heading = line(by, ["requests", "input", "cached", "written", "output", "thinking"].map(str::to_owned), "cost");
+    let heading = line(
+        tr(by),
+        ["requests", "input", "cached", "written", "output", "thinking"].map(|it| tr(it).to_owned()),
+        "cost",
+    );
     let body = rows.iter().chain([total]).map(|row| {
         let cost = row.spent.cost_text().unwrap_or_else(|| if row.spent.unpriced { "unknown" } else { "-" }.to_owned());
         line(&name(row), counts(row).map(|(_, count)| count.to_string()), &cost)

@@ -3,13 +3,20 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
 
 use crate::platform::{DirBuilderExt, OpenOptionsExt};
 use crate::text::{encoding, format};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// Claude Code keeps its history in the file that has its servers.
+const MAX_DATA_BYTES: u64 = 64 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(20);
+const LOCK_PAUSE: Duration = Duration::from_millis(5);
 /// Begins the name of a file in the user's project that is about to be renamed into place.
 pub const DRAFT_PREFIX: &str = ".deepthink-draft-";
 
@@ -25,6 +32,26 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         }
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// JSON with comments, or TOML, with its text. `None` if there is no such file.
+pub fn read_data(path: &Path) -> Result<Option<(String, Value)>> {
+    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(None) };
+    ensure!(file.len() <= MAX_DATA_BYTES, "it is larger than {}", format::bytes(MAX_DATA_BYTES));
+    let text =
+        encoding::decode(&fs::read(path).context("it cannot be read")?).replace("\r\n", "\n").replace('\r', "\n");
+    let root = match path.extension().is_some_and(|it| it == "toml") {
+        true => toml::from_str(&text)?,
+        false => serde_json::from_str(&text)
+            .or_else(|_| jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()))
+            .map_err(|error| anyhow!("{error}"))?,
+    };
+    Ok(Some((text, root)))
+}
+
+/// Null for a file that is missing or broken, which is for whoever owns it to report.
+pub fn data_or_null(path: &Path) -> Value {
+    read_data(path).ok().flatten().unwrap_or_default().1
 }
 
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -72,8 +99,14 @@ impl Drop for Held {
     }
 }
 
-/// Waits for the lock, which holds until the file is dropped.
-pub fn lock(path: &Path) -> io::Result<File> {
-    let file = open_private(path)?;
-    file.lock().map(|()| file)
+/// Waits a while for the lock.
+pub fn lock(path: &Path) -> io::Result<Held> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while Instant::now() < deadline {
+        if let Some(held) = try_lock(path)? {
+            return Ok(held);
+        }
+        std::thread::sleep(LOCK_PAUSE);
+    }
+    Err(io::Error::new(ErrorKind::TimedOut, "another instance is holding it"))
 }

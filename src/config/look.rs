@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Environment;
+use super::{Environment, Places, field, files};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,20 +48,33 @@ pub enum Notify {
 
 impl Look {
     pub(super) fn resolve(ui: UiSection, environment: &Environment) -> Self {
-        let locale = |category| ["LC_ALL", category, "LANG"].iter().find_map(|name| environment.get(name));
-        let language = ui.language.as_deref().filter(|it| *it != "auto").or(locale("LC_MESSAGES"));
         let background = environment.get("COLORFGBG").and_then(|both| both.rsplit(';').next());
         Self {
             theme: ui.theme.filter(|name| !name.eq_ignore_ascii_case("auto")),
             is_light: matches!(background, Some("7" | "15")),
             colours: colours(environment),
-            is_chinese: language.is_some_and(|name| name.starts_with("zh")),
+            is_chinese: is_chinese(ui.language.as_deref(), environment),
             notify: ui.notify.unwrap_or_default(),
-            ascii: ui.ascii.unwrap_or(matches!(locale("LC_CTYPE"), Some("C" | "POSIX"))),
+            ascii: ui.ascii.unwrap_or(matches!(locale("LC_CTYPE", environment), Some("C" | "POSIX"))),
             ambiguous_wide: ui.ambiguous_wide.unwrap_or(false),
             mouse: ui.mouse.unwrap_or(true),
         }
     }
+}
+
+/// Before the settings are resolved, which may itself have something to say.
+pub fn wants_chinese(places: Option<&Places>, environment: &Environment) -> bool {
+    let settings = places.map(|places| files::data_or_null(&places.user_settings())).unwrap_or_default();
+    is_chinese(field(field(&settings, "ui"), "language").as_str(), environment)
+}
+
+fn is_chinese(setting: Option<&str>, environment: &Environment) -> bool {
+    let language = setting.filter(|it| !it.eq_ignore_ascii_case("auto")).or(locale("LC_MESSAGES", environment));
+    language.is_some_and(|name| name.to_lowercase().starts_with("zh"))
+}
+
+fn locale<'a>(category: &str, environment: &'a Environment) -> Option<&'a str> {
+    ["LC_ALL", category, "LANG"].iter().find_map(|name| environment.get(name))
 }
 
 fn colours(environment: &Environment) -> Colours {

@@ -1,18 +1,20 @@
 //! Settings: where they come from, which of them win, and whether a project's own are trusted.
 //!
-//! The environment is read once, here; everything else is handed resolved [`Settings`].
+//! What the environment says of settings is read once, here; everything else is handed resolved [`Settings`].
 
 pub mod catalogue;
 mod dotenv;
 mod environment;
 pub mod files;
 mod guards;
+pub mod ignores;
 mod knowledge;
 mod look;
 mod model;
 mod places;
 pub mod presets;
 mod roster;
+mod sandbox;
 mod schema;
 mod sections;
 pub mod servers;
@@ -28,12 +30,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use environment::Environment;
-pub use guards::{Guards, HookSpec, SandboxSettings, items};
+pub use guards::{Guards, HookSpec, items};
 pub use knowledge::{Embedding, MemoryMode, MemorySettings, RagSettings};
-pub use look::{Colours, Look, Notify};
+pub use look::{Colours, Look, Notify, wants_chinese};
 pub use model::{Api, CacheMode, DEFAULT_CACHE_MINUTES, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
 pub use places::Places;
 pub use roster::Roster;
+pub use sandbox::SandboxSettings;
 pub use schema::field;
 pub use sections::{AgePruning, CheckpointLimits, ContextLimits, CronSettings, GoalSettings, SubagentLimits};
 pub use sources::Sources;

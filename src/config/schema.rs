@@ -264,7 +264,15 @@ impl Checker<'_> {
             (Kind::List(kind), _) => {
                 // One item needs no brackets.
                 let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-                return items.iter().map(|item| self.value(path, item, kind)).collect();
+                let check = |item: &Value| match item
+                    .as_str()
+                    .filter(|_| value.is_array())
+                    .map(|text| self.environment.expand(text))
+                {
+                    Some(Ok(text)) => self.value(path, &text.into(), kind),
+                    _ => self.value(path, item, kind),
+                };
+                return items.iter().map(check).collect();
             }
             (Kind::Apart, _) => return Ok(Value::Null),
             (Kind::Text, _) => (text.map(Value::from), "text in quotes".to_owned()),

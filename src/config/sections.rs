@@ -24,7 +24,7 @@ pub struct SettingsFile {
     pub context: ContextLimits,
     pub goal: GoalSettings,
     pub checkpoints: CheckpointLimits,
-    pub sandbox: super::guards::SandboxSection,
+    pub sandbox: super::sandbox::SandboxSection,
     pub subagents: SubagentLimits,
     pub cron: CronSettings,
     pub memory: super::MemorySettings,

@@ -3,17 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use jsonc_parser::ParseOptions;
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::schema::field;
-use super::{Environment, Places, items};
+use super::{Environment, Places, files, items};
 use crate::protocol::Access;
-use crate::text::{encoding, format};
 
-/// Claude Code keeps its history in the same file.
-const MAX_FILE_BYTES: u64 = 64 << 20;
 const USUAL_TIMEOUT_SECONDS: f64 = 120.0;
 pub const OWN_PROJECT_FILE: &str = "deepthink.config.json";
 /// The first to have a name wins, and a project's come before the user's.
@@ -106,7 +102,7 @@ impl<'a> Reader<'a> {
     pub fn file(&mut self, path: &Path) -> Vec<ServerSpec> {
         let name = self.places.with_tilde(path);
         let Some((text, root)) =
-            parse(path).map_err(|error| self.problems.push(format!("{name}: {error:#}"))).ok().flatten()
+            files::read_data(path).map_err(|error| self.problems.push(format!("{name}: {error:#}"))).ok().flatten()
         else {
             return Vec::new();
         };
@@ -168,12 +164,10 @@ impl<'a> Reader<'a> {
                 text
             })
         };
-        let mut pairs: Vec<_> = any(&["env", "environment", "headers", "httpHeaders"])
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, it)| (key.clone(), text(it)))
-            .collect();
+        let names_of_pairs =
+            if any(&["command"]).is_null() { ["headers", "httpHeaders"] } else { ["env", "environment"] };
+        let mut pairs: Vec<_> =
+            any(&names_of_pairs).as_object().into_iter().flatten().map(|(key, it)| (key.clone(), text(it))).collect();
         let kind = any(&["type", "transport"]).as_str().unwrap_or_default().to_lowercase();
         let transport = match (any(&["command"]), any(&["url", "serverUrl", "httpUrl"])) {
             _ if kind == "sse" || kind == "ws" => {
@@ -204,9 +198,8 @@ impl<'a> Reader<'a> {
             }
         };
         // Most programs give `timeout` in milliseconds, and nobody means a thousand seconds.
-        let timeout = any(&["timeout", "toolTimeoutSec"])
-            .as_f64()
-            .map_or(USUAL_TIMEOUT_SECONDS, |it| if it >= 1000.0 { it / 1000.0 } else { it });
+        let timeout = any(&["timeout"]).as_f64().map(|it| if it >= 1000.0 { it / 1000.0 } else { it });
+        let timeout = timeout.or(any(&["toolTimeoutSec"]).as_f64()).unwrap_or(USUAL_TIMEOUT_SECONDS);
         Ok(Some(ServerSpec {
             name: name.to_owned(),
             prefix: format!("mcp__{name}"),
@@ -233,21 +226,6 @@ pub fn access(written: &Value) -> Result<Access> {
         Some("db") => Access::Db,
         Some(other) => bail!("`access` is `{other}`, not read, network, db or exec"),
     })
-}
-
-/// JSON with comments, or TOML, with its text. `None` if there is no such file.
-pub fn parse(path: &Path) -> Result<Option<(String, Value)>> {
-    let Some(file) = path.metadata().ok().filter(|file| file.is_file()) else { return Ok(None) };
-    anyhow::ensure!(file.len() <= MAX_FILE_BYTES, "it is larger than {}", format::bytes(MAX_FILE_BYTES));
-    let text =
-        encoding::decode(&std::fs::read(path).context("it cannot be read")?).replace("\r\n", "\n").replace('\r', "\n");
-    let root = match path.extension().is_some_and(|it| it == "toml") {
-        true => toml::from_str(&text)?,
-        false => serde_json::from_str(&text)
-            .or_else(|_| jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()))
-            .map_err(|error| anyhow!("{error}"))?,
-    };
-    Ok(Some((text, root)))
 }
 
 /// The project's files that these run, since a server is whatever its script says.

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::{Places, files};
 use crate::platform::MetadataExt;
 
+const MOST_VISITED: usize = 50_000;
 const DEEPEST: usize = 5;
 const MOST_FILES: usize = 5000;
 const SKILL_FILE: &str = "SKILL.md";
@@ -143,6 +144,12 @@ impl Search {
             name.into_iter().for_each(|name| _ = self.take(path, name, dialect));
             return;
         };
+        // Links that lead round in a circle would multiply the visits at each level.
+        if !path.metadata().is_ok_and(|folder| self.seen.insert((folder.dev(), folder.ino())))
+            || self.seen.len() > MOST_VISITED
+        {
+            return;
+        }
         let mut names: Vec<_> = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.retain(|name| !name.starts_with('.') && name != "node_modules" && trail.len() < DEEPEST);
         names.sort();

@@ -1,6 +1,7 @@
 //! Trust in a project's own settings. It is stored outside the project and tied to their content.
 
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -14,6 +15,9 @@ use crate::protocol::RuleKind;
 use crate::text::format;
 
 const FORMAT_VERSION: u32 = 1;
+/// These are read before the project is trusted.
+const MOST_PLUGIN_FILES: usize = 50_000;
+const MOST_BYTES: u64 = 512 << 20;
 const MOST_NAMED: usize = 8;
 const HIDDEN: &str = "(hidden)";
 
@@ -23,6 +27,9 @@ pub struct Offer {
     /// Each file's name with a line for every setting in it. Keys are not shown.
     pub files: Vec<(&'static str, Vec<String>)>,
     digest: blake3::Hasher,
+    bytes_read: u64,
+    /// Not all of it was looked at, so no earlier answer can be known to cover it.
+    is_too_large: bool,
 }
 
 impl Offer {
@@ -51,11 +58,20 @@ impl Offer {
 
     pub(super) fn add_scripts(&mut self, paths: &[PathBuf]) {
         for path in paths {
-            let mut content = blake3::Hasher::new();
-            // One that cannot be read cannot be run either.
-            let _ = std::fs::File::open(path).and_then(|file| content.update_reader(file).map(drop));
-            self.digest.update(content.finalize().as_bytes());
+            let content = self.read(path);
+            self.digest.update(blake3::hash(&content).as_bytes());
         }
+    }
+
+    fn read(&mut self, path: &Path) -> Vec<u8> {
+        let (mut content, room) = (Vec::new(), MOST_BYTES.saturating_sub(self.bytes_read));
+        // One that cannot be read cannot be run either, and opening a pipe would hang.
+        if path.is_file() {
+            let _ = std::fs::File::open(path).and_then(|file| file.take(room).read_to_end(&mut content));
+        }
+        self.bytes_read += content.len() as u64;
+        self.is_too_large |= self.bytes_read >= MOST_BYTES;
+        content
     }
 
     pub(super) fn add_shelves(&mut self, places: &Places) {
@@ -65,9 +81,11 @@ impl Offer {
             .standard_filters(false)
             .follow_links(true)
             .build()
+            .take(MOST_PLUGIN_FILES)
             .flatten();
-        let plugins =
-            ("plugins", plugins.filter(|entry| entry.path().is_file()).map(ignore::DirEntry::into_path).collect());
+        let plugins: Vec<_> = plugins.map(ignore::DirEntry::into_path).collect();
+        self.is_too_large |= plugins.len() == MOST_PLUGIN_FILES;
+        let plugins = ("plugins", plugins.into_iter().filter(|path| path.is_file()).collect());
         let groups: Vec<(_, Vec<PathBuf>)> = Kind::ALL.map(of_kind).into_iter().chain([plugins]).collect();
         for (title, mut paths) in
             groups.into_iter().filter(|(_, paths)| !paths.is_empty() && !paths[0].starts_with(&places.home))
@@ -78,7 +96,7 @@ impl Offer {
             names.iter().for_each(|name| self.absorb(name));
             let mut lines = vec![format::some_of(names.iter().cloned(), MOST_NAMED)];
             for (path, name) in paths.iter().zip(&names) {
-                let content = std::fs::read(path).unwrap_or_default();
+                let content = self.read(path);
                 self.digest.update(blake3::hash(&content).as_bytes());
                 let runs = ["hooks:", "allowed-tools:", "!`", "\"command\""]
                     .iter()
@@ -107,7 +125,11 @@ impl Offer {
                         pairs.iter().map(shown).collect::<String>()
                     )
                 };
-                self.absorb(&files::read_text(&places.workspace.join(name)).ok().flatten().unwrap_or_default());
+                let path = places.workspace.join(name);
+                match files::read_text(&path) {
+                    Ok(text) => self.absorb(&text.unwrap_or_default()),
+                    Err(_) => self.add_scripts(&[path]),
+                }
                 self.files.push((name, found.iter().map(line).collect()));
             }
         }
@@ -133,7 +155,7 @@ impl Offer {
     pub fn is_trusted(&self, places: &Places) -> bool {
         let stored = files::read_text(&record_path(places)).ok().flatten();
         let record = stored.and_then(|text| serde_json::from_str::<Value>(&text).ok());
-        record.is_some_and(|record| record["digest"] == self.digest())
+        !self.is_too_large && record.is_some_and(|record| record["digest"] == self.digest())
     }
 
     pub fn remember_trust(&self, places: &Places) -> Result<()> {
@@ -157,7 +179,7 @@ fn record_path(places: &Places) -> PathBuf {
 }
 
 fn list_settings(path: &str, value: &Value, lines: &mut Vec<String>) {
-    let is_key = same_key("apiKey", path.rsplit('.').next().unwrap_or(path));
+    let is_key = same_key("apiKey", path.rsplit('.').next().unwrap_or(path)) || path.contains(".headers.");
     match value {
         Value::Object(section) => {
             for (key, value) in section {

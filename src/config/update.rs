@@ -11,21 +11,22 @@ use super::{Places, files};
 /// Sets keys of one section; a null removes one. A file that cannot be parsed is left alone.
 pub fn update_section(places: &Places, section: &str, changes: &[(&str, Value)]) -> Result<()> {
     let path = places.user_settings();
-
     let _lock =
         files::lock(&places.home.join("config.lock")).with_context(|| format!("cannot lock {}", path.display()))?;
 
     let text = files::read_text(&path)?.unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default())
         .map_err(|error| anyhow!("{}: {error}; mend the JSON there first", path.display()))?;
+    let name_of =
+        |property: &CstObjectProp| property.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
+    // Our own keys may be spelled loosely, but the names of servers and plugins are the user's.
+    let has_names = ["mcpServers", "plugins"].contains(&section);
     let is_named = |property: &CstObjectProp, key: &str| {
-        property
-            .name()
-            .and_then(|name| name.decoded_value().ok())
-            .is_some_and(|name| name == key || same_key(key, &name))
+        name_of(property) == key || (!has_names && same_key(key, &name_of(property)))
     };
     let all = root.object_value_or_set();
-    let written = all.properties().into_iter().find(|it| is_named(it, section)).and_then(|it| it.object_value());
+    let written =
+        all.properties().into_iter().find(|it| same_key(section, &name_of(it))).and_then(|it| it.object_value());
     let section = written.unwrap_or_else(|| all.object_value_or_set(section));
     for (key, value) in changes {
         let existing = section.properties().into_iter().find(|property| is_named(property, key));

@@ -14,4 +14,4 @@ pub use edits::in_force;
 pub use projection::{latest_setup, request, untold_rewind_notes};
 pub use rejection::news_since_accepted;
 pub use sheet::Sheet;
-pub use view::{Item, Part, View};
+pub use view::{Item, Part, View, tagged};

@@ -58,7 +58,7 @@ impl<'a> View<'a> {
 }
 
 fn past(summary: &str) -> String {
-    format!("<note>{}\n\n{summary}</note>", include_str!("../../assets/prompt/past.md").trim())
+    super::tagged(&format!("{}\n\n{summary}", include_str!("../../assets/prompt/past.md").trim()))
 }
 
 pub fn latest_setup(branch: &[Arc<Entry>]) -> Option<&Setup> {

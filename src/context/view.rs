@@ -223,6 +223,7 @@ fn user_text(message: &UserMessage) -> Cow<'_, str> {
     .into()
 }
 
-pub(super) fn tagged(text: &str) -> String {
-    format!("<note>{text}</note>")
+/// Text from outside must not end the note and go on as the user.
+pub fn tagged(text: &str) -> String {
+    format!("<note>{}</note>", text.replace("</note>", "<\\/note>"))
 }

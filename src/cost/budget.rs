@@ -4,7 +4,8 @@ use crate::protocol::{Caps, Currency, Money, Tally};
 
 const WARN_AT_PERCENT: u128 = 80;
 
-pub struct Budget([Limit; 3]);
+/// By turn, session and day, with the day that it is.
+pub struct Budget([Limit; 3], String);
 
 struct Limit {
     period: &'static str,
@@ -17,12 +18,10 @@ struct Limit {
 
 impl Limit {
     /// What counts against the cap, if there is one.
-    fn count(&mut self, tally: &Tally) -> Option<(u64, Money)> {
+    fn count(&self, tally: &Tally) -> Option<(u64, Money)> {
         let cap = self.cap?;
         let spent = amount(tally, cap.currency);
-        // Less than before means that a new day has begun.
-        self.forgiven = if spent < self.forgiven { 0 } else { self.forgiven };
-        Some((spent - self.forgiven, cap))
+        Some((spent.saturating_sub(self.forgiven), cap))
     }
 
     fn name(&self, cap: Money) -> String {
@@ -33,11 +32,14 @@ impl Limit {
 impl Budget {
     pub fn new(caps: Caps) -> Self {
         let limit = |period, setting, cap| Limit { period, setting, cap, forgiven: 0, warned: false };
-        Self([
-            limit("turn", "maxTurnCost", caps.turn),
-            limit("session", "maxCost", caps.session),
-            limit("day", "maxDayCost", caps.day),
-        ])
+        Self(
+            [
+                limit("turn", "maxTurnCost", caps.turn),
+                limit("session", "maxCost", caps.session),
+                limit("day", "maxDayCost", caps.day),
+            ],
+            String::new(),
+        )
     }
 
     /// `spent` is by turn, session and day. The error says which cap is reached; otherwise there may be warnings.
@@ -61,6 +63,14 @@ impl Budget {
                 .then(|| format!("{} is spent of {}", Money { pico: counted, ..cap }, limit.name(cap)))
         };
         self.0.iter_mut().zip(spent).filter_map(warning).collect()
+    }
+
+    /// What was allowed for one day does not hold for the next.
+    pub fn note_time(&mut self, now: i64) {
+        let today = super::report::local_day(now);
+        if std::mem::replace(&mut self.1, today) != self.1 {
+            (self.0[2].forgiven, self.0[2].warned) = (0, false);
+        }
     }
 
     pub fn begin_turn(&mut self) {
@@ -107,9 +117,8 @@ mod tests {
             |budget: &mut Budget, amount| budget.check([&day(0.0), &day(0.0), &day(amount)]).ok().map(|it| it.len());
         assert_eq!([0.79, 0.8, 0.9, 1.0].map(|amount| check(&mut budget, amount)), [Some(0), Some(1), Some(0), None]);
         budget.go_on([&day(0.0), &day(0.0), &day(1.2)]);
-        assert_eq!(
-            [1.2, 2.1, 2.2, 0.1, 1.0].map(|amount| check(&mut budget, amount)),
-            [Some(0), Some(1), None, Some(0), None]
-        );
+        assert_eq!([1.2, 2.1, 2.2].map(|amount| check(&mut budget, amount)), [Some(0), Some(1), None]);
+        budget.note_time(0);
+        assert_eq!([1.3, 0.1].map(|amount| check(&mut budget, amount)), [None, Some(0)]);
     }
 }

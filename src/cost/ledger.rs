@@ -21,6 +21,7 @@ pub struct Ledger {
     simulated: bool,
     session: Tally,
     turn: Tally,
+    phase: Phase,
     hit_history: VecDeque<u8>,
     tokens_per_second: Option<u64>,
     first_token_ms: Option<u64>,
@@ -31,6 +32,15 @@ pub struct Ledger {
     /// Whether this model has been seen to cache at all.
     caches: bool,
     last_miss: Option<Miss>,
+}
+
+#[derive(Default, PartialEq)]
+enum Phase {
+    /// A skill or a recall may spend before the user's message is logged.
+    Opening,
+    Running,
+    #[default]
+    Ended,
 }
 
 /// The latest request of the conversation that was answered.
@@ -48,7 +58,13 @@ impl Ledger {
 
     pub fn observe(&mut self, entry: &Arc<Entry>) {
         match &entry.body {
-            Body::User(message) if !message.steering => self.turn = Tally::default(),
+            Body::User(message) if !message.steering => {
+                if self.phase != Phase::Opening {
+                    self.turn = Tally::default();
+                }
+                self.phase = Phase::Running;
+            }
+            Body::TurnEnd(_) => self.phase = Phase::Ended,
             Body::Setup(setup) => {
                 if let Some(Body::Setup(earlier)) = self.setup.replace(entry.clone()).as_ref().map(|it| &it.body) {
                     self.change = setup.change_from(earlier).or(self.change);
@@ -125,8 +141,17 @@ impl Ledger {
         &self.session
     }
 
-    pub fn turn(&self) -> &Tally {
-        &self.turn
+    /// What counts against the turn's cap. Between turns nothing does.
+    pub fn turn(&self) -> Tally {
+        if self.phase == Phase::Ended { Tally::default() } else { self.turn.clone() }
+    }
+
+    pub fn begin_turn(&mut self) {
+        (self.turn, self.phase) = (Tally::default(), Phase::Opening);
+    }
+
+    pub fn resume_turn(&mut self) {
+        self.phase = Phase::Running;
     }
 
     fn cached(&self) -> Option<Sent> {

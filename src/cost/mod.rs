@@ -4,11 +4,13 @@ mod book;
 mod budget;
 mod ledger;
 mod report;
+mod tab;
 
 pub use book::{Book, Posting};
 pub use budget::{Budget, unenforceable};
 pub use ledger::Ledger;
 pub use report::{group, local_day};
+pub use tab::Tab;
 
 use crate::protocol::{Price, Quote, Usage};
 

@@ -1,6 +1,6 @@
 //! What other agents have here that does not load. It is listed on request, since nothing about it is broken.
 
-use crate::config::{Places, field, servers};
+use crate::config::{Places, field, files};
 
 const SCRIPT_FOLDERS: [&str; 6] = [
     "~/.pi/agent/extensions",
@@ -26,7 +26,7 @@ pub fn not_loaded(places: &Places) -> Vec<String> {
     let scripts = SCRIPT_FOLDERS.iter().filter(|folder| places.absolute(folder).is_dir());
     let mut all: Vec<_> = scripts.map(|folder| format!("{folder}: not loaded; {SCRIPTS}")).collect();
     for (file, keys) in SETTINGS {
-        let root = servers::parse(&places.absolute(file)).ok().flatten().unwrap_or_default().1;
+        let root = files::data_or_null(&places.absolute(file));
         let present = keys.iter().filter(|(key, _)| !field(&root, key).is_null());
         all.extend(present.map(|(key, why)| format!("{file}: `{key}` is not loaded; {why}")));
     }

@@ -39,16 +39,29 @@ pub struct Library {
     pub skills: Skills,
     pub plugins: Vec<Plugin>,
     pub servers: Vec<ServerSpec>,
-    /// What could not be loaded, each beginning with its file: of skills and agents, of servers, and of plugins.
-    pub problems: [Vec<String>; 3],
+    pub problems: Problems,
+}
+
+/// What could not be loaded, each beginning with its file.
+#[derive(Default)]
+pub struct Problems {
+    /// Of skills and agents.
+    pub files: Vec<String>,
+    pub servers: Vec<String>,
+    pub plugins: Vec<String>,
+}
+
+impl Problems {
+    fn all(&self) -> Vec<String> {
+        [&*self.files, &*self.servers, &*self.plugins].concat()
+    }
 }
 
 impl Library {
     /// A project's win over the user's, those over plugins', and those over ours.
     pub fn load(settings: &Settings) -> Self {
-        let (places, [mut of_files, mut of_servers, mut of_plugins]) =
-            (&settings.places, <[Vec<String>; 3]>::default());
-        let plugins = plugins::load(settings, &mut of_plugins);
+        let (places, mut problems) = (&settings.places, Problems::default());
+        let plugins = plugins::load(settings, &mut problems.plugins);
         let files = |kind: Kind| -> Vec<(Found, Option<&Plugin>)> {
             let project = if settings.trusted { shelves::in_project(places, kind) } else { Vec::new() };
             let brought = plugins
@@ -57,10 +70,10 @@ impl Library {
                 .flat_map(|it| it.files[kind as usize].iter().map(move |file| (file.clone(), Some(it))));
             project.into_iter().chain(shelves::of_user(places, kind)).map(|file| (file, None)).chain(brought).collect()
         };
-        let agents = Definitions::load(files(Kind::Agent), places, &mut of_files);
-        let skills = Skills::load([files(Kind::Skill), files(Kind::Command)], places, &mut of_files);
+        let agents = Definitions::load(files(Kind::Agent), places, &mut problems.files);
+        let skills = Skills::load([files(Kind::Skill), files(Kind::Command)], places, &mut problems.files);
 
-        let mut reader = Reader::new(places, Some(settings.environment()), &mut of_servers);
+        let mut reader = Reader::new(places, Some(settings.environment()), &mut problems.servers);
         let project = if settings.trusted { reader.of_project() } else { Vec::new() };
         let brought = plugins.iter().filter(|plugin| plugin.is_on).flat_map(|plugin| plugin.servers.clone());
         let mut servers = Vec::<ServerSpec>::new();
@@ -70,7 +83,7 @@ impl Library {
             }
         }
         servers.retain(|server| !reader.unwanted.contains(&server.name));
-        Self { agents, skills, plugins, servers, problems: [of_files, of_servers, of_plugins] }
+        Self { agents, skills, plugins, servers, problems }
     }
 
     pub fn hooks(&self) -> Vec<HookSpec> {
@@ -83,7 +96,7 @@ impl Extensions {
     pub fn load(settings: &Arc<Settings>, warnings: &mut Vec<String>) -> Self {
         const MOST_WARNINGS: usize = 5;
         let library = Library::load(settings);
-        let problems: Vec<_> = library.problems.concat();
+        let problems: Vec<_> = library.problems.all();
         let more = (problems.len() > MOST_WARNINGS)
             .then(|| format!("{} more are in /skills, /mcp and /plugins", problems.len() - MOST_WARNINGS));
         warnings.extend(problems.into_iter().take(MOST_WARNINGS).chain(more));

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::plugins::{MANIFESTS, Plugin, inside};
-use crate::config::{Places, files, servers};
+use crate::config::{Places, files};
 use crate::platform;
 use crate::text::format;
 
@@ -102,16 +102,17 @@ impl Staged {
     pub fn install(self, places: &Places) -> Result<PathBuf> {
         let (name, target) = (&self.plugin.name, places.plugins().join(&self.plugin.name));
         edit_record(places, |packages| {
-            let is_same =
-                |old: &Origin| old.source.split(['#', '@']).next() == self.origin.source.split(['#', '@']).next();
+            let place = |source: &str| git_address(source).map_or(source.to_owned(), |(url, _)| url);
+            let is_same = |old: &Origin| place(&old.source) == place(&self.origin.source);
             ensure!(
                 !target.exists() || packages.get(name).is_some_and(is_same),
                 "another plugin has the name {name}; remove that first"
             );
+            let replaced = self.scratch.path().join("replaced");
             if target.exists() {
-                fs::rename(&target, self.scratch.path().join("replaced"))?;
+                fs::rename(&target, &replaced)?;
             }
-            fs::rename(&self.copy, &target)?;
+            fs::rename(&self.copy, &target).inspect_err(|_| drop(fs::rename(&replaced, &target)))?;
             packages.insert(name.clone(), self.origin.clone());
             Ok(())
         })?;
@@ -166,6 +167,7 @@ fn clone(url: &str, reference: Option<&str>, folder: &Path) -> Result<String> {
     let git = |arguments: &[&str]| {
         let mut git = Command::new("git");
         git.args(["-c", "core.hooksPath=/dev/null", "-c", "advice.detachedHead=false"])
+            .args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"])
             .args(arguments)
             .current_dir(folder);
         let output = git.env("GIT_LFS_SKIP_SMUDGE", "1").stdin(Stdio::null()).output().context("cannot run git")?;
@@ -186,7 +188,7 @@ fn clone(url: &str, reference: Option<&str>, folder: &Path) -> Result<String> {
 }
 
 fn from_marketplace(root: &Path, chosen: Option<&str>) -> Result<Option<(PathBuf, Value)>> {
-    let catalogue = servers::parse(&root.join(".claude-plugin/marketplace.json")).context("marketplace.json")?;
+    let catalogue = files::read_data(&root.join(".claude-plugin/marketplace.json")).context("marketplace.json")?;
     let listed = catalogue.as_ref().and_then(|(_, it)| it["plugins"].as_array()).map_or(&[][..], Vec::as_slice);
     let entry = match (chosen, listed) {
         (None, []) => return Ok(None),

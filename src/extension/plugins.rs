@@ -41,9 +41,7 @@ pub struct Plugin {
 
 /// The project's, the user's, those that Claude Code has installed, and ours. The first to have a name wins.
 pub fn load(settings: &Settings, problems: &mut Vec<String>) -> Vec<Plugin> {
-    let (places, read) = (&settings.places, |path: PathBuf| {
-        servers::parse(&path).ok().flatten().map(|(_, root)| root).unwrap_or_default()
-    });
+    let (places, read) = (&settings.places, |path: PathBuf| files::data_or_null(&path));
     let listed = |folder: PathBuf| {
         let mut roots: Vec<_> =
             std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -107,7 +105,7 @@ impl Plugin {
     /// It runs nothing. With no environment, variables stay as they are written.
     pub fn read(root: &Path, places: &Places, environment: Option<&Environment>) -> Result<Self> {
         let file = MANIFESTS.into_iter().find(|name| root.join(name).is_file()).unwrap_or_default();
-        let (text, manifest) = servers::parse(&root.join(file)).with_context(|| file.to_owned())?.unwrap_or_default();
+        let (text, manifest) = files::read_data(&root.join(file)).with_context(|| file.to_owned())?.unwrap_or_default();
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
         let name = field(&manifest, "name").as_str().unwrap_or(&folder_name);
         let name = name.strip_prefix('@').and_then(|scoped| scoped.split_once('/')).map_or(name, |(_, name)| name);
@@ -134,7 +132,7 @@ impl Plugin {
                 [usual].into_iter().chain(texts(stated)).map(|name| name.trim_start_matches("./")).collect();
             names.dedup();
             let read = |name: &str| {
-                Ok(servers::parse(&inside(root, name)?)
+                Ok(files::read_data(&inside(root, name)?)
                     .with_context(|| name.to_owned())?
                     .map(|(text, it)| (name.to_owned(), text, it)))
             };

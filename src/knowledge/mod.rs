@@ -25,6 +25,7 @@ use self::embedding::Embedder;
 use self::index::Index;
 use self::memory::Memories;
 use crate::config::Settings;
+use crate::cost::Tab;
 use crate::process::lock;
 use crate::text::format;
 
@@ -32,6 +33,7 @@ use crate::text::format;
 pub struct Knowledge {
     settings: Arc<Settings>,
     pub memories: Memories,
+    pub tab: Arc<Tab>,
     embedder: Arc<Mutex<Option<Embedder>>>,
     /// Connections that are not in use.
     spare_indexes: Arc<Mutex<Vec<Index>>>,
@@ -62,13 +64,20 @@ impl Status {
 impl Knowledge {
     pub fn new(settings: Arc<Settings>) -> Self {
         let (embedder, spare_indexes, chore) = Default::default();
-        Self { memories: Memories::new(&settings), settings, embedder, spare_indexes, chore }
+        Self {
+            memories: Memories::new(&settings),
+            tab: Tab::new(&settings.places).into(),
+            settings,
+            embedder,
+            spare_indexes,
+            chore,
+        }
     }
 
     /// The error says why there is none. One may be downloaded at any time, so that is not remembered.
     pub fn embedder(&self) -> Result<Embedder> {
         let mut kept = lock(&self.embedder);
-        let embedder = kept.take().map_or_else(|| Embedder::of(&self.settings), Ok)?;
+        let embedder = kept.take().map_or_else(|| Embedder::of(&self.settings, &self.tab), Ok)?;
         Ok(kept.insert(embedder).clone())
     }
 

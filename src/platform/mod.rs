@@ -3,6 +3,8 @@
 #[cfg(not(unix))]
 compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
+mod watch;
+
 pub use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, lstat, open, statat};
 pub use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr};
@@ -10,4 +12,7 @@ pub use rustix::process::{Signal, getpid, kill_current_process_group, kill_proce
 pub use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
 pub use std::os::unix::ffi::{OsStrExt, OsStringExt};
 pub use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
+pub use std::os::unix::process::CommandExt;
+pub use tokio::net::unix::pipe;
 pub use tokio::signal::unix::{SignalKind, signal};
+pub use watch::until_exists;

@@ -170,8 +170,14 @@ impl Gate {
 
     /// Whether a search must pass over this file or folder.
     pub fn hides(&self, path: &Path) -> bool {
+        // A rule about a whole tool is settled when that is called, unless it forbids all reading.
+        let hides = |rule: &Rule, tool| {
+            rule.covers_path(tool, path)
+                && (!rule.covers_all_of(tool)
+                    || (rule.written.kind == RuleKind::Deny && rule.covers_all_of("read_file")))
+        };
         matches!(self.resolver.zone(path), Zone::Private | Zone::Sensitive)
-            || self.restrictions().any(|rule| rule.covers_path("read_file", path) || rule.covers_path("grep", path))
+            || self.restrictions().any(|rule| hides(rule, "read_file") || hides(rule, "grep"))
     }
 
     pub fn judge(&self, intent: &Intent) -> Ruling {
@@ -226,6 +232,7 @@ impl Gate {
         self.fences.iter().all(|fence| {
             let about = || fence.iter().filter(|rule| rule.is_about(intent.tool));
             about().next().is_none()
+                || about().any(|rule| rule.covers_all_of(intent.tool))
                 || match (intent.target, intent.command) {
                     (Some(target), _) => about().any(|rule| rule.covers_target(intent.tool, target)),
                     (_, Some(line)) => shell::is_made_of(line, |part| about().any(|rule| rule.covers_command(part))),

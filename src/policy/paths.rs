@@ -1,8 +1,7 @@
 //! Where a path really leads. Tools act on a [`Target`], so what was judged is what is touched.
 
 use std::path::{Component, Path, PathBuf};
-
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 
@@ -58,16 +57,20 @@ impl Target {
 pub struct Resolver {
     places: Places,
     outputs: PathBuf,
-    sensitive: Arc<[PathBuf]>,
+    /// Followed on first use, to keep their many links out of the start.
+    sensitive: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 impl Resolver {
     pub fn new(places: &Places) -> Self {
         let home = follow(&places.home, &mut 0).unwrap_or_else(|_| places.home.clone());
         let places = Places { home, ..places.clone() };
-        let listed = SENSITIVE.split_whitespace().map(|path| places.absolute(path));
-        let sensitive = listed.map(|path| follow(&path, &mut 0).unwrap_or(path)).collect();
-        Self { outputs: places.outputs(), sensitive, places }
+        Self { outputs: places.outputs(), sensitive: Arc::default(), places }
+    }
+
+    fn sensitive(&self) -> &[PathBuf] {
+        let listed = SENSITIVE.split_whitespace().map(|path| self.places.absolute(path));
+        self.sensitive.get_or_init(|| listed.map(|path| follow(&path, &mut 0).unwrap_or(path)).collect())
     }
 
     pub fn resolve(&self, written: &str) -> Result<Target> {
@@ -94,7 +97,7 @@ impl Resolver {
 
     /// As it does when it is the home folder.
     pub fn workspace_holds_secrets(&self) -> bool {
-        self.sensitive.iter().chain([&self.places.home]).any(|path| path.starts_with(&self.places.workspace))
+        self.sensitive().iter().chain([&self.places.home]).any(|path| path.starts_with(&self.places.workspace))
     }
 
     fn is_sensitive(&self, path: &Path) -> bool {
@@ -102,7 +105,7 @@ impl Resolver {
         let bytes = path.as_os_str().as_encoded_bytes();
         let is_under =
             |folder: &PathBuf| bytes.starts_with(folder.as_os_str().as_encoded_bytes()) && path.starts_with(folder);
-        self.sensitive.iter().any(is_under) || (bytes.starts_with(b"/proc/") && path.ends_with("environ"))
+        self.sensitive().iter().any(is_under) || (bytes.starts_with(b"/proc/") && path.ends_with("environ"))
     }
 
     pub fn name(&self, path: &Path) -> String {

@@ -182,3 +182,16 @@ fn verdicts_follow_the_mode_and_where_a_path_really_leads() {
         assert_eq!(found.join(" "), verdicts, "{tool} {path}");
     }
 }
+
+#[test]
+fn a_rule_about_a_whole_tool_hides_files_only_if_it_forbids_all_reading() {
+    for (rule, hides) in [
+        ((RuleKind::Deny, "Grep"), false),
+        ((RuleKind::Ask, "Read"), false),
+        ((RuleKind::Deny, "Read"), true),
+        ((RuleKind::Ask, "Read(src/**)"), true),
+    ] {
+        let (gate, _folder) = gate(Ask, &[rule]);
+        assert_eq!(gate.hides(&gate.places.workspace.join("src/a.rs")), hides, "{rule:?}");
+    }
+}

@@ -14,6 +14,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{Either, join, select};
 use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::unix::pipe;
@@ -90,13 +91,23 @@ impl Launcher {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let mut group = self.start(command)?;
-        let (output, errors) = (read_text(group.leader.stdout.take()), read_text(group.leader.stderr.take()));
+        let (mut output, mut errors) = (Vec::new(), Vec::new());
+        let pipes = (group.leader.stdout.take(), group.leader.stderr.take());
         let exit = async {
             let status = group.leader_exit().await;
             group.terminate().await;
             status
         };
-        let (status, output, errors) = tokio::try_join!(exit, output, errors)?;
+        let reading = join(read_into(&mut output, pipes.0), read_into(&mut errors, pipes.1));
+        let status = match select(Box::pin(exit), Box::pin(reading)).await {
+            Either::Left((status, reading)) => {
+                // A daemon that it has left may hold the pipes for ever.
+                let _ = tokio::time::timeout(GRACE, reading).await;
+                status
+            }
+            Either::Right((_, exit)) => exit.await,
+        }?;
+        let [output, errors] = [output, errors].map(|bytes| crate::text::encoding::decode(&bytes).into_owned());
         Ok(Finished { status, output, errors })
     }
 
@@ -124,7 +135,9 @@ impl Launcher {
     /// A variable that the command has been given by name is not hidden.
     fn start(&self, mut command: Command) -> io::Result<Group> {
         let given: Vec<_> = command.as_std().get_envs().map(|(name, _)| name.to_owned()).collect();
-        command.current_dir(&self.folder).envs(UNATTENDED);
+        command
+            .current_dir(&self.folder)
+            .envs(UNATTENDED.into_iter().filter(|(name, _)| !given.iter().any(|it| it == name)));
         for name in self.hidden_variables.iter().filter(|name| !given.contains(name)) {
             command.env_remove(name);
         }
@@ -144,12 +157,9 @@ pub fn as_input(content: impl AsRef<[u8]>) -> io::Result<Stdio> {
     Ok(file.into())
 }
 
-async fn read_text(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
-    }
-    Ok(crate::text::encoding::decode(&bytes).into())
+async fn read_into(bytes: &mut Vec<u8>, pipe: Option<impl AsyncRead + Unpin>) -> io::Result<usize> {
+    let Some(pipe) = pipe else { return Ok(0) };
+    pipe.take(MOST_OUTPUT_BYTES).read_to_end(bytes).await
 }
 
 fn detach() -> io::Result<()> {
@@ -216,12 +226,15 @@ impl Drop for Group {
 }
 
 /// With `$BROWSER`, or the desktop's own. Whoever calls this also shows the address, so a failure is no matter.
-pub fn open_in_browser(url: &str) {
+pub fn open_in_browser(url: &str, hidden_variables: &[OsString]) {
     let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
     let usual = if cfg!(target_os = "macos") { Some("open") } else { has_desktop.then_some("xdg-open") };
     if let Some(program) = std::env::var_os("BROWSER").or(usual.map(OsString::from)).filter(|_| url.starts_with("http"))
     {
-        let _ = Command::new(program).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let mut browser = Command::new(program);
+        hidden_variables.iter().for_each(|name| _ = browser.env_remove(name));
+        let _ =
+            browser.arg(url).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
 }
 

@@ -1,6 +1,7 @@
 //! Limits where a command can write, and whether it can use the network. The kernel does the refusing.
 
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Once;
@@ -73,7 +74,7 @@ impl Sandbox {
             let is_installed = |program| std::env::split_paths(&search).any(|folder| folder.join(program).exists());
             for (_, cache) in self.made_for.iter().filter(|(program, _)| is_installed(*program)) {
                 // A tool that cannot have its cache says so itself.
-                let _ = std::fs::create_dir_all(cache);
+                let _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(cache);
             }
         });
         let listed = self.writable.iter().chain(self.made_for.iter().map(|(_, cache)| cache)).cloned();
@@ -84,7 +85,8 @@ impl Sandbox {
 /// Where git keeps this folder's history, which for a subfolder or a worktree is outside it.
 pub fn repository_of(workspace: &Path) -> Option<PathBuf> {
     let marker = workspace.ancestors().map(|folder| folder.join(".git")).find(|marker| marker.exists())?;
-    let Ok(pointer) = std::fs::read_to_string(&marker) else { return Some(marker) };
+    let is_pointer = marker.metadata().is_ok_and(|it| it.is_file() && it.len() <= 4096);
+    let Some(Ok(pointer)) = is_pointer.then(|| std::fs::read_to_string(&marker)) else { return Some(marker) };
     let own = marker.parent()?.join(pointer.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
     // A project writes that pointer, so it may open up nothing but a repository.
     own.ancestors().find(|folder| folder.ends_with(".git")).map(Path::to_owned)

@@ -224,6 +224,7 @@ impl Note {
     pub const GOAL_CHECK: &str = "goal_check";
     pub const STRAY_CALL: &str = "stray_call";
     pub const HOOK: &str = "hook";
+    pub const COMMAND: &str = "command";
     pub const STOP_HOOK: &str = "stop_hook";
     pub const AGENT: &str = "agent";
     /// The first line of these three is for the user too.
@@ -237,11 +238,6 @@ impl Note {
 
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
         Self { topic: topic.to_owned(), text: text.into() }
-    }
-
-    /// For text from outside, which must not end the note and go on as the user.
-    pub fn quoting(topic: &str, text: &str) -> Self {
-        Self::new(topic, text.replace("</note>", "<\\/note>"))
     }
 }
 

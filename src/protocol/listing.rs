@@ -14,7 +14,7 @@ pub enum Topic {
 
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
-    /// Beside the title.
+    /// Above the list.
     pub summary: String,
     pub items: Vec<ListItem>,
 }

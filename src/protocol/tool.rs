@@ -11,6 +11,13 @@ use super::Image;
 #[serde(transparent)]
 pub struct CallId(pub String);
 
+impl CallId {
+    /// For what the user runs without the model.
+    pub fn of_user() -> Self {
+        Self("user".to_owned())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,

@@ -167,6 +167,11 @@ impl Tally {
         (!amounts.is_empty()).then(|| format!("{about}{}{more}", amounts.join(" + ")))
     }
 
+    /// For a narrow column: `?` for an unknown price, and `nothing` where nothing was spent.
+    pub fn cost_or(&self, nothing: &str) -> String {
+        self.cost_text().unwrap_or_else(|| if self.unpriced { "?" } else { nothing }.to_owned())
+    }
+
     /// The whole cost, when it is known and all in `currency`.
     pub fn cost_in(&self, currency: Currency) -> Option<Money> {
         match self.cost.as_slice() {

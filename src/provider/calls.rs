@@ -8,6 +8,7 @@ use crate::config::presets;
 use crate::protocol::ToolCall;
 use crate::provider::Piece;
 
+const MOST_CALLS: usize = 500;
 const MAX_NAME_CHARS: usize = 64;
 const CUT_OFF: &str = "Not run: the call was cut off, probably by the output limit. Send less in one call; write a large file in smaller parts.";
 
@@ -49,6 +50,9 @@ impl CallAssembler {
         };
         let owner = self.owner(fragment.index, id.as_deref(), name.as_deref(), &text);
         if owner.is_none() {
+            if self.0.len() > MOST_CALLS {
+                return None;
+            }
             self.0.push(Partial { index: fragment.index, ..Default::default() });
         }
         let at = owner.unwrap_or(self.0.len() - 1);
@@ -65,7 +69,9 @@ impl CallAssembler {
     pub fn open(&mut self, index: i64, id: &Value, name: &Value, arguments: &str) -> Piece {
         let [id, name] = [id, name].map(|field| field.as_str().filter(|text| !text.is_empty()).map(str::to_owned));
         let piece = Piece::CallFragment { tool: name.clone().unwrap_or_default(), text: arguments.to_owned() };
-        self.0.push(Partial { index: Some(index), id, name, arguments: arguments.to_owned(), extra: None });
+        if self.0.len() <= MOST_CALLS {
+            self.0.push(Partial { index: Some(index), id, name, arguments: arguments.to_owned(), extra: None });
+        }
         piece
     }
 
@@ -98,7 +104,7 @@ impl CallAssembler {
 
     /// Every call leaves here fit for history: a unique id, a legal name and valid JSON.
     pub fn finish(self, cut_by_length: bool) -> Vec<ToolCall> {
-        let mut calls: Vec<ToolCall> = Vec::new();
+        let (mut calls, is_runaway): (Vec<ToolCall>, _) = (Vec::new(), self.0.len() > MOST_CALLS);
         for partial in self.0.into_iter().filter(|call| call.name.is_some() || !call.arguments.is_empty()) {
             let id = partial.id.filter(|id| calls.iter().all(|earlier| earlier.id.0 != *id)).unwrap_or_else(invent_id);
             let legal = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
@@ -106,6 +112,7 @@ impl CallAssembler {
                 partial.name.as_deref().unwrap_or("unnamed").chars().map(legal).take(MAX_NAME_CHARS).collect();
             let written = if partial.arguments.trim().is_empty() { "{}" } else { &partial.arguments };
             let (arguments, defect) = match parse_object(written) {
+                _ if is_runaway => ("{}", Some(format!("Not run: a reply may have at most {MOST_CALLS} calls."))),
                 // Even a call that looks whole may be the start of a longer plan, or of a runaway repetition.
                 Ok(_) => (written, cut_by_length.then(|| CUT_OFF.to_owned())),
                 Err(error) if cut_by_length || error.is_eof() => ("{}", Some(CUT_OFF.to_owned())),

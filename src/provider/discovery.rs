@@ -69,5 +69,5 @@ fn facts(entry: &Value, endpoint: &Endpoint) -> Facts {
 }
 
 fn window(entry: &Value) -> Option<u64> {
-    WINDOWS.iter().find_map(|place| entry.pointer(place)?.as_u64()).filter(|tokens| *tokens > 0)
+    WINDOWS.iter().find_map(|place| entry.pointer(place)?.as_u64()).filter(|tokens| (1..=1 << 32).contains(tokens))
 }

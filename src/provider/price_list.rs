@@ -46,7 +46,8 @@ fn convert(list: &Value) -> BTreeMap<String, Facts> {
             .filter_map(|it| it.catalogue.as_deref())
             .find(|group| entry["litellm_provider"] == *group)?;
         let name = id.strip_prefix(&format!("{group}/")).unwrap_or(id);
-        let tokens = |key: &str| entry[key].as_f64().filter(|tokens| *tokens >= 16.0).map(|tokens| tokens as u64);
+        let tokens =
+            |key: &str| entry[key].as_f64().filter(|tokens| (16.0..=4e9).contains(tokens)).map(|tokens| tokens as u64);
         let facts = Facts {
             context_window: tokens("max_input_tokens"),
             output_limit: tokens("max_output_tokens"),

@@ -31,7 +31,8 @@ pub fn apply_headers(error: &mut ProviderError, headers: &HeaderMap, now: Timest
     error.retryable = header("x-should-retry").and_then(|advice| advice.parse().ok()).unwrap_or(error.retryable);
     error.retry_after = header("retry-after-ms")
         .and_then(|text| seconds(text, 0.001))
-        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))));
+        .or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))))
+        .or(error.retry_after);
 }
 
 #[cfg(test)]
@@ -64,5 +65,9 @@ mod tests {
         for nonsense in ["-1", "NaN", "1e400", "soon"] {
             assert_eq!(wait_with("retry-after", nonsense), Some(500));
         }
+        let mut said_in_the_body =
+            ProviderError { retry_after: Some(Duration::from_secs(30)), ..ProviderError::passing("busy") };
+        apply_headers(&mut said_in_the_body, &HeaderMap::new(), Timestamp::UNIX_EPOCH);
+        assert_eq!(wait(&said_in_the_body, 1, 0.5), Some(Duration::from_secs(30)));
     }
 }

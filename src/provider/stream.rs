@@ -13,10 +13,13 @@ use super::http::root_cause;
 use super::sse::SseDecoder;
 use super::{Ending, Piece, Pieces, ProviderError};
 use crate::config::presets::Preset;
-use crate::text::{one_line, width};
+use crate::text::{format, one_line, width};
 
 /// How long usage may trail the reason for stopping, and the body's end may trail the last event.
 const TRAILER_WAIT: Duration = Duration::from_secs(3);
+
+/// Each token comes wrapped in some hundreds of bytes.
+const MAX_STREAM_BYTES: usize = 512 << 20;
 
 /// The events of one API. No I/O.
 pub trait Dialect: Send {
@@ -50,14 +53,19 @@ pub struct Decoder {
     quirks: &'static Preset,
     saw_event: bool,
     saw_done: bool,
+    bytes: usize,
 }
 
 impl Decoder {
     pub fn new(dialect: Box<dyn Dialect>, quirks: &'static Preset) -> Self {
-        Self { sse: SseDecoder::default(), dialect, quirks, saw_event: false, saw_done: false }
+        Self { sse: SseDecoder::default(), dialect, quirks, saw_event: false, saw_done: false, bytes: 0 }
     }
 
     pub fn push(&mut self, bytes: &[u8], pieces: &mut Vec<Piece>) -> Result<(), ProviderError> {
+        self.bytes += bytes.len();
+        if self.bytes > MAX_STREAM_BYTES {
+            return Err(ProviderError::fatal(format!("the reply passed {}", format::bytes(MAX_STREAM_BYTES as u64))));
+        }
         self.sse.push(bytes)?.iter().try_for_each(|data| self.event(data, pieces))
     }
 
@@ -144,25 +152,27 @@ impl Reader {
             None => response.chunk().await,
         };
         let mut pieces = Vec::new();
-        let outcome = match chunk {
-            Ok(Some(bytes)) => match self.decoder.push(&bytes, &mut pieces) {
-                Ok(()) if self.decoder.is_done() => {
-                    // Reading the body to its end keeps the connection for the next request.
-                    tokio::spawn(timeout(TRAILER_WAIT, response.bytes()));
-                    self.decoder.finish(&mut pieces)
-                }
-                Ok(()) => {
-                    self.response = Some(response);
-                    Ok(())
-                }
-                Err(error) => Err(error),
-            },
-            Err(error) if self.decoder.dialect.stop_reason().is_none() => Err(ProviderError::broken_stream(format!(
-                "the connection broke during the reply: {}",
-                root_cause(&error)
-            ))),
-            Ok(None) | Err(_) => self.decoder.finish(&mut pieces),
-        };
+        let outcome =
+            match chunk {
+                Ok(Some(bytes)) => match self.decoder.push(&bytes, &mut pieces) {
+                    Ok(()) if self.decoder.is_done() => {
+                        // Reading the body to its end keeps the connection for the next request.
+                        tokio::spawn(timeout(TRAILER_WAIT, async move {
+                            while let Ok(Some(_)) = response.chunk().await {}
+                        }));
+                        self.decoder.finish(&mut pieces)
+                    }
+                    Ok(()) => {
+                        self.response = Some(response);
+                        Ok(())
+                    }
+                    Err(error) => Err(error),
+                },
+                Err(error) if self.decoder.dialect.stop_reason().is_none() => Err(ProviderError::broken_stream(
+                    format!("the connection broke during the reply: {}", root_cause(&error)),
+                )),
+                Ok(None) | Err(_) => self.decoder.finish(&mut pieces),
+            };
         if self.decoder.dialect.stop_reason().is_some() && (self.trailer_deadline.is_none() || !pieces.is_empty()) {
             self.trailer_deadline = Some(Instant::now() + TRAILER_WAIT);
         }

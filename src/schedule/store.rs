@@ -48,6 +48,10 @@ impl Schedule {
         path_of(places).exists()
     }
 
+    pub async fn until_it_exists(places: &Places, interval: std::time::Duration) {
+        crate::platform::until_exists(&path_of(places), interval).await;
+    }
+
     fn connect(path: &Path) -> Result<Connection> {
         let database = database::open(path, &SCHEMA)?;
         // A claim that a power cut took back would be a slot fired twice.

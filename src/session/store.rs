@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::ZonedDateTime;
 
 use super::log::{id_of, lock};
 use super::records::{Header, Record, Records};
@@ -57,7 +56,7 @@ pub fn open(places: &Places, id: &str, warnings: &mut Vec<String>) -> Result<Ses
 }
 
 pub fn create(places: &Places) -> SessionLog {
-    let id = format!("{}-{:06x}", ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..1 << 24));
+    let id = format!("{}-{:06x}", crate::text::format::compact_now(), fastrand::u32(..1 << 24));
     SessionLog::unwritten(path_of(places, &id), &places.workspace)
 }
 

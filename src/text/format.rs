@@ -34,20 +34,28 @@ pub fn age(then_ms: i64, now_ms: i64) -> String {
 
 /// 2026-12-25 09:15, in the user's time zone.
 pub fn local_time(ms: i64) -> String {
+    locally(ms, "%Y-%m-%d %H:%M")
+}
+
+fn locally(ms: i64, format: &str) -> String {
     let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
+/// As the name of a session begins. Asking for the zone by its name would list all zones, which takes a tenth of our start.
+pub fn compact_now() -> String {
+    let file = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime").ok()).flatten();
+    let zone = file.and_then(|bytes| jiff::tz::TimeZone::tzif("local", &bytes).ok());
+    jiff::Timestamp::now()
+        .to_zoned_datetime(zone.unwrap_or_else(jiff::tz::TimeZone::system))
+        .strftime("%Y%m%d-%H%M%S")
+        .to_string()
 }
 
 /// 2026-12-25 09:15, 2026-12-26 09:15 CST: in the user's zone, which is named since a job may have another.
 pub fn times(all: &[i64]) -> String {
     let has_seconds = all.windows(2).any(|pair| pair[1] - pair[0] < 60_000);
-    let show = |ms: &i64, format| {
-        jiff::Timestamp::from_millisecond(*ms)
-            .unwrap_or_default()
-            .to_zoned_datetime(jiff::tz::TimeZone::system())
-            .strftime(format)
-            .to_string()
-    };
+    let show = |ms: &i64, format| locally(*ms, format);
     let times: Vec<_> =
         all.iter().map(|ms| show(ms, if has_seconds { "%Y-%m-%d %H:%M:%S" } else { "%Y-%m-%d %H:%M" })).collect();
     times.join(", ") + &all.last().map(|ms| show(ms, " %Z")).unwrap_or_default()
@@ -55,7 +63,13 @@ pub fn times(all: &[i64]) -> String {
 
 /// 09:15, in the user's time zone.
 pub fn clock(ms: i64) -> String {
-    local_time(ms).rsplit(' ').next().unwrap_or_default().to_owned()
+    locally(ms, "%H:%M")
+}
+
+/// A Markdown code block, whose fence is longer than any in it.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// a, b and 3 more

@@ -6,6 +6,7 @@ pub mod format;
 pub mod front_matter;
 #[cfg(test)]
 pub mod fuzz;
+pub mod language;
 pub mod redact;
 mod sanitize;
 pub mod terms;

@@ -46,10 +46,15 @@ impl Capture {
         tail(&self.tail, bytes)
     }
 
-    /// The text for the model, and the file if that text is not all of it.
-    pub fn summary(&mut self) -> (String, Option<PathBuf>) {
+    /// Stores what was held back in case it began a key.
+    pub fn flush(&mut self) {
         let held = self.redactor.finish();
         self.store(&held);
+    }
+
+    /// The text for the model, and the file if that text is not all of it.
+    pub fn summary(&mut self) -> (String, Option<PathBuf>) {
+        self.flush();
         if self.bytes <= self.limit {
             return (self.head.clone(), None);
         }

@@ -17,6 +17,7 @@ use crate::text::terms;
 
 pub const SEARCH: &str = "tool_search";
 pub const INVOKE: &str = "tool_invoke";
+const MOST_IMAGES: usize = 20;
 const MOST_FOUND: usize = 5;
 const STARTING_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -57,6 +58,10 @@ impl Action for Call {
             let text = if outcome.text.is_empty() { "[No output.]".to_owned() } else { outcome.text };
             let mut output = Output::new(if outcome.is_error { ToolStatus::Error } else { ToolStatus::Ok }, text);
             for (nth, bytes) in outcome.images.iter().enumerate() {
+                if nth == MOST_IMAGES {
+                    output.text += &format!("\n[Only the first {MOST_IMAGES} images are kept.]");
+                    break;
+                }
                 match image::keep(self.tool.spec.name.clone(), bytes, outputs) {
                     Ok(image) if nth == 0 && run.model.takes_images() => output.detail.image = Some(image),
                     Ok(image) => output.text += &format!("\n[An image is in {}.]", image.path.display()),

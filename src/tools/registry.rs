@@ -136,7 +136,7 @@ impl Registry {
     }
 
     pub fn prepare(&self, call: &ToolCall, workshop: &Workshop) -> Result<(Access, Box<dyn Action>)> {
-        let given = serde_json::from_str(&call.arguments)?;
+        let given: Map<String, Value> = serde_json::from_str(&call.arguments)?;
         if let Some(tool) = self.built_in.get(&call.name) {
             let action = (tool.handler)(Arguments::new(given, &tool.spec.parameters), workshop)?;
             return Ok((action.access().unwrap_or(tool.access), action));
@@ -147,9 +147,23 @@ impl Registry {
             let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
             bail!("there is no tool `{}`{hint}; the tools are: {}", call.name, names.join(", "));
         };
-        let Arguments(arguments) = Arguments::new(given, &schema::adapt(&tool.spec.parameters, true));
+        let nulls: Vec<_> = given
+            .iter()
+            .filter(|(name, it)| it.is_null() && takes_null(&tool.spec.parameters["properties"][name]))
+            .map(|(name, _)| (name.clone(), Value::Null))
+            .collect();
+        let Arguments(mut arguments) = Arguments::new(given, &schema::adapt(&tool.spec.parameters, true));
+        arguments.extend(nulls);
         Ok((tool.access, Box::new(external::Call { tool: tool.clone(), arguments: arguments.into() })))
     }
+}
+
+/// Where it is a value of its own, such as to clear a field.
+fn takes_null(schema: &Value) -> bool {
+    let mut branches = ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
+    crate::config::items(&schema["type"]).contains(&"null".into())
+        || schema["nullable"] == true
+        || branches.any(|it| it["type"] == "null")
 }
 
 fn is_a_door(name: &str) -> bool {
@@ -167,7 +181,9 @@ impl Arguments {
             if let (Some(text), Some("integer" | "number" | "boolean" | "array")) = (value.as_str(), wanted) {
                 *value = serde_json::from_str(text).unwrap_or_else(|_| value.clone());
             }
-            if let (Some(number), Some("integer")) = (value.as_f64().filter(|number| number.fract() == 0.0), wanted) {
+            if let (Some(number), Some("integer")) =
+                (value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0), wanted)
+            {
                 *value = (number as i64).into();
             }
         }

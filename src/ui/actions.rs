@@ -63,6 +63,7 @@ pub enum Action {
     Pager,
     Theme,
     Shell,
+    SetUp,
     Help,
     Quit,
 }
@@ -116,6 +117,7 @@ pub const BINDINGS: &[Binding] = &[
     taking(Action::Rename, "rename", "TITLE", "Give this session a title"),
     taking(Action::Export, "export", "[FILE]", "Save this branch as Markdown, or as HTML by the extension"),
     taking(Action::Model, "model", "[NAME]", "Switch the model, on any provider"),
+    command(Action::SetUp, "setup", &[], "Set up a provider, a model and a key, and start again"),
     taking(Action::Effort, "effort", "[LEVEL]", "How hard the model thinks"),
     taking(Action::Image, "image", "[FILE]", "Attach an image to the next message; alone, drop it"),
     command(Action::Context, "context", &[], "What the next request holds; pin, drop, sum up"),

@@ -11,7 +11,7 @@ use super::actions::Action;
 use super::approval::{ApprovalDialog, Reaction};
 use super::composer::{Composer, MAX_DRAFT_BYTES, MAX_DRAFT_LINES};
 use super::draw::Theme;
-use super::effects::Effect;
+use super::effects::{Effect, Farewell};
 use super::menu::{self, Choice};
 use super::overlay::{FormDialog, Overlay, Page, Pick, Question, Response};
 use super::pointer::Drag;
@@ -19,9 +19,9 @@ use super::state::State;
 use super::terminal::Input;
 use crate::protocol::{Answer, Body, Command, Delivery, Event, Outgoing, Query, Remote, RewindOrder};
 use crate::text::format;
+use crate::text::language::phrase;
 
 const DOUBLE_ESCAPE: Duration = Duration::from_millis(600);
-pub(super) const QUIT_HINT: &str = "Ctrl+C again to quit";
 
 pub struct App {
     pub state: State,
@@ -124,18 +124,16 @@ impl App {
             Input::Focus(has_it) => return Some(Effect::NoteFocus(has_it)),
             Input::Background { is_light } => return Some(Effect::SuitBackground { is_light }),
             Input::Paste(text) if let Some(field) = self.overlays.last_mut().and_then(|top| top.field()) => {
-                field.paste(&text);
+                self.message = (!field.paste(&text)).then(no_room);
                 self.overlay_took(KeyCode::Null.into(), None);
             }
             Input::Paste(text) => {
-                self.close_overlays(0);
-                let refusal = || {
-                    format!(
-                        "Not pasted: a draft holds {} in {MAX_DRAFT_LINES} lines. Save it to a file and name that.",
-                        format::bytes(MAX_DRAFT_BYTES as u64)
-                    )
-                };
-                self.message = (!self.composer.paste_or_chip(&text)).then(refusal);
+                // It was not meant for a question that has come meanwhile, and must not answer one.
+                if self.overlays.last_mut().is_none_or(|top| top.farewell().is_none()) {
+                    self.close_overlays(0);
+                }
+                self.approval_took(KeyCode::Null.into(), now);
+                (self.message, self.completion) = ((!self.composer.paste_or_chip(&text)).then(no_room), 0);
             }
         }
         None
@@ -172,10 +170,10 @@ impl App {
 
     fn key(&mut self, key: KeyEvent, now: Instant, theme: &Theme) -> Option<Effect> {
         let (action, quit_was_offered) =
-            (Action::of_key(key), self.message.take().is_some_and(|message| message == QUIT_HINT));
+            (Action::of_key(key), self.message.take().is_some_and(|message| message == quit_hint()));
         let escaped_before = self.idle_escape.take().is_some_and(|then| now < then + DOUBLE_ESCAPE);
         match action {
-            Some(Action::Clear) if quit_was_offered => return Some(Effect::Quit),
+            Some(Action::Clear) if quit_was_offered => return Some(Effect::Leave(Farewell::Quit)),
             Some(action @ (Action::Repaint | Action::Suspend | Action::Mouse)) => return self.perform(action, theme),
             _ => {}
         }
@@ -189,7 +187,9 @@ impl App {
         match (action, key.code) {
             // With a draft, Ctrl+D is the editor's delete.
             (Some(Action::Quit), _) if !self.composer.is_empty() => self.composer.key(key),
-            (Some(Action::Stop), _) if escaped_before => self.navigate(Action::Tree, ""),
+            (Some(Action::Stop), _) if escaped_before && Action::Tree.key() == "Esc Esc" => {
+                self.navigate(Action::Tree, "")
+            }
             (Some(Action::Stop), _) if self.state.turn.is_none() && menu_rows == 0 => {
                 self.stop();
                 self.idle_escape = Some(now);
@@ -214,7 +214,8 @@ impl App {
 
     pub(super) fn overlay_took(&mut self, key: KeyEvent, action: Option<Action>) -> bool {
         let Some(top) = self.overlays.last_mut() else { return false };
-        let closes = matches!(action, Some(Action::Stop | Action::Clear)) || key.code == KeyCode::Char('q');
+        let closes = matches!(action, Some(Action::Stop | Action::Clear))
+            || (key.code == KeyCode::Char('q') && top.farewell().is_none());
         let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         let response = match top.field() {
             None if closes && self.state.turn.as_ref().is_some_and(|turn| turn.chore.is_some() && !turn.stopping) => {
@@ -260,19 +261,18 @@ impl App {
 
     fn approval_took(&mut self, key: KeyEvent, now: Instant) -> bool {
         let Some(dialog) = &mut self.approval else { return false };
-        match dialog.key(key, self.composer.is_empty(), now) {
+        let answer = match dialog.key(key, self.composer.is_empty(), now) {
             Reaction::ForTheDraft(held) => {
                 held.into_iter().for_each(|key| self.composer.key(key));
                 return false;
             }
-            Reaction::Taken => {}
-            Reaction::Answered(answer, with_draft) => {
-                let answer = if with_draft { Answer::No(self.composer.take().trim().to_owned()) } else { answer };
-                self.remote.send(Command::Answer(dialog.approval.id, answer));
-                self.state.approvals.pop_front();
-                self.show_next_approval(now);
-            }
-        }
+            Reaction::Taken => return true,
+            Reaction::Answered(answer) => answer,
+            Reaction::RefusedWithDraft => Answer::No(self.composer.take().trim().to_owned()),
+        };
+        self.remote.send(Command::Answer(dialog.approval.id, answer));
+        self.state.approvals.pop_front();
+        self.show_next_approval(now);
         true
     }
 
@@ -294,4 +294,15 @@ impl App {
         self.trip = None;
         self.state.turn.iter_mut().for_each(|turn| turn.stopping = true);
     }
+}
+
+fn no_room() -> String {
+    format!(
+        "Not pasted: a draft holds {} in {MAX_DRAFT_LINES} lines. Save it to a file and name that.",
+        format::bytes(MAX_DRAFT_BYTES as u64)
+    )
+}
+
+pub(super) fn quit_hint() -> String {
+    phrase!("{} again to quit", Action::Clear.key())
 }

@@ -6,10 +6,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::draw::code::{self, Source};
-use super::draw::{Canvas, Row, Theme, span, wrap};
-use super::language::{phrase, plural, sentence, tr};
+use super::draw::{Canvas, LaidOut, Row, Theme, span, wrap};
 use super::overlay::Scroller;
 use crate::protocol::{Answer, Approval, Preview};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{one_line, reveal};
 
 /// Nobody answers a question faster than this, so an earlier key was meant for something else.
@@ -25,7 +25,7 @@ pub struct ApprovalDialog {
     focus: Option<Focus>,
     /// The `a` or `s` that asked to allow more than this call. Only Enter confirms it, since it may have begun a sentence.
     armed_by: Option<KeyEvent>,
-    laid_out: Option<(usize, Vec<Row>)>,
+    laid_out: LaidOut,
     scroller: Scroller,
 }
 
@@ -36,8 +36,9 @@ enum Focus {
 }
 
 pub enum Reaction {
-    /// With true, the draft goes along as the reason.
-    Answered(Answer, bool),
+    Answered(Answer),
+    /// The draft says why.
+    RefusedWithDraft,
     Taken,
     /// With a key that was held back, and comes first.
     ForTheDraft(Option<KeyEvent>),
@@ -45,7 +46,14 @@ pub enum Reaction {
 
 impl ApprovalDialog {
     pub fn new(approval: Approval, now: Instant) -> Self {
-        Self { approval, quiet_since: now, focus: None, armed_by: None, laid_out: None, scroller: Scroller::default() }
+        Self {
+            approval,
+            quiet_since: now,
+            focus: None,
+            armed_by: None,
+            laid_out: LaidOut::default(),
+            scroller: Scroller::default(),
+        }
     }
 
     pub fn listens(&self, draft_is_empty: bool, now: Instant) -> bool {
@@ -63,18 +71,18 @@ impl ApprovalDialog {
             held.is_none() && self.listens(draft_is_empty, now) && (key.modifiers - KeyModifiers::SHIFT).is_empty();
         match key.code {
             KeyCode::Enter if held.is_some() => {
-                return Reaction::Answered(if saves(held) { Answer::Always } else { Answer::ForSession }, false);
+                return Reaction::Answered(if saves(held) { Answer::Always } else { Answer::ForSession });
             }
             KeyCode::Esc | KeyCode::Backspace if held.is_some() => {}
             KeyCode::Tab => self.focus = Some(if listens { Focus::Draft } else { Focus::Question }),
-            KeyCode::Char('y' | 'Y') if listens => return Reaction::Answered(Answer::Once, false),
-            KeyCode::Enter if listens && key.modifiers.is_empty() => return Reaction::Answered(Answer::Once, false),
+            KeyCode::Char('y' | 'Y') if listens => return Reaction::Answered(Answer::Once),
+            KeyCode::Enter if listens && key.modifiers.is_empty() => return Reaction::Answered(Answer::Once),
             KeyCode::Char('a' | 'A') if listens && self.session_scope().is_some() => self.armed_by = Some(key),
             KeyCode::Char('s' | 'S') if listens && !self.approval.rules.is_empty() => self.armed_by = Some(key),
             KeyCode::Char('m' | 'M') if listens && !draft_is_empty => {
-                return Reaction::Answered(Answer::No(String::new()), true);
+                return Reaction::RefusedWithDraft;
             }
-            KeyCode::Char('n' | 'N') if listens => return Reaction::Answered(Answer::No(String::new()), false),
+            KeyCode::Char('n' | 'N') if listens => return Reaction::Answered(Answer::No(String::new())),
             KeyCode::Up | KeyCode::Down if listens => self.scroller.key(key),
             KeyCode::PageUp | KeyCode::PageDown if self.scroller.overflows() => self.scroller.key(key),
             _ => {
@@ -109,7 +117,7 @@ impl ApprovalDialog {
 
         let question = span(phrase!("Allow {}?", one_line(&approval.tool)), theme.warning.patch(theme.title));
         let others = if queued > 0 { phrase!(", {} waiting", plural(queued, "other")) } else { String::new() };
-        let (question, others) = ([question], phrase!("{} asks{others}", one_line(tr(&approval.asker))));
+        let (question, others) = ([question], phrase!("{} asks{others}", one_line(&sentence(&approval.asker))));
         canvas.row(title, &Row::spread(question, [span(others, theme.muted)], columns));
         self.scroller.draw(body, lay_out(&mut self.laid_out, approval, columns, theme), canvas);
         if self.scroller.overflows() {
@@ -138,7 +146,10 @@ impl ApprovalDialog {
             false if draft_is_empty && self.focus.is_none() => &[],
             false => &[("Tab", "answer this; your draft is kept"), ("Esc", "stop")],
         };
-        canvas.row(keys, &Row::hints(hints, columns, theme));
+        // The row above is free unless the question scrolls.
+        let rows = Row::wrapped_hints(hints, columns, theme);
+        let has_room = rows.len() > 1 && !self.scroller.overflows();
+        canvas.rows(if has_room { position.union(keys) } else { keys }, &rows);
     }
 }
 
@@ -146,14 +157,8 @@ fn saves(key: Option<KeyEvent>) -> bool {
     key.is_some_and(|key| matches!(key.code, KeyCode::Char('s' | 'S')))
 }
 
-fn lay_out<'a>(
-    cache: &'a mut Option<(usize, Vec<Row>)>,
-    approval: &Approval,
-    columns: usize,
-    theme: &Theme,
-) -> &'a [Row] {
-    cache.take_if(|(width, _)| *width != columns);
-    let rows = || {
+fn lay_out<'a>(cache: &'a mut LaidOut, approval: &Approval, columns: usize, theme: &Theme) -> &'a [Row] {
+    cache.at(columns, || {
         let path = approval.path.as_deref().unwrap_or_default();
         let rules =
             if approval.rules.is_empty() { String::new() } else { phrase!(" Rule: {}", approval.rules.join(", ")) };
@@ -167,9 +172,8 @@ fn lay_out<'a>(
                 rows.extend(code::block(&Source::new(source, language, reveal(source)), columns, theme))
             }
         }
-        (columns, rows)
-    };
-    &cache.get_or_insert_with(rows).1
+        rows
+    })
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::draw::Canvas;
 use super::keys::key_name;
+use crate::text::language::{phrase, plural};
 use crate::text::{format, is_unprintable, slice};
 
 pub const MAX_DRAFT_BYTES: usize = 512 << 10;
@@ -84,8 +85,10 @@ impl Composer {
         self.area.insert_str(clean(text));
     }
 
+    /// Nothing that comes back is refused. What the editor has no room for becomes a chip.
     pub fn prepend(&mut self, text: &str) {
-        self.set_text(&if self.is_empty() { text.to_owned() } else { format!("{text}\n{}", self.text()) });
+        let text = if self.has_room_for(text) { text.to_owned() } else { self.chip_for(text.to_owned()) };
+        self.set_text(&if self.is_empty() { text } else { format!("{text}\n{}", self.area.lines().join("\n")) });
     }
 
     /// Empties the draft into the history.
@@ -109,14 +112,19 @@ impl Composer {
     /// As [`Self::paste`], but a large paste takes only a few words of the screen.
     pub fn paste_or_chip(&mut self, text: &str) -> bool {
         let text = clean(text);
-        let (lines, number) = (text.lines().count(), self.chips.len() + 1);
-        if (lines <= CHIP_FROM.0 && text.len() <= CHIP_FROM.1) || !self.has_room_for(&text) {
+        if (text.lines().count() <= CHIP_FROM.0 && text.len() <= CHIP_FROM.1) || !self.has_room_for(&text) {
             return self.paste(&text);
         }
-        let chip = format!("[paste {number}: {}, {}]", format::plural(lines, "line"), format::bytes(text.len() as u64));
-        self.area.insert_str(&chip);
-        self.chips.push((chip, text));
+        let chip = self.chip_for(text);
+        self.area.insert_str(chip);
         true
+    }
+
+    fn chip_for(&mut self, text: String) -> String {
+        let (lines, number) = (plural(text.lines().count(), "line"), self.chips.len() + 1);
+        let chip = phrase!("[paste {number}: {lines}, {}]", format::bytes(text.len() as u64));
+        self.chips.push((chip.clone(), text));
+        chip
     }
 
     fn has_room_for(&self, more: &str) -> bool {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::config::{Places, files};
 
+const MAX_BYTES: u64 = 16 << 20;
 const SLOTS: usize = 16;
 const DELAY: Duration = Duration::from_millis(500);
 
@@ -25,7 +26,8 @@ impl DraftFile {
         let mut file =
             Self { folder: places.project_data().join("drafts-1"), held: None, saved: String::new(), due: None };
         file.held = file.claim(|bytes| bytes > 0);
-        file.saved = file.held.iter().filter_map(|held| io::read_to_string(held).ok()).collect();
+        file.saved =
+            file.held.iter().filter_map(|held| io::read_to_string(io::Read::take(held, MAX_BYTES)).ok()).collect();
         let text = file.saved.clone();
         (file, text)
     }

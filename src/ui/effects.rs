@@ -4,16 +4,17 @@ use std::io::{self, Write};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use crossterm::clipboard::CopyToClipboard;
 
+use super::actions::Action;
 use super::draw::Theme;
 use super::event_loop::Ui;
-use super::language::tr;
 use super::overlay::Picker;
 use super::pointer::Drag;
 use super::terminal::Suspender;
 use crate::config::{Notify, files, update_section};
+use crate::text::language::{phrase, tr};
 
 /// Someone who has not touched a key for this long may have looked away.
 const AWAY_AFTER: Duration = Duration::from_secs(15);
@@ -31,7 +32,13 @@ pub enum Effect {
     KeepTheme(String),
     SuitBackground { is_light: bool },
     NoteFocus(bool),
+    Leave(Farewell),
+}
+
+pub enum Farewell {
     Quit,
+    SetUp,
+    Signal,
 }
 
 impl Ui<'_> {
@@ -53,18 +60,18 @@ impl Ui<'_> {
             }
             Effect::ToggleMouse => {
                 let message = if self.modes.toggle_mouse()? {
-                    "The wheel scrolls again"
+                    "The wheel scrolls again".to_owned()
                 } else {
-                    "Mouse released: select as usual; F2 takes it back"
+                    phrase!("Mouse released: select as usual; {} takes it back", Action::Mouse.key())
                 };
-                self.app.message = Some(message.to_owned());
+                self.app.message = Some(message);
             }
             Effect::EditDraft => {
-                let edited = self.hand_over(&self.app.composer.text(), &["VISUAL", "EDITOR"], "vi")?;
-                let before = self.app.composer.take();
-                if !self.app.composer.paste(edited.trim_end()) {
+                let file = self.hand_over(&self.app.composer.text(), &["VISUAL", "EDITOR"], "vi")?;
+                let (before, edited) = (self.app.composer.take(), files::read_text(file.path()).ok().flatten());
+                if !edited.is_some_and(|text| self.app.composer.paste(text.trim_end())) {
                     self.app.composer.set_text(&before);
-                    self.app.refuse("the edited text is too large for a draft");
+                    bail!("the edited text is too large for a draft, and is kept in {}", file.keep()?.1.display());
                 }
             }
             Effect::Page(text) => drop(self.hand_over(&text, &["PAGER"], "less +G")?),
@@ -81,7 +88,7 @@ impl Ui<'_> {
                 self.wear(Theme::suiting(is_light))?
             }
             Effect::NoteFocus(has_it) => self.has_focus = has_it,
-            Effect::SuitBackground { .. } | Effect::Quit => {}
+            Effect::SuitBackground { .. } | Effect::Leave(_) => {}
         }
         Ok(())
     }
@@ -109,8 +116,8 @@ impl Ui<'_> {
         Ok(())
     }
 
-    /// Opens `text` in the program that the first of `variables` names, and returns what the file then holds.
-    fn hand_over(&mut self, text: &str, variables: &[&str], usual: &str) -> Result<String> {
+    /// Opens `text` in the program that the first of `variables` names, and returns the file that has it.
+    fn hand_over(&mut self, text: &str, variables: &[&str], usual: &str) -> Result<tempfile::NamedTempFile> {
         let program = variables.iter().find_map(|name| std::env::var(name).ok().filter(|it| !it.trim().is_empty()));
         let (program, mut file) =
             (program.as_deref().unwrap_or(usual), tempfile::Builder::new().suffix(".md").tempfile()?);
@@ -118,6 +125,6 @@ impl Ui<'_> {
         let status = self.modes.lend(Command::new("sh").args(["-c", &format!("{program} \"$0\"")]).arg(file.path()));
         self.screen.invalidate();
         ensure!(status?.success(), "`{program}` failed, so nothing has changed; {} names another", variables[0]);
-        files::read_text(file.path())?.context("the file has gone")
+        Ok(file)
     }
 }

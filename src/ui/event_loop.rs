@@ -1,4 +1,4 @@
-//! Drain, then draw. A key is drawn at once, the worker's events at a capped rate, and at idle nothing wakes.
+//! Drain, then draw. A key is drawn at once, the worker's events at a capped rate, and at idle nothing ticks.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -10,12 +10,12 @@ use super::app::App;
 use super::composer::Composer;
 use super::draft_file::DraftFile;
 use super::draw::{Canvas, Highlighter, Theme};
-use super::effects::Effect;
+use super::effects::{Effect, Farewell};
 use super::overlay::{Question, SessionList};
 use super::state::State;
 use super::status::SPINNER_INTERVAL;
 use super::terminal::{Modes, Screen, Suspender, spawn_reader};
-use super::{keys, language, view};
+use super::{keys, view};
 use crate::config::{Colours, Settings};
 use crate::platform::{self, SignalKind, signal};
 use crate::protocol::{Delivery, Event, FrontEnd};
@@ -43,7 +43,7 @@ pub enum Offer {
 pub struct Parting {
     /// The session, if there is something in it to continue.
     pub session: Option<String>,
-    pub by_signal: bool,
+    pub farewell: Farewell,
 }
 
 /// Runs until the user quits or `termination` resolves.
@@ -54,14 +54,13 @@ pub fn run<F: Future>(
     termination: impl FnOnce() -> io::Result<F>,
 ) -> Result<Parting> {
     let Start { theme, mut warnings, history, prompt, offer } = start;
-    if settings.look.is_chinese {
-        language::speak_chinese();
-    }
     keys::load(&settings.places, &mut warnings);
     let state = State::new(settings.profile(&settings.model), settings.mode);
     let mut app = App::new(state, Composer::new(history), front_end.remote);
     let (draft, left_over) = DraftFile::open(&settings.places);
-    app.composer.paste_or_chip(&left_over);
+    if !app.composer.paste_or_chip(&left_over) {
+        app.composer.prepend(&left_over);
+    }
     match offer {
         Some(Offer::Sessions) => app.open(SessionList::open("")),
         Some(Offer::Fork(id)) => app.open(Question::fork(id)),
@@ -83,14 +82,14 @@ pub fn run<F: Future>(
         let (screen, events, last_input) = (Screen::default(), front_end.events, Instant::now());
         let mut session =
             Ui { app, settings, theme, modes, screen, has_focus: true, last_input, draft, events, warnings };
-        let by_signal = tokio::select! {
+        let farewell = tokio::select! {
             biased;
-            _ = termination => Ok(true),
-            outcome = session.serve() => outcome.map(|()| false),
+            _ = termination => Ok(Farewell::Signal),
+            outcome = session.serve() => outcome,
         };
         session.save_draft();
         let State { session: id, stored, .. } = &session.app.state;
-        Ok(Parting { session: stored.then(|| id.clone()), by_signal: by_signal? })
+        Ok(Parting { session: stored.then(|| id.clone()), farewell: farewell? })
     })
 }
 
@@ -109,7 +108,7 @@ pub(super) struct Ui<'a> {
 }
 
 impl Ui<'_> {
-    async fn serve(&mut self) -> Result<()> {
+    async fn serve(&mut self) -> Result<Farewell> {
         let (mut inputs, mut suspension) =
             (spawn_reader()?, signal(SignalKind::from_raw(platform::Signal::TSTP.as_raw()))?);
         let mut resizes = signal(SignalKind::window_change())?;
@@ -144,10 +143,10 @@ impl Ui<'_> {
             tokio::select! {
                 biased;
                 batch = inputs.recv() => {
-                    let Some(batch) = batch else { return Ok(()) };
+                    let Some(batch) = batch else { return Ok(Farewell::Quit) };
                     for input in batch.into_iter().chain(std::iter::from_fn(|| inputs.try_recv().ok()).flatten()) {
                         match self.app.input(input, Instant::now(), &self.theme) {
-                            Some(Effect::Quit) => return Ok(()),
+                            Some(Effect::Leave(farewell)) => return Ok(farewell),
                             Some(effect) => self.carry_out(effect).unwrap_or_else(|error| self.app.refuse(&format!("{error:#}"))),
                             None => {}
                         }

@@ -12,11 +12,11 @@ impl App {
         let tend = |order| self.remote.send(Command::Tend(order));
         match (action, &*verb) {
             (Action::Cron, "") => self.open(Box::new(ScheduleView::default())),
-            (Action::Cron, _) => self.schedule("cron", argument, JobOrder::Add),
+            (Action::Cron, _) => self.schedule(JobOrder::Add(argument.to_owned())),
             (Action::Later, "") => {
                 self.refuse("give a prompt to hold until the price is off-peak: /later review the tests")
             }
-            (Action::Later, _) => self.schedule("later", argument, JobOrder::Later),
+            (Action::Later, _) => self.schedule(JobOrder::Later(argument.to_owned())),
             (Action::Memory, "lint") => self.open(Browser::open(Topic::MemoryFaults)),
             (Action::Memory, _) => self.open(Browser::open(Topic::Memories)),
             (Action::Dream, "") => self.navigate(Action::Dream, ""),
@@ -37,11 +37,8 @@ impl App {
         }
     }
 
-    /// The line goes into the history, so that Up brings back one that is refused.
-    fn schedule(&mut self, command: &str, argument: &str, order: fn(String) -> JobOrder) {
-        self.composer.set_text(&format!("/{command} {argument}"));
-        self.composer.take();
+    fn schedule(&mut self, order: JobOrder) {
         self.state.chat.scroll_to_end();
-        self.remote.send(Command::Schedule(order(argument.to_owned())));
+        self.remote.send(Command::Schedule(order));
     }
 }

@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde_json::Value;
 
 use super::actions::{Action, BINDINGS, Binding};
-use crate::config::{Places, field, items, servers};
+use crate::config::{Places, field, files, items};
 use crate::text::suggestion;
 
 const MODIFIERS: [(KeyModifiers, &str); 3] =
@@ -33,7 +33,7 @@ static REBOUND: OnceLock<Vec<(Action, Vec<String>)>> = OnceLock::new();
 
 /// Only the user's own settings count, so that no project can change what a key does.
 pub fn load(places: &Places, warnings: &mut Vec<String>) {
-    let settings = servers::parse(&places.user_settings()).ok().flatten().unwrap_or_default().1;
+    let settings = files::data_or_null(&places.user_settings());
     let written = field(&settings, "keys");
     let is_misshapen = !written.is_null() && !written.is_object();
     warnings.extend(is_misshapen.then(|| r#"`keys` is not an object, such as {"tree": "F4"}"#.to_owned()));

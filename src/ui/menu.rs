@@ -4,9 +4,9 @@ use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::actions::{self, Action};
-use super::language::tr;
 use super::state::State;
 use crate::protocol::Offer;
+use crate::text::language::tr;
 
 const MOST_MENTIONS: usize = 50;
 

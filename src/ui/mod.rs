@@ -11,7 +11,6 @@ mod effects;
 mod event_loop;
 mod keeping;
 mod keys;
-mod language;
 mod markdown;
 mod menu;
 mod overlay;
@@ -27,4 +26,5 @@ mod travel;
 mod view;
 
 pub use draw::Theme;
+pub use effects::Farewell;
 pub use event_loop::{Offer, Start, run};

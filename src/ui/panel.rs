@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::actions::Action;
 use super::chat::todo_row;
 use super::draw::{Row, Theme, span};
-use super::language::{phrase, plural, tr};
 use super::state::State;
 use super::status;
 use super::team::{Line, Member};
 use crate::protocol::{AgentState, Money, Profile, Tally, TodoStatus};
 use crate::text::format::{self, count};
+use crate::text::language::{phrase, plural, tr};
 use crate::text::one_line;
 
 const TODO_ROWS: usize = 6;
@@ -189,7 +190,10 @@ impl Panel<'_> {
             cost(&state.meter.session, &state.profile)
         };
         let mut rows = vec![
-            self.spread([span(tr("Agents"), theme.heading)], (!state.team.is_empty()).then(|| span("F3", theme.muted))),
+            self.spread(
+                [span(tr("Agents"), theme.heading)],
+                (!state.team.is_empty()).then(|| span(Action::Agents.key(), theme.muted)),
+            ),
             self.spread([Span::raw(tr("main  ")), main_standing(state, theme)], [span(spent, theme.muted)]),
         ];
         let mut lines = state.team.lines();
@@ -242,7 +246,7 @@ impl Panel<'_> {
         }
         let title = self.spread(
             [span(tr("Tools"), theme.heading)],
-            [span(format!("{}  Ctrl+O", plural(chat.tool_count(), "call")), theme.muted)],
+            [span(format!("{}  {}", plural(chat.tool_count(), "call"), Action::ToolLog.key()), theme.muted)],
         );
         let latest = (chat.tool_count().saturating_sub(most)..chat.tool_count()).filter_map(|number| chat.tool(number));
         std::iter::once(title).chain(latest.map(|run| run.log_row(self.now, self.columns, theme))).collect()

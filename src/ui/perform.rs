@@ -3,12 +3,13 @@
 use crossterm::event::KeyCode;
 
 use super::actions::{self, Action};
-use super::app::{App, QUIT_HINT};
+use super::app::{App, quit_hint};
 use super::draw::Theme;
-use super::effects::Effect;
+use super::effects::{Effect, Farewell};
 use super::menu::{self, Choice};
 use super::overlay::{AgentTree, BoardView, JobList, Page, ToolLog};
 use crate::protocol::{Command, Delivery, PermissionMode, SessionCommand, Side};
+use crate::text::language::phrase;
 use crate::text::{slice, suggestion};
 
 const PLAN_APPROVED: &str = "I approve the plan. Carry it out.";
@@ -58,7 +59,7 @@ impl App {
             Action::Clear if !self.composer.is_empty() => drop(self.composer.take()),
             Action::Clear => {
                 self.stop();
-                self.message = Some(QUIT_HINT.to_owned());
+                self.message = Some(quit_hint());
             }
             Action::CycleMode if !argument.is_empty() => match clap::ValueEnum::from_str(argument, true) {
                 Ok(mode) => self.set_mode(mode),
@@ -74,7 +75,8 @@ impl App {
                 self.send(PLAN_APPROVED.to_owned(), Delivery::NextStep);
             }
             Action::Approve => {
-                self.message = Some("There is no plan to approve; Shift+Tab leads to plan mode".to_owned())
+                self.message =
+                    Some(phrase!("There is no plan to approve; {} leads to plan mode", Action::CycleMode.key()))
             }
             Action::NewSession => {
                 self.stop();
@@ -116,7 +118,11 @@ impl App {
             Action::Mouse => return Some(Effect::ToggleMouse),
             Action::Repaint => return Some(Effect::Repaint),
             Action::Suspend => return Some(Effect::Suspend),
-            Action::Quit => return Some(Effect::Quit),
+            Action::SetUp if self.state.turn.is_some() => {
+                self.message = Some("Stop the turn first, with Esc".to_owned())
+            }
+            Action::SetUp => return Some(Effect::Leave(Farewell::SetUp)),
+            Action::Quit => return Some(Effect::Leave(Farewell::Quit)),
         }
         None
     }
@@ -142,6 +148,10 @@ impl App {
                 return None;
             }
             Some(Choice { action: Some(action), .. }) => {
+                // What was written after it goes into the history, so that Up brings it back if it is refused.
+                if !argument.is_empty() {
+                    self.composer.take();
+                }
                 self.composer.set_text("");
                 self.completion = 0;
                 return self.perform_with(action, &argument, theme);

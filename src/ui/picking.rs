@@ -7,9 +7,9 @@ use super::actions::{Action, BINDINGS};
 use super::app::App;
 use super::draw::Theme;
 use super::effects::Effect;
-use super::language::tr;
 use super::menu;
 use super::overlay::{Matching, Pick, Picker, PickerItem};
+use crate::text::language::tr;
 use crate::text::width::pad;
 
 const COMMAND_COLUMNS: usize = 16;

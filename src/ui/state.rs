@@ -1,16 +1,16 @@
-//! What the screen knows about the session. It changes only by events.
+//! What the screen knows about the session. It changes by events.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::chat::{Chat, Progress, Tone};
-use super::language::{phrase, tr};
 use super::team::Team;
 use crate::protocol::{
     Activity, Approval, Body, Entry, Event, Job, Meter, MissCause, Offers, Outgoing, PermissionMode, Profile, Setup,
     Todo, TurnEnd,
 };
+use crate::text::language::{phrase, tr};
 
 #[derive(Default)]
 pub struct State {

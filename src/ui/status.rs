@@ -8,10 +8,10 @@ use ratatui::text::Span;
 use super::actions::Action;
 use super::chat::Progress;
 use super::draw::{Row, Theme, hang, span, wrap};
-use super::language::{phrase, plural, sentence, tr};
 use super::panel;
 use super::state::{Phase, State};
 use crate::protocol::{AgentState, Delivery, PermissionMode};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, one_line, width};
 
 pub const SPINNER_INTERVAL: Duration = Duration::from_millis(100);
@@ -85,7 +85,7 @@ pub fn activity(state: &State, columns: usize, now: Instant, theme: &Theme) -> V
         }
         if let Phase::Retrying { cause, .. } = &turn.phase {
             rows.extend(
-                hang(Span::raw("  "), wrap::plain(cause, theme.muted, columns.saturating_sub(2)))
+                hang(Span::raw("  "), wrap::plain(&sentence(cause), theme.muted, columns.saturating_sub(2)))
                     .into_iter()
                     .take(CAUSE_ROWS),
             );
@@ -96,7 +96,7 @@ pub fn activity(state: &State, columns: usize, now: Instant, theme: &Theme) -> V
         rows.push(Row::of([span(tr("  plan: "), theme.accent)].into_iter().chain(keys.spans)));
     }
     if let Some(doing) = &state.indexing {
-        let progress = [span(tr("  knowledge: "), theme.accent), Span::raw(doing.clone())];
+        let progress = [span(tr("  knowledge: "), theme.accent), Span::raw(sentence(doing))];
         rows.push(Row::spread(progress, Row::hints(&[("/rag stop", "")], columns, theme).spans, columns));
     }
     if !state.goal.is_empty() {
@@ -153,7 +153,9 @@ pub fn status_rows(
             &[(stop, tr("stop")), (Action::ToolLog.key(), tr("tools")), (Action::Reasoning.key(), tr("reasoning"))]
         }
         (Some(_), false) => &[(send, tr("steer")), (Action::Tab.key(), tr("queue")), (stop, tr("stop"))],
-        (None, true) => &[("/", "commands"), ("?", "keys"), ("Esc Esc", "tree"), (Action::CycleMode.key(), tr("mode"))],
+        (None, true) => {
+            &[("/", "commands"), ("?", "keys"), (Action::Tree.key(), tr("tree")), (Action::CycleMode.key(), tr("mode"))]
+        }
         (None, false) => &[(send, tr("send")), (Action::Newline.key(), tr("new line"))],
     };
     let room = columns.saturating_sub(left.width() + right.width() + 2);

@@ -9,10 +9,10 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::draw::{Row, Theme, span};
-use super::language::{phrase, plural, tr};
 use super::state::{Phase, State};
 use super::status;
 use crate::protocol::{AgentRecord, AgentState, BoardItem, Body, Event, Profile, Tally};
+use crate::text::language::{phrase, plural, tr};
 use crate::text::{format, one_line};
 
 #[derive(Default)]
@@ -202,6 +202,6 @@ impl Line<'_> {
     }
 
     pub fn cost(&self) -> String {
-        self.spent.cost_text().unwrap_or_else(|| if self.spent.unpriced { "?" } else { "" }.to_owned())
+        self.spent.cost_or("")
     }
 }

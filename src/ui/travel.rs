@@ -2,13 +2,13 @@
 
 use super::actions::Action;
 use super::app::App;
-use super::language::sentence;
 use super::overlay::{
     ModelPicker, Overlay, Page, RewindDialog, RuleList, SessionList, SpendingCharts, TreeView, XrayView,
 };
 use crate::protocol::{
     Command, Destination, Effort, Finding, ModelChoice, Query, Reshape, RewindOrder, SessionCommand, Side,
 };
+use crate::text::language::sentence;
 
 impl App {
     pub(super) fn navigate(&mut self, action: Action, argument: &str) {

@@ -6,10 +6,10 @@ use ratatui::text::Span;
 
 use super::app::App;
 use super::draw::{Canvas, Row, Theme, hang, span, wrap};
-use super::language::tr;
 use super::menu::Choice;
 use super::state::State;
 use super::{overlay, panel, status};
+use crate::text::language::tr;
 use crate::text::{one_line, width};
 
 /// In a narrower window the panel folds into the status line.
@@ -126,10 +126,13 @@ fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {
         std::iter::once(typed)
             .chain(hang(Span::raw("   "), wrap::plain(tr(shows), theme.muted, columns.saturating_sub(3))))
     });
+    let set_up = Row::of([
+        span("/setup", theme.inline_code),
+        span(format!("  {}", tr("Choose a real model and give its key")), theme.muted),
+    ]);
     paragraph(tr("No model is set up, so a script plays one. The loop and the tools are real. Type:"))
         .chain(steps)
-        .chain([Row::default()])
-        .chain(paragraph(tr("To use a real model, quit with Ctrl+D and run: deepthink-tui init")))
+        .chain([Row::default(), set_up])
         .collect()
 }
 

@@ -41,7 +41,7 @@ pub fn servers(extensions: &Extensions) -> Listing {
             },
         }
     };
-    with_problems(extensions.servers.all().iter().map(|server| item(server)), &extensions.library().problems[1])
+    with_problems(extensions.servers.all().iter().map(|server| item(server)), &extensions.library().problems.servers)
 }
 
 pub fn skills(extensions: &Extensions, places: &Places) -> Listing {
@@ -68,7 +68,7 @@ pub fn skills(extensions: &Extensions, places: &Places) -> Listing {
         .0
         .iter()
         .map(|it| item(it.name.clone(), &it.description, "agent", it.path.as_deref(), &it.prompt));
-    with_problems(skills.chain(agents), &[library.problems[0].clone(), foreign::not_loaded(places)].concat())
+    with_problems(skills.chain(agents), &[library.problems.files.clone(), foreign::not_loaded(places)].concat())
 }
 
 pub fn plugins(extensions: &Extensions, places: &Places) -> Listing {
@@ -90,7 +90,7 @@ pub fn plugins(extensions: &Extensions, places: &Places) -> Listing {
                 .join("\n"),
         }
     });
-    with_problems(items, &library.problems[2])
+    with_problems(items, &library.problems.plugins)
 }
 
 /// They come first, so that they are seen.

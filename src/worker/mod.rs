@@ -146,9 +146,13 @@ impl Worker {
                     self.tell(Event::Returned(text)).await;
                 }
                 Some(Work::Turn(opening, cancel)) => self.turn(opening, cancel, &mut backlog).await,
-                None => match self.commands.recv().await {
-                    Some((command, cancel)) => self.desk(None).handle(command, cancel, &mut backlog).await,
-                    None => break,
+                None => tokio::select! {
+                    biased;
+                    received = self.commands.recv() => match received {
+                        Some((command, cancel)) => self.desk(None).handle(command, cancel, &mut backlog).await,
+                        None => break,
+                    },
+                    () = self.agent.services.knowledge.tab.grew.notified() => self.agent.show_tab().await,
                 },
             }
         }

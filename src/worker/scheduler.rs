@@ -32,6 +32,8 @@ pub struct Scheduler {
 /// What one look at the schedule found.
 #[derive(Default)]
 struct Look {
+    /// In a folder that has never had a job, nothing ticks.
+    has_schedule: bool,
     claims: Vec<(Claim, SessionLog)>,
     next_due: Option<i64>,
     /// Of the jobs that are running here.
@@ -48,8 +50,11 @@ impl Scheduler {
         let mut had_their_run = HashSet::new();
         while !stop.is_cancelled() {
             let look = self.look(cancels.keys().copied().collect(), had_their_run.clone()).await;
-            let look = look
-                .unwrap_or_else(|error| Look { news: vec![format!("jobs cannot run: {error:#}")], ..Look::default() });
+            let look = look.unwrap_or_else(|error| Look {
+                has_schedule: true,
+                news: vec![format!("jobs cannot run: {error:#}")],
+                ..Look::default()
+            });
             for news in look.news.iter().filter(|news| !told.contains(*news)) {
                 self.services.events.send(Event::Warning(news.clone())).await;
                 self.services.events.send(Event::Changed).await;
@@ -66,9 +71,15 @@ impl Scheduler {
                 return;
             }
             let until_due = look.next_due.and_then(|due| u64::try_from(due - now()).ok()).map(Duration::from_millis);
+            let next_look = async {
+                match look.has_schedule {
+                    true => tokio::time::sleep(until_due.unwrap_or(poll).min(poll)).await,
+                    false => Schedule::until_it_exists(&self.services.settings.places, poll).await,
+                }
+            };
             tokio::select! {
                 Some(id) = runs.next() => drop(cancels.remove(&id)),
-                () = tokio::time::sleep(until_due.unwrap_or(poll).min(poll)) => {}
+                () = next_look => {}
                 () = self.wake.notified() => {}
                 () = stop.cancelled() => {}
             }
@@ -89,7 +100,13 @@ impl Scheduler {
             };
             let removed = running.iter().copied().filter(|id| schedule.has(*id).is_ok_and(|has| !has)).collect();
             let claims = schedule.claim(now(), RUNS_AT_ONCE.saturating_sub(running.len()), can_run)?;
-            Ok(Look { claims, removed, next_due: schedule.next_due(can_run)?, news: schedule.news(is_attended)? })
+            Ok(Look {
+                has_schedule: true,
+                claims,
+                removed,
+                next_due: schedule.next_due(can_run)?,
+                news: schedule.news(is_attended)?,
+            })
         })
         .await
     }

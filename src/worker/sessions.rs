@@ -169,6 +169,7 @@ impl Worker {
 
     async fn switch_to(&mut self, log: SessionLog) {
         let source = if log.entries().is_empty() { "clear" } else { "resume" };
+        self.desk(None).return_all_waiting().await;
         self.leave_session(source).await;
         // What is wrong with the rules and the hooks was told at the start.
         let controls =
@@ -180,6 +181,7 @@ impl Worker {
     }
 
     pub(super) async fn enter_session(&mut self) {
+        self.agent.services.knowledge.tab.open_for(self.agent.log().id());
         self.agent.recover().await;
         self.agent.announce().await;
         self.agent.restore_choice().await;

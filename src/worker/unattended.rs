@@ -100,7 +100,7 @@ async fn dream(mut services: Services, gate: Gate, log: SessionLog, cancel: &Can
     Ok(outcome)
 }
 
-/// On the session's model, under its caps. The error says why nothing changed.
+/// On the session's model, as a session of its own with caps as large. The error says why nothing changed.
 pub async fn dream_now(services: &Services, gate: Gate, cancel: &CancellationToken) -> Result<Outcome> {
     let log = crate::session::create_for_job(&services.settings.places, 0);
     let mut outcome = run(|events| services.beside(events), gate, log, DREAM, cancel).await?;

@@ -82,7 +82,7 @@ pub async fn carry_out(order: Upkeep, services: &Services, gate: Arc<Gate>) -> R
         }
         Upkeep::LogIn(name) => {
             let show = async |url: String| {
-                open_in_browser(&url);
+                open_in_browser(&url, &services.settings.key_variables);
                 events.send(Event::Notice(format!("To log in to {name}, open {url}"))).await;
                 events.send(Event::Done("Log in in your browser; the address is also in the chat".to_owned())).await;
             };

@@ -103,3 +103,21 @@ fn shift_tab_changes_the_mode_without_breaking_the_prefix() {
     assert_has(&world.mock.last().contents("user")[1], "Plan mode is on");
     assert_eq!(world.read("a.rs"), "2");
 }
+
+#[test]
+fn a_paste_confirms_nothing_and_a_question_behind_a_view_is_named() {
+    let world = World::new([
+        Reply::new().text("Wait.").then(Step::Hold).call("bash", json!({"command": "touch made"})).finish("tool_calls"),
+        say("ok"),
+    ]);
+    let pty = world.open(&["go"]);
+    pty.wait_for("Wait.");
+    pty.press("\x10", "Esc");
+    world.mock.release();
+    pty.wait_for("a question waits behind this view");
+    pty.press(ESC, "y yes");
+    pty.press("s", "save the rule");
+    pty.paste("top there");
+    pty.wait_for("stop there");
+    assert!(!world.has("made"));
+}

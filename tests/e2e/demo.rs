@@ -69,3 +69,22 @@ fn the_demo_flag_sets_a_real_model_aside() {
     assert_has(&world.run(&["--demo", "-p", "read missing.txt"]).exits(0).stdout, "That did not work");
     assert!(world.mock.requests().is_empty());
 }
+
+#[test]
+fn the_first_screen_leads_through_the_set_up_to_a_real_model() {
+    let world = World::bare();
+    world.mock.script([say("A real answer.")]);
+    let pty = Pty::spawn(&world, 100, 50, &AUTO);
+    pty.wait_for("/setup");
+    pty.submit("/setup");
+    let url = world.mock.url();
+    let answers =
+        [("Provider [", "custom"), ("Base URL", &*url), ("Model:", "mock"), ("API key", KEY), ("Price [", "")];
+    for (question, answer) in answers {
+        pty.wait_for(question);
+        pty.send(&format!("{answer}\r"));
+    }
+    pty.wait_for("auto mode");
+    pty.submit("hello");
+    pty.wait_for("A real answer.");
+}

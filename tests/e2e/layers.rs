@@ -36,7 +36,9 @@ fn a_module_imports_only_from_the_rows_above_it() {
                 assert!(name == module || allowed.contains(&name), "{} imports {name}", path.display());
             }
         }
-        let uses_unix = ["os::unix", "rustix::", "libc::", "signal::unix"].iter().any(|name| text.contains(name));
+        let uses_unix = ["os::unix", "rustix::", "libc::", "signal::unix", "net::unix", "io::unix"]
+            .iter()
+            .any(|name| text.contains(name));
         assert!(!uses_unix || ["platform", "process"].contains(&module), "{} goes round `platform`", path.display());
         assert!(
             text.starts_with("//!") || path.ends_with("tests.rs"),

@@ -85,7 +85,9 @@ fn the_locale_or_the_setting_chooses_chinese_and_what_was_said_stays_as_it_is() 
 
 #[test]
 fn no_view_shows_english_that_has_a_translation() {
-    let table: toml::Table = include_str!("../../assets/zh.toml").parse().unwrap();
+    let files = files_under(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/zh"));
+    let table: toml::Table =
+        files.iter().flat_map(|path| std::fs::read_to_string(path).unwrap().parse::<toml::Table>().unwrap()).collect();
     let phrases = table.keys().flat_map(|key| key.split("{}")).map(str::trim);
     let phrases: Vec<_> = phrases.filter(|phrase| phrase.len() > 8 && phrase.contains(' ')).collect();
     let world = World::new([write("a", "茶"), say("好")]).configured(json!({"ui": {"language": "zh"}}));
@@ -106,6 +108,9 @@ fn no_view_shows_english_that_has_a_translation() {
         ("cron", "没有任务"),
         ("tools", "工具日志"),
         ("jobs", "没有后台任务"),
+        ("hooks", "钩子"),
+        ("rag", "关键词"),
+        ("permissions Bash(rm -rf /)", "拒绝"),
     ];
     for (command, shows) in views {
         pty.submit(&format!("/{command}"));
@@ -113,5 +118,18 @@ fn no_view_shows_english_that_has_a_translation() {
         let text = pty.text();
         assert_eq!(phrases.iter().find(|phrase| text.contains(**phrase)), None, "{text}");
         pty.press(ESC, "/ 命令");
+    }
+}
+
+#[test]
+fn the_command_line_speaks_chinese_to_a_person_and_english_to_a_script() {
+    let mut world = World::new([]);
+    world.environment.insert("LANG", "zh_CN.UTF-8".into());
+    for (arguments, chinese) in
+        [(&["sessions", "--help"][..], "用法："), (&["--resume", "nothing"], "错误："), (&["usage"], "合计")]
+    {
+        Pty::spawn(&world, 100, 40, arguments).wait_for(chinese);
+        let run = world.run(arguments);
+        assert!(run.stdout.is_ascii() && run.stderr.is_ascii(), "{}{}", run.stdout, run.stderr);
     }
 }

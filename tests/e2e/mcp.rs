@@ -237,3 +237,21 @@ fn what_was_switched_off_elsewhere_stays_off_and_a_tool_needs_no_schema() {
     let tools = list.as_array().unwrap().iter().flat_map(|it| it["tools"].as_array().unwrap());
     assert_eq!(tools.map(|it| &it["alias"]).collect::<Vec<_>>(), ["mcp__shop__echo", "mcp__shop__bare"]);
 }
+
+#[test]
+fn a_large_id_and_a_null_that_the_tool_takes_arrive_as_they_are() {
+    let mut echo = tool("echo");
+    echo["inputSchema"]["properties"] = json!({"id": {"type": "integer"}, "due": {"type": ["string", "null"]}});
+    let server = McpMock::start([echo]);
+    let call = ("mcp__shop__echo", json!({"id": 9007199254740993u64, "due": null, "other": null}));
+    let [heard] = with_servers(json!({"shop": server.entry()})).tool_results([call]);
+    assert_eq!(heard, r#"echo got {"id":9007199254740993,"due":null}"#);
+}
+
+#[test]
+fn servers_whose_names_are_alike_stay_apart() {
+    let world = with_servers(json!({"git-hub": {"command": "true"}}));
+    world.run(&["mcp", "add", "github", "--", "false"]).exits(0);
+    world.run(&["mcp", "remove", "github"]).exits(0);
+    assert_eq!(world.ask(&["mcp", "list"])[0]["name"], "git-hub");
+}

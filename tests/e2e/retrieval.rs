@@ -236,3 +236,20 @@ fn the_first_format_of_the_knowledge_base_opens_and_can_be_changed() {
         .unwrap();
     assert_eq!(left, 0);
 }
+
+#[test]
+fn what_embeddings_cost_is_in_the_sessions_total_once() {
+    let world = embedded_by(World::new([call("rag", json!({"query": "部署"})), say("Found.")]), "toy");
+    world.write("a.md", "上线步骤");
+    let pty = world.open_sized(140, 40, &[]);
+    pty.submit("/rag ingest .");
+    pty.wait_for("$0.001");
+    assert!(world.logs().is_empty());
+    pty.submit("how do we release?");
+    pty.settle_on("Found.");
+    pty.quit();
+    let logged = world.entries("request").into_iter().filter(|it| it["purpose"] == "embedding");
+    assert_eq!(logged.map(|it| it["usage"]["input"].as_u64().unwrap()).sum::<u64>(), 2000);
+    let (by_session, session) = (world.ask(&["usage", "--by", "session"]), &world.ask(&["sessions", "list"])[0]);
+    assert_eq!((&by_session["rows"][0]["name"], &by_session["total"]["costs"]), (&session["id"], &session["costs"]));
+}

@@ -51,3 +51,44 @@ fn hiding_a_key_never_changes_what_a_call_does_and_a_placeholder_is_not_hidden()
         assert_eq!((world.read("a"), read), (key.into(), shown.into()));
     }
 }
+
+#[test]
+fn all_that_is_stored_is_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let remember = call(
+        "memory",
+        json!({"action": "save", "name": "tea", "type": "user", "description": "Drinks", "body": "Tea."}),
+    );
+    let world = World::new([
+        write("a.md", "tea"),
+        bash("seq 100000"),
+        remember,
+        spawn([json!({"prompt": "Child.", "isolated": true})]),
+        say("Done."),
+    ]);
+    world.mock.thread("Child.", [write("b.md", "milk"), say("Written.")]);
+    let mut pty = world.open(&AUTO);
+    pty.submit("go");
+    pty.settle_on("Done.");
+    for (command, done) in [("/theme light", "saved"), ("/rag ingest .", "added"), ("/cron every 1d tidy up", "Job 1")]
+    {
+        pty.submit(command);
+        pty.wait_for(done);
+    }
+    pty.press("a draft", "a draft");
+    signal(pty.pid(), rustix::process::Signal::TERM);
+    pty.exit_code();
+    world.write("kit/skills/tea/SKILL.md", "Brew.");
+    world.run(&["package", "install", "./kit"]).exits(0);
+
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o077;
+    let files = files_under(&world.home);
+    assert!(files.len() > 15, "{files:?}");
+    for file in files {
+        // A copy of someone's file keeps its mode, inside a folder of ours.
+        let is_a_copy = file.iter().any(|part| ["plugins", "before", "after"].iter().any(|it| part == *it));
+        let top = file.ancestors().find(|it| it.parent() == Some(&world.home)).unwrap();
+        assert_eq!((mode(top), if is_a_copy { 0 } else { mode(&file) }), (0, 0), "{}", file.display());
+    }
+}

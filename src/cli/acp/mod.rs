@@ -157,6 +157,10 @@ impl Bridge<'_> {
             Reader::new(&places, None, &mut problems).section(&servers(&given["mcpServers"]), "the editor", "");
         let log = match given["sessionId"].as_str() {
             Some(id) => {
+                ensure!(
+                    self.sessions.get(id).is_none_or(|it| it.prompt.is_none()),
+                    "a prompt is still running in this session"
+                );
                 // A session has one writer, and that may be our own earlier one.
                 self.sessions.remove(id).map(|it| it.worker).into_iter().for_each(|worker| drop(worker.join()));
                 problems.extend(crate::checkpoint::mend_rewinds(&places, settings.checkpoints));
@@ -222,7 +226,11 @@ impl Session {
             let (resource, text) = (&block["resource"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
             match block["type"].as_str() {
                 Some("text") => parts.push(text(&block["text"])),
-                Some("resource_link") => parts.push(format!("@{}", text(&block["uri"]).trim_start_matches("file://"))),
+                Some("resource_link") => {
+                    let uri = text(&block["uri"]);
+                    let path = reqwest::Url::parse(&uri).ok().and_then(|url| url.to_file_path().ok());
+                    parts.push(format!("@{}", path.map_or(uri, |path| path.display().to_string())))
+                }
                 Some("resource") => {
                     parts.push(format!("{}:\n~~~~\n{}\n~~~~", text(&resource["uri"]), text(&resource["text"])))
                 }
@@ -273,8 +281,8 @@ fn question(session: &str, approval: &Approval) -> Value {
     ];
     let shown = match &approval.preview {
         Preview::None => String::new(),
-        Preview::Code { language, source } => updates::fenced(language, source),
-        Preview::Diff(diff) => updates::fenced("diff", &diff.patch),
+        Preview::Code { language, source } => crate::text::format::fenced(language, source),
+        Preview::Diff(diff) => crate::text::format::fenced("diff", &diff.patch),
     };
     let (call, title) = (
         updates::call_id(approval.agent, &approval.call),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::protocol::{Body, CallId, Event, Profile, Todo, ToolCall, ToolResult, ToolStatus, TurnEnd};
+use crate::text::format::fenced;
 use crate::text::{one_line, width};
 
 const TITLE_COLUMNS: usize = 120;
@@ -122,12 +123,6 @@ pub fn call_id(agent: Option<u32>, call: &CallId) -> String {
 
 pub fn content(text: &str) -> Value {
     json!([{"type": "content", "content": {"type": "text", "text": text}}])
-}
-
-/// An editor shows text as Markdown, so the fence is longer than any in it.
-pub fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
 fn chunk(kind: &str, text: &str) -> Value {

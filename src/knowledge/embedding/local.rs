@@ -13,6 +13,7 @@ use crate::process::helper::{self, Helper};
 use crate::process::lock;
 
 const IDLE_LIFE: Timespec = Timespec { tv_sec: 300, tv_nsec: 0 };
+const PATIENCE: Timespec = Timespec { tv_sec: 300, tv_nsec: 0 };
 
 pub struct Local {
     pub id: String,
@@ -67,6 +68,8 @@ impl Local {
             .as_mut()
             .context("it has no input")?
             .write_all(format!("{}\n", serde_json::to_string(texts)?).as_bytes())?;
+        let is_late = poll(&mut [PollFd::new(output.get_ref(), PollFlags::IN)], Some(&PATIENCE)) == Ok(0);
+        anyhow::ensure!(!is_late, "it gave no answer in time");
         output.read_line(&mut line)?;
         let answer = serde_json::from_str(&line)?;
         *kept = Some((child, output));

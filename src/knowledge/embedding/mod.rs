@@ -15,6 +15,7 @@ pub use service::Refused;
 use self::local::Local;
 use self::service::Service;
 use crate::config::{Embedding, Settings};
+use crate::cost::Tab;
 use crate::process::blocking;
 
 #[derive(Clone)]
@@ -25,7 +26,7 @@ pub enum Embedder {
 
 impl Embedder {
     /// The error says why there is none.
-    pub fn of(settings: &Settings) -> Result<Self> {
+    pub fn of(settings: &Settings, tab: &Arc<Tab>) -> Result<Self> {
         let usual = download::folder(&settings.places);
         Ok(match &settings.rag.embedding {
             Embedding::Auto | Embedding::Local if download::is_complete(&usual) => {
@@ -36,7 +37,7 @@ impl Embedder {
             }
             Embedding::Folder(folder) => Self::Local(Local::at(folder.clone())?.into()),
             Embedding::Service { model, batch, max_tokens } => {
-                Self::Service(Service::new(model, *batch, *max_tokens, settings)?.into())
+                Self::Service(Service::new(model, *batch, *max_tokens, settings, tab.clone())?.into())
             }
             Embedding::Off => bail!("`rag.embedding` is off"),
             Embedding::Unusable(why) => bail!("{why}"),

@@ -1,6 +1,6 @@
-//! An OpenAI-compatible `/embeddings` endpoint. Its requests go into the book of all sessions.
+//! An OpenAI-compatible `/embeddings` endpoint. Its requests go on the tab.
 
-use std::sync::Mutex;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -9,8 +9,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::config::{Api, Endpoint, Model, Settings};
-use crate::cost::{Book, Budget};
-use crate::process::lock;
+use crate::cost::{Budget, Tab};
 use crate::protocol::{Basis, Caps, Purpose, RequestRecord, Tally, Usage};
 use crate::provider::{Http, ProviderError, retry};
 use crate::session::now;
@@ -19,8 +18,6 @@ use crate::text::tokens;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const MOST_RETRIES: u32 = 3;
-/// What `usage --by session` shows these requests under.
-const SESSION: &str = "knowledge";
 
 pub struct Service {
     pub id: String,
@@ -28,7 +25,7 @@ pub struct Service {
     model: Model,
     http: Http,
     batch: AtomicUsize,
-    book: Mutex<Book>,
+    tab: Arc<Tab>,
     caps: Caps,
     retries: u32,
     secrets: Secrets,
@@ -47,7 +44,7 @@ impl std::fmt::Display for Refused {
 impl std::error::Error for Refused {}
 
 impl Service {
-    pub fn new(model: &Model, batch: usize, max_tokens: usize, settings: &Settings) -> Result<Self> {
+    pub fn new(model: &Model, batch: usize, max_tokens: usize, settings: &Settings, tab: Arc<Tab>) -> Result<Self> {
         let endpoint = model.endpoint.clone().context("`rag.embedding` names no service")?;
         Ok(Self {
             id: format!("{} at {}", model.name, endpoint.base_url.host_str().unwrap_or_default()),
@@ -55,7 +52,7 @@ impl Service {
             model: model.clone(),
             http: Http::to(&Endpoint { api: Api::Chat, ..endpoint }),
             batch: batch.into(),
-            book: Book::new(&settings.places).into(),
+            tab,
             caps: Caps { day: settings.limits.caps.day, ..Caps::default() },
             retries: settings.limits.max_retries.min(MOST_RETRIES),
             secrets: settings.secrets.clone(),
@@ -72,7 +69,7 @@ impl Service {
         let mut refused_size = None;
         while !texts.is_empty() {
             if self.caps.day.is_some() {
-                let (none, today) = (Tally::default(), lock(&self.book).today(now()));
+                let (none, today) = (Tally::default(), self.tab.today(now()));
                 Budget::new(self.caps).check([&none, &none, &today]).map_err(|message| anyhow!(message))?;
             }
             let (batch, rest) = texts.split_at(size.min(texts.len()));
@@ -114,8 +111,7 @@ impl Service {
             basis,
             ..self.model.record(Usage { input, ..Usage::default() }, time)
         };
-        // With a full disk, storing the vectors is about to fail too.
-        let _ = lock(&self.book).post(time, SESSION, &record);
+        self.tab.charge(time, record);
         Ok(answer)
     }
 }

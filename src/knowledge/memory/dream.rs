@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::shelf::Changes;
+use super::shelf::is_journal;
 use super::{FORMAT_VERSION, JOURNAL, Memories, Shelf};
 use crate::config::{Places, files};
 use crate::protocol::{FileDiff, FileEffect, RawPath};
@@ -81,14 +82,14 @@ impl Memories {
         let (now, count) = (self.load()?, shown(&changes).count());
         let (mut changes, since): (Changes, Changes) =
             changes.into_iter().partition(|(key, [was, _])| is_archive(key) || now.text_of(key) == was.as_deref());
-        for (key, [_, folded]) in since.iter().filter(|(key, _)| key.starts_with(JOURNAL)) {
+        for (key, [_, folded]) in since.iter().filter(|(key, _)| is_journal(key)) {
             let newer = now.text_of(key).map(str::to_owned);
             changes.insert(
                 key.clone(),
                 [newer.clone(), Some(folded.clone().unwrap_or_default() + &newer.unwrap_or_default())],
             );
         }
-        let kept: Vec<_> = since.into_keys().filter(|key| !key.starts_with(JOURNAL)).collect();
+        let kept: Vec<_> = since.into_keys().filter(|key| !is_journal(key)).collect();
         self.commit(changes, true)?;
         let done = format!("Undid the dream in {}", format::plural(count - kept.len(), "file"));
         Ok(if kept.is_empty() { done } else { format!("{done}, but not in those changed since: {}", kept.join(", ")) })

@@ -99,7 +99,7 @@ impl Memories {
     }
 
     /// One for all projects, since they share the profile. A dream that was cut short is completed first.
-    fn lock(&self) -> Result<fs::File> {
+    fn lock(&self) -> Result<files::Held> {
         let held = files::lock(&self.profile.join(".lock")).context("cannot lock the memories")?;
         self.complete_dream().map(|()| held)
     }

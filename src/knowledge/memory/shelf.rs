@@ -301,7 +301,7 @@ impl Shelf {
     }
 }
 
-fn is_journal(key: &str) -> bool {
+pub(super) fn is_journal(key: &str) -> bool {
     key.strip_prefix(JOURNAL).is_some_and(|rest| rest.starts_with('/'))
 }
 

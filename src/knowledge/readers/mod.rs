@@ -69,7 +69,7 @@ impl Format {
 
 pub fn read(bytes: &[u8], format: Format, should_stop: &dyn Fn() -> bool) -> Result<Vec<Part>> {
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than {}", format::bytes(MAX_FILE_BYTES));
-    if format.is_binary() || format == Format::Html {
+    if format.is_binary() || matches!(format, Format::Html | Format::Csv) {
         read_apart(bytes, format, should_stop)
     } else {
         parse(bytes, format)

@@ -32,9 +32,7 @@ fn escaped(text: &str) -> String {
 }
 
 fn fenced(language: &str, text: &str) -> String {
-    let text = printable(text);
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+    crate::text::format::fenced(language, &printable(text))
 }
 
 /// The model's Markdown, with raw HTML, images and strange links turned into text, and no fence left open.

@@ -69,7 +69,7 @@ impl Change {
     fn apply(mut self, workshop: &Workshop) -> Result<Output> {
         let Plan { before, after, mut diff } = self.shown.take().map_or_else(|| self.plan(workshop), Ok)?;
         let name = &self.target.name;
-        let same_place = workshop.resolver.resolve(&self.target.path().to_string_lossy())?.path() == self.target.path();
+        let same_place = workshop.resolver.resolve_path(self.target.path())?.path() == self.target.path();
         ensure!(
             same_place && read(&self.target)? == before,
             "{name} changed while this call waited; read it again first"

@@ -22,6 +22,12 @@ pub fn splices(text: &str, old: &str, new: &str, all: bool) -> Result<Vec<Splice
             lines.join(", ")
         );
     }
+    let added = plain.text.matches(&old).count().saturating_mul(new.len());
+    anyhow::ensure!(
+        added as u64 <= super::MAX_WHOLE_FILE,
+        "the file would pass {}",
+        crate::text::format::bytes(super::MAX_WHOLE_FILE)
+    );
     Ok(plain.text.match_indices(&old).map(|(at, _)| plain.splice(at, &old, &new)).collect())
 }
 

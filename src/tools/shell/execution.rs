@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::platform;
+use crate::platform::pipe;
 use crate::process::{Confinement, Group, describe};
 use crate::protocol::{Event, ToolStatus};
 use crate::text::{encoding, format};
@@ -138,6 +138,11 @@ impl Reader {
             self.open = count > 0;
             self.take_text();
         }
+    }
+
+    pub fn finish(&mut self) {
+        self.drain();
+        self.capture.flush();
     }
 
     fn take_text(&mut self) {

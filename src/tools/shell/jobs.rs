@@ -79,7 +79,7 @@ impl Jobs {
             never = keep_reading => never,
         };
         group.terminate().await;
-        reader.drain();
+        reader.finish();
         if let Some(slot) = lock(&self.slots).iter_mut().find(|slot| slot.job.number == number) {
             slot.job.ending = Some(exit.map_or_else(|| "stopped".to_owned(), describe));
         }

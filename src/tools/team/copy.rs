@@ -53,7 +53,7 @@ impl PrivateCopy {
             // The agent can work without a history.
             let _ = run.cancel.run_until_cancelled(inside.run("sh", &words, &[], "")).await;
         }
-        fs::write(copy.whole_mark(), "")?;
+        files::open_private(&copy.whole_mark())?;
         Ok(copy)
     }
 
@@ -62,11 +62,19 @@ impl PrivateCopy {
         let name = format!("{}/agents/{number}-{:08x}", workshop.team.session, fastrand::u32(..));
         let (kept, mut paths) = (workshop.places.outputs().join(&name), Vec::new());
         let roots = SIDES.map(|side| self.folder.join(side));
+        let original = &workshop.places.workspace;
+        let mut ignores = crate::config::ignores::Ignores::new(original);
         // An ignore rule that the agent has added must not hide what it did to a file.
         let all: BTreeSet<_> = listed(&roots[0], Ignores::None, |_| false)
-            .chain(listed(&roots[1], Ignores::Own, |_| false))
+            .chain(listed(&roots[1], Ignores::Own, |_| false).filter(|path| !ignores.covers(&original.join(path))))
             .chain(written)
             .collect();
+        let bytes: u64 = all.iter().flat_map(|path| roots[1].join(path).symlink_metadata()).map(|it| it.len()).sum();
+        ensure!(
+            all.len() <= 2 * MOST_FILES && bytes <= 2 * MOST_BYTES,
+            "the agent's copy has grown too large to compare; it is in {}",
+            self.workspace.display()
+        );
         for path in all {
             let content =
                 |root| Content::at(root, &path).map(|it| if it == Content::Other { Content::Absent } else { it });

@@ -4,9 +4,9 @@ use ratatui::style::Style;
 use std::time::Duration;
 
 use super::ToolRun;
+use crate::text::language::{phrase, sentence, tr};
 use crate::text::{format, head, tail};
-use crate::ui::draw::{Row, Theme, hang, span, wrap};
-use crate::ui::language::{phrase, sentence, tr};
+use crate::ui::draw::{LaidOut, Row, Theme, hang, span, wrap};
 use crate::ui::markdown::{self, Segment};
 
 const INDENT: &str = "  ";
@@ -39,12 +39,12 @@ pub enum Content {
 pub struct Block {
     serial: u64,
     pub content: Content,
-    laid_out: Option<(usize, Vec<Row>)>,
+    laid_out: LaidOut,
 }
 
 impl Block {
     pub fn new(serial: u64, content: Content) -> Self {
-        Self { serial, content, laid_out: None }
+        Self { serial, content, laid_out: LaidOut::default() }
     }
 
     pub fn edit(&mut self) -> &mut Content {
@@ -53,12 +53,12 @@ impl Block {
     }
 
     pub fn forget_rows(&mut self) {
-        self.laid_out = None;
+        self.laid_out.forget();
     }
 
     #[cfg(test)]
     pub fn is_laid_out(&self) -> bool {
-        self.laid_out.is_some()
+        self.laid_out.has_rows()
     }
 
     /// Calls that take one row each read best as a list without gaps.
@@ -67,8 +67,7 @@ impl Block {
     }
 
     pub fn rows(&mut self, columns: usize, theme: &Theme) -> &[Row] {
-        self.laid_out.take_if(|(width, _)| *width != columns);
-        &self.laid_out.get_or_insert_with(|| (columns, lay_out(&self.content, self.serial, columns, theme))).1
+        self.laid_out.at(columns, || lay_out(&self.content, self.serial, columns, theme))
     }
 }
 

@@ -7,10 +7,11 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::protocol::{CallId, Todo, TodoStatus, ToolCall, ToolDetail, ToolResult, ToolStatus};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::width::pad;
 use crate::text::{format, one_line, reveal, sanitize, tail, width};
+use crate::ui::actions::Action;
 use crate::ui::draw::{Row, Theme, code, hang, span, wrap};
-use crate::ui::language::{plural, tr};
 
 const DIFF_LINES: usize = 20;
 const OUTPUT_LINES: usize = 5;
@@ -99,7 +100,7 @@ impl ToolRun {
             );
         }
         rows.extend(self.detail.todos.iter().flatten().map(|todo| todo_row(todo, theme)));
-        rows.extend(self.detail.hooks.iter().flat_map(|run| wrap::plain(run, theme.muted, columns)));
+        rows.extend(self.detail.hooks.iter().flat_map(|run| wrap::plain(&sentence(run), theme.muted, columns)));
         rows.extend(wrap::lines_of(&self.output, columns));
         rows
     }
@@ -144,7 +145,7 @@ impl ToolRun {
 
     fn body(&self, columns: usize, theme: &Theme) -> Vec<Row> {
         let more = |count: usize, side: &str| {
-            (count > 0).then(|| Row::text(format!("{} (Ctrl+O)", plural(count, side)), theme.muted))
+            (count > 0).then(|| Row::text(format!("{} ({})", plural(count, side), Action::ToolLog.key()), theme.muted))
         };
         if let Some(diff) = &self.detail.diff {
             let (rows, left_out) = code::diff(diff, &self.subject, DIFF_LINES, columns, theme);
@@ -165,10 +166,9 @@ impl ToolRun {
         let heading = if is_whole {
             more(earlier.len(), "earlier line")
         } else {
-            self.detail
-                .full_output
-                .as_ref()
-                .map(|_| Row::text(tr("truncated; Ctrl+O names the file that has more"), theme.warning))
+            self.detail.full_output.as_ref().map(|_| {
+                Row::text(phrase!("truncated; {} names the file that has more", Action::ToolLog.key()), theme.warning)
+            })
         };
         let bar = span(format!("{} ", theme.glyphs.vertical), theme.rule);
         heading.into_iter().chain(latest.iter().flat_map(cut)).map(|row| row.prefixed(bar.clone())).collect()

@@ -8,8 +8,8 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::code::Source;
+use crate::text::language::tr;
 use crate::text::width::{truncate, width};
-use crate::ui::language::tr;
 
 pub fn span(text: impl Into<Cow<'static, str>>, style: Style) -> Span<'static> {
     Span::styled(text, style)
@@ -117,4 +117,24 @@ pub fn hang(first: Span<'static>, rows: Vec<Row>) -> Vec<Row> {
     let indent = Span::raw(" ".repeat(width(&first.content)));
     let prefixes = std::iter::once(first).chain(std::iter::repeat(indent));
     rows.into_iter().zip(prefixes).map(|(row, prefix)| row.prefixed(prefix)).collect()
+}
+
+/// Rows that are kept until the width changes.
+#[derive(Default)]
+pub struct LaidOut(Option<(usize, Vec<Row>)>);
+
+impl LaidOut {
+    pub fn at(&mut self, columns: usize, lay_out: impl FnOnce() -> Vec<Row>) -> &[Row] {
+        self.0.take_if(|(width, _)| *width != columns);
+        &self.0.get_or_insert_with(|| (columns, lay_out())).1
+    }
+
+    pub fn forget(&mut self) {
+        self.0 = None;
+    }
+
+    #[cfg(test)]
+    pub fn has_rows(&self) -> bool {
+        self.0.is_some()
+    }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use ratatui::style::{Modifier, Style};
 
 use super::colour::{blend, degrade};
-use crate::config::{Colours, Look, Places, field, files, servers};
+use crate::config::{Colours, Look, Places, field, files};
 use crate::text::suggestion;
 use crate::text::width::ascii_only;
 
@@ -153,7 +153,7 @@ impl Theme {
     }
 
     pub fn names(places: &Places) -> Vec<String> {
-        let settings = servers::parse(&places.user_settings()).ok().flatten().unwrap_or_default().1;
+        let settings = files::data_or_null(&places.user_settings());
         // The theme in use still loads, so that switching its plugin off cannot stop the next start.
         let is_offered = |path: &PathBuf| {
             let plugin = path.strip_prefix(places.plugins()).ok().and_then(|rest| rest.iter().next()?.to_str());

@@ -12,10 +12,10 @@ use super::selection::Selection;
 use super::transcript::Transcript;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{AgentRecord, AgentState, Command};
+use crate::text::language::{phrase, tr};
 use crate::text::width::pad_start;
 use crate::text::{format, one_line, width};
 use crate::ui::draw::{Canvas, Row, span, wrap};
-use crate::ui::language::{phrase, tr};
 use crate::ui::panel;
 use crate::ui::state::State;
 
@@ -93,10 +93,7 @@ impl Overlay for AgentTree {
         let counts = [AgentState::Running, AgentState::Queued].map(|it| (state.team.count(it), tr(it.name())));
         let counts: String =
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, name)| format!("   {count} {name}")).collect();
-        phrase!(
-            "Agents{counts}{}",
-            if state.approvals.is_empty() { "" } else { tr("   a question waits behind this view") }
-        )
+        phrase!("Agents{counts}")
     }
 
     fn hints(&self) -> Hints {

@@ -7,9 +7,9 @@ use ratatui::text::Span;
 use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{BoardItem, ItemState};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{head, one_line};
 use crate::ui::draw::{Canvas, Row, span};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "The board is empty. Agents post findings and tasks here as they work.";
@@ -37,7 +37,8 @@ impl Overlay for BoardView {
         match self.0.key(key, board.len()).and_then(|at| board.values().nth(at)).filter(|_| key.code == KeyCode::Enter)
         {
             Some(item) => {
-                let text = format!("{}. {}\n\n{}\n\n{}", item.number, item.standing(), item.text, item.outcome);
+                let text =
+                    format!("{}. {}\n\n{}\n\n{}", item.number, sentence(&item.standing()), item.text, item.outcome);
                 Response::Open(Page::text(tr("From the board"), text.into()))
             }
             None => Response::Stay,
@@ -55,7 +56,7 @@ impl Overlay for BoardView {
                 ItemState::Finding => theme.muted,
             };
             let left = [span(format!("{number:<4}"), theme.accent), Span::raw(one_line(head(text, LINE_BYTES)))];
-            Row::spread(left, [span(one_line(&item.standing()), style)], area.width.into())
+            Row::spread(left, [span(one_line(&sentence(&item.standing())), style)], area.width.into())
         };
         self.0.draw(area, items.len(), EMPTY, canvas, row);
     }

@@ -12,9 +12,9 @@ use super::selection::Selection;
 use super::topics::{self, Deed, Manner};
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, Finding, Health, ListItem, Listing, Query, Topic};
+use crate::text::language::{by_line, sentence, tr};
 use crate::text::{head, one_line};
 use crate::ui::draw::{Canvas, Row, span, wrap};
-use crate::ui::language::tr;
 use crate::ui::state::State;
 
 const DETAIL_BYTES: usize = 8000;
@@ -141,8 +141,11 @@ impl Overlay for Browser {
     fn draw(&mut self, area: Rect, _: &State, canvas: &mut Canvas) {
         let Some(listing) = self.listing.clone() else { return };
         let (columns, theme, items) = (usize::from(area.width), canvas.theme, &listing.items);
-        let mut summary =
-            if listing.summary.is_empty() { Vec::new() } else { wrap::plain(&listing.summary, theme.muted, columns) };
+        let mut summary = if listing.summary.is_empty() {
+            Vec::new()
+        } else {
+            wrap::plain(&by_line(&listing.summary), theme.muted, columns)
+        };
         summary.truncate(SUMMARY_ROWS);
         let has_details = items.iter().any(|item| !item.detail.is_empty());
         let list_rows = if has_details { (items.len() as u16).clamp(1, (area.height / 2).max(1)) } else { area.height };
@@ -156,8 +159,11 @@ impl Overlay for Browser {
                 Health::Good => theme.ok,
                 Health::Bad => theme.error,
             };
-            let left = [Span::raw(one_line(name)), span(format!("  {}", one_line(remark)), theme.muted)];
-            Row::spread(left, [span(format!(" {}", tr(standing)), style)], columns)
+            // Where all is well, these are the user's own words.
+            let ours =
+                |text: &str| one_line(&if matches!(health, Health::Bad) { sentence(text) } else { text.to_owned() });
+            let left = [Span::raw(ours(name)), span(format!("  {}", ours(remark)), theme.muted)];
+            Row::spread(left, [span(format!(" {}", sentence(standing)), style)], columns)
         };
         self.selection.draw(list, items.len(), self.manner.if_empty, canvas, row);
         if let Some(item) = items.get(self.selection.at).filter(|_| has_details) {

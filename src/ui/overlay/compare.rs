@@ -5,9 +5,9 @@ use ratatui::text::Span;
 
 use super::files::{self, Detail};
 use crate::protocol::{Comparison, Contender};
+use crate::text::language::{phrase, tr};
 use crate::text::{format, head, one_line};
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
-use crate::ui::language::{phrase, tr};
 use crate::ui::markdown;
 
 const PROMPT_ROWS: usize = 4;

@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::{Position, Rect};
 
-use crate::text::{one_line, width};
+use crate::text::language::tr;
+use crate::text::width;
 use crate::ui::composer::Composer;
 use crate::ui::draw::{Canvas, Row};
 use crate::ui::keys::key_name;
-use crate::ui::language::tr;
 
 pub struct Field {
     prompt: &'static str,
@@ -35,11 +35,13 @@ impl Field {
     }
 
     pub fn text(&self) -> String {
-        if self.many_lines { self.editor.text() } else { one_line(&self.editor.text()) }
+        if self.many_lines { self.editor.text() } else { self.editor.text().trim().to_owned() }
     }
 
-    pub fn paste(&mut self, text: &str) {
-        self.editor.paste(&if self.many_lines { text.to_owned() } else { one_line(text) });
+    /// Returns false if there is no room for it.
+    pub fn paste(&mut self, text: &str) -> bool {
+        let in_a_line = || text.trim_end_matches(['\r', '\n']).replace("\r\n", " ").replace(['\r', '\n'], " ");
+        self.editor.paste(&if self.many_lines { text.to_owned() } else { in_a_line() })
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Typing {

@@ -6,9 +6,9 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::protocol::{FileDiff, FileEffect, FilePlan, Quote};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, one_line, reveal, width};
 use crate::ui::draw::{Row, Theme, code, hang, span, wrap};
-use crate::ui::language::{phrase, plural, tr};
 
 /// How much of each diff to show, and after how many rows to stop.
 #[derive(Clone, Copy)]
@@ -91,7 +91,10 @@ pub fn tally(plan: &FilePlan, theme: &Theme) -> Row {
 pub fn plan(plan: &FilePlan, detail: Detail, columns: usize, theme: &Theme) -> Vec<Row> {
     let mut rows = Vec::new();
     if let Some(refusal) = &plan.refusal {
-        rows.extend(hang(span("! ", theme.error), wrap::plain(refusal, theme.error, columns.saturating_sub(2))));
+        rows.extend(hang(
+            span("! ", theme.error),
+            wrap::plain(&sentence(refusal), theme.error, columns.saturating_sub(2)),
+        ));
         rows.push(Row::default());
     }
     if !plan.uncaptured.is_empty() {
@@ -99,7 +102,7 @@ pub fn plan(plan: &FilePlan, detail: Detail, columns: usize, theme: &Theme) -> V
         for (path, why) in plan.uncaptured.iter().take(detail.rows) {
             let mut text = wrap::Styled::default();
             text.push(&spelled(path), Style::new());
-            text.push(&format!("  {why}"), theme.muted);
+            text.push(&format!("  {}", sentence(why)), theme.muted);
             rows.extend(hang(Span::raw("  "), text.wrap(columns.saturating_sub(2))));
         }
         rows.push(Row::default());

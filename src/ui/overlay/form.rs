@@ -10,9 +10,9 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Command, Form};
+use crate::text::language::phrase;
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, Row, span, wrap};
-use crate::ui::language::phrase;
 use crate::ui::state::State;
 
 pub struct FormDialog {

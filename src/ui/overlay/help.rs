@@ -2,9 +2,9 @@
 
 use ratatui::style::Style;
 
+use crate::text::language::{phrase, tr};
 use crate::ui::actions::BINDINGS;
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
-use crate::ui::language::{phrase, tr};
 
 const NAME_COLUMNS: usize = 26;
 

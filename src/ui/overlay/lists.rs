@@ -7,9 +7,9 @@ use ratatui::style::Style;
 use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::Command;
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{one_line, width};
 use crate::ui::draw::{Canvas, Row, span};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 pub struct ToolLog(Selection);
@@ -40,7 +40,13 @@ impl Overlay for ToolLog {
         let (now, theme) = (canvas.now, canvas.theme);
         let row =
             |number| state.chat.tool(number).map(|run| run.log_row(now, area.width.into(), theme)).unwrap_or_default();
-        self.0.draw(area, state.chat.tool_count(), "No tool has been called in this session.", canvas, row);
+        self.0.draw(
+            area,
+            state.chat.tool_count(),
+            "No tool has been called yet. Ask for a change, and each call is listed here.",
+            canvas,
+            row,
+        );
     }
 }
 
@@ -72,8 +78,10 @@ impl Overlay for JobList {
         let (columns, theme) = (usize::from(area.width), canvas.theme);
         let row = |at: usize| {
             let job = &state.jobs[at];
-            let ending =
-                job.ending.clone().map_or(span(tr("running"), theme.running), |ending| span(ending, theme.muted));
+            let ending = job
+                .ending
+                .clone()
+                .map_or(span(tr("running"), theme.running), |ending| span(sentence(&ending), theme.muted));
             Row::spread(
                 [span(format!("{:<3}", job.number), theme.accent), span(one_line(&job.command), Style::new())],
                 [ending],

@@ -48,10 +48,10 @@ pub use spending::SpendingCharts;
 pub use tree::TreeView;
 pub use xray::XrayView;
 
-use super::draw::{Canvas, Row, wrap};
+use super::draw::{Canvas, Row, span, wrap};
 use super::state::State;
 use crate::protocol::{Command, Finding, Query, RewindOrder, SessionCommand};
-use crate::ui::language::{sentence, tr};
+use crate::text::language::{sentence, tr};
 
 const MOST_FOOTER_ROWS: usize = 3;
 
@@ -135,7 +135,7 @@ pub fn draw(
         || Row::wrapped_hints(&hints, columns, theme),
         |text| wrap::plain(&sentence(text), theme.warning, columns),
     );
-    footer.truncate(MOST_FOOTER_ROWS);
+    footer.truncate(MOST_FOOTER_ROWS.max(usize::from(area.height) / 4));
     let [title, upper, body, lower, field, keys] = Layout::vertical([
         one,
         one,
@@ -148,7 +148,9 @@ pub fn draw(
     if !fills_body {
         overlay.draw(inset(body), state, canvas);
     }
-    canvas.row(inset(title), &Row::text(tr(&overlay.title(state)).to_owned(), theme.heading));
+    let waiting = state.approvals.front().map(|_| span(tr("   a question waits behind this view"), theme.warning));
+    canvas
+        .row(inset(title), &Row::spread([span(tr(&overlay.title(state)).to_owned(), theme.heading)], waiting, columns));
     [upper, lower].into_iter().for_each(|line| canvas.rule(line, theme.glyphs.horizontal, theme.rule));
     canvas.rows(inset(keys), &footer);
     overlay.field()?.draw(inset(if fills_body { body } else { field }), canvas)

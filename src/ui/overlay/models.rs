@@ -12,10 +12,10 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Finding, ModelCard, ModelChoice, Query, SessionCommand};
+use crate::text::language::{phrase, tr};
 use crate::text::width::pad_start;
 use crate::text::{format, one_line};
 use crate::ui::draw::{Canvas, Row, span};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 pub struct ModelPicker {

@@ -8,8 +8,8 @@ use ratatui::layout::Rect;
 use super::files::{self, Detail};
 use super::{Hints, Overlay, Response, Scroller, compare, help};
 use crate::protocol::{Finding, Query};
+use crate::text::language::{by_line, phrase, sentence, tr};
 use crate::ui::draw::{Canvas, Row, wrap};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 use crate::ui::{markdown, panel};
 
@@ -113,13 +113,19 @@ impl Overlay for Page {
                 Subject::Asked(_, Some(Finding::Comparison(ref comparison))) => {
                     (compare::rows(comparison, columns, theme), true)
                 }
-                Subject::Asked(_, Some(Finding::Diff(ref files))) if files.is_empty() => (
-                    vec![Row::text(
-                        tr("No step on this branch has changed a file that checkpoints cover."),
-                        theme.muted,
-                    )],
-                    true,
-                ),
+                Subject::Asked(ref query, Some(Finding::Diff(ref files))) if files.is_empty() => {
+                    let why = match query {
+                        Query::LastDream => tr("No dream has changed a memory yet. /dream starts one."),
+                        _ => tr("No step on this branch has changed a file that checkpoints cover."),
+                    };
+                    (wrap::plain(why, theme.muted, columns), true)
+                }
+                Subject::Asked(_, Some(Finding::Failed(ref why))) => {
+                    (wrap::plain(&sentence(why), theme.error, columns), true)
+                }
+                Subject::Asked(Query::Explain(_) | Query::Hooks, Some(Finding::Text(ref text))) => {
+                    (wrap::lines_of(&by_line(text), columns), true)
+                }
                 Subject::Asked(_, Some(Finding::Diff(ref files))) => {
                     (files::diffs(files, Detail::FULL, columns, theme), true)
                 }
@@ -130,7 +136,7 @@ impl Overlay for Page {
                     let asked = wrap::plain(question, theme.title, columns);
                     ([asked, vec![Row::default()], markdown::whole(answer, columns, theme)].concat(), true)
                 }
-                Subject::Asked(..) => (Vec::new(), false),
+                Subject::Asked(..) => (vec![Row::text(tr("Reading..."), theme.muted)], false),
                 Subject::Help => (help::rows(columns, theme), true),
                 Subject::Panel => {
                     (panel::rows(state, columns.min(PANEL_COLUMNS), area.height.into(), canvas.now, theme), false)
@@ -138,7 +144,7 @@ impl Overlay for Page {
                 Subject::Tool(number) => state
                     .chat
                     .tool(number)
-                    .map(|run| (run.full_rows(columns, theme), state.turn.is_none()))
+                    .map(|run| (run.full_rows(columns, theme), !run.progress.is_open()))
                     .unwrap_or_default(),
             };
             self.settled_at = settled.then_some(columns);

@@ -10,10 +10,10 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, Finding, Query, RuleKind, RuleOrigin, RuleText, SessionCommand};
+use crate::text::language::{phrase, tr};
 use crate::text::one_line;
 use crate::text::width::pad;
 use crate::ui::draw::{Canvas, Row, span};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "No rules yet. Press a and type one, such as Bash(cargo test *).";

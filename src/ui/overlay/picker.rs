@@ -10,10 +10,10 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::Diff;
+use crate::text::language::tr;
 use crate::text::{head, one_line, slice, tail, width};
 use crate::ui::actions::Action;
 use crate::ui::draw::{Canvas, Row, Theme, code, span};
-use crate::ui::language::tr;
 use crate::ui::state::State;
 use crate::ui::{markdown, menu};
 

@@ -8,17 +8,17 @@ use ratatui::layout::Rect;
 use super::files::{self, Detail};
 use super::{Hints, Overlay, Response, Scroller};
 use crate::protocol::{Finding, ProposalView, Query, SessionCommand, Settlement};
-use crate::ui::draw::{Canvas, Row, wrap};
-use crate::ui::language::{phrase, plural};
+use crate::text::language::{phrase, plural, sentence};
+use crate::ui::draw::{Canvas, LaidOut, Row, wrap};
 use crate::ui::state::State;
 
 #[derive(Default)]
 pub struct ProposalDialog {
     number: u32,
     is_answered: bool,
+    is_warned: bool,
     view: Option<Arc<ProposalView>>,
-    /// With their width.
-    rows: Option<(usize, Vec<Row>)>,
+    rows: LaidOut,
     scroller: Scroller,
 }
 
@@ -62,10 +62,12 @@ impl Overlay for ProposalDialog {
 
     fn key(&mut self, key: KeyEvent, state: &State) -> Response {
         self.scroller.key(key);
+        let was_warned = std::mem::replace(&mut self.is_warned, key.code == KeyCode::Char('x'));
         let settlement = match key.code {
             KeyCode::Char('a') if self.view.is_some() && self.conflicts() == 0 => Settlement::Apply,
             KeyCode::Char('f') if self.conflicts() > 0 => Settlement::Force,
-            KeyCode::Char('x') => Settlement::Discard,
+            KeyCode::Char('x') if was_warned => Settlement::Discard,
+            KeyCode::Char('x') => return Response::Say("Press x again to discard this work"),
             _ => return Response::Stay,
         };
         match state.turn {
@@ -77,19 +79,17 @@ impl Overlay for ProposalDialog {
     fn draw(&mut self, area: Rect, _: &State, canvas: &mut Canvas) {
         let (columns, theme) = (usize::from(area.width), canvas.theme);
         let Some(view) = &self.view else { return };
-        self.rows.take_if(|(width, _)| *width != columns);
-        let (_, rows) = self.rows.get_or_insert_with(|| {
+        let rows = self.rows.at(columns, || {
             let conflict = |text: &String| {
-                wrap::plain(&phrase!("Conflict in {text}"), theme.error, columns).into_iter().chain([Row::default()])
+                wrap::plain(&phrase!("Conflict in {}", sentence(text)), theme.error, columns)
+                    .into_iter()
+                    .chain([Row::default()])
             };
-            (
-                columns,
-                view.conflicts
-                    .iter()
-                    .flat_map(conflict)
-                    .chain(files::diffs(&view.files, Detail::FULL, columns, theme))
-                    .collect(),
-            )
+            view.conflicts
+                .iter()
+                .flat_map(conflict)
+                .chain(files::diffs(&view.files, Detail::FULL, columns, theme))
+                .collect()
         });
         self.scroller.draw(area, rows, canvas);
     }

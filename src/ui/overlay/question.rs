@@ -6,8 +6,8 @@ use ratatui::style::Style;
 
 use super::{Hints, Overlay, Response};
 use crate::protocol::{SessionCard, SessionCommand};
+use crate::text::language::{phrase, tr};
 use crate::ui::draw::{Canvas, wrap};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 pub struct Question {

@@ -10,8 +10,8 @@ use super::files::{self, Detail};
 use super::scroller::moved;
 use super::{Hints, Overlay, Response, Scroller};
 use crate::protocol::{Choice, RewindOrder, RewindPreview, Scope, SessionCommand};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::ui::draw::{Canvas, Row, Theme, span};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 pub struct RewindDialog {
@@ -66,7 +66,7 @@ impl RewindDialog {
 
 impl Overlay for RewindDialog {
     fn title(&self, _: &State) -> String {
-        phrase!("Rewind to {}?", self.preview.title)
+        phrase!("Rewind to {}?", sentence(&self.preview.title))
     }
 
     fn hints(&self) -> Hints {
@@ -76,7 +76,7 @@ impl Overlay for RewindDialog {
             ("f", "files only"),
             ("s", "summary"),
             ("PgDn", "scroll"),
-            ("Space", "keep or overwrite"),
+            ("Up Down Space", "keep or overwrite"),
             ("a", "the same for all"),
         ];
         if self.order.choices.is_empty() { &ALL[..5] } else { ALL }

@@ -13,10 +13,10 @@ use super::selection::Selection;
 use super::transcript::Transcript;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Command, Finding, JobCard, JobChange, JobOrder, JobRun, JobState, Query, RunOutcome};
+use crate::text::language::{phrase, sentence, tr};
 use crate::text::width::{pad, pad_start};
 use crate::text::{format, head, one_line};
 use crate::ui::draw::{Canvas, Row, Theme, span, wrap};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const EMPTY: &str = "No jobs. Press a and type one, such as: every 30m check the build";
@@ -157,9 +157,13 @@ impl Overlay for ScheduleView {
         self.selection.draw(list, cards.len(), if self.shows_history { NO_HISTORY } else { EMPTY }, canvas, row);
         if let Some(card) = cards.get(self.selection.at) {
             let next = (!card.next.is_empty()).then(|| phrase!("Next: {}", format::times(&card.next)));
-            let last =
-                card.last.as_ref().filter(|run| !run.message.is_empty()).map(|run| phrase!("Last: {}", run.message));
-            let facts = [Some(phrase!("Runs {}, with {}", card.schedule, card.allowance)), next, last];
+            let last = card
+                .last
+                .as_ref()
+                .filter(|run| !run.message.is_empty())
+                .map(|run| phrase!("Last: {}", sentence(&run.message)));
+            let facts =
+                [Some(phrase!("Runs {}, with {}", sentence(&card.schedule), sentence(&card.allowance))), next, last];
             let facts =
                 facts.iter().flatten().flat_map(|text| wrap::plain(text, theme.muted, columns).into_iter().take(2));
             let prompt = wrap::plain(head(&card.prompt, 4 * LINE_BYTES), Style::new(), columns);
@@ -223,8 +227,10 @@ impl Overlay for RunList {
         let (columns, theme) = (usize::from(area.width), canvas.theme);
         let row = |at: usize| {
             let run = &self.runs[at];
-            let left =
-                [span(format!("{}  ", format::local_time(run.slot)), theme.muted), Span::raw(one_line(&run.message))];
+            let left = [
+                span(format!("{}  ", format::local_time(run.slot)), theme.muted),
+                Span::raw(one_line(&sentence(&run.message))),
+            ];
             Row::spread(left, figures(Some(run), theme), columns)
         };
         self.selection.draw(area, self.runs.len(), "It has not run yet.", canvas, row);

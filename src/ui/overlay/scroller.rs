@@ -3,8 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::layout::Rect;
 
+use crate::text::language::phrase;
 use crate::ui::draw::{Canvas, Row};
-use crate::ui::language::phrase;
 
 #[derive(Default)]
 pub struct Scroller {

@@ -4,8 +4,8 @@ use crossterm::event::KeyEvent;
 use ratatui::layout::Rect;
 
 use super::scroller::moved;
-use crate::ui::draw::{Canvas, Row};
-use crate::ui::language::tr;
+use crate::text::language::tr;
+use crate::ui::draw::{Canvas, Row, wrap};
 
 #[derive(Default)]
 pub struct Selection {
@@ -35,7 +35,7 @@ impl Selection {
         row: impl Fn(usize) -> Row,
     ) {
         let Some(last) = count.checked_sub(1) else {
-            return canvas.row(area, &Row::text(tr(if_empty), canvas.theme.muted));
+            return canvas.rows(area, &wrap::plain(tr(if_empty), canvas.theme.muted, area.width.into()));
         };
         (self.at, self.height) = (self.at.min(last), area.height.into());
         // Some rows stay in view on either side of the choice.

@@ -11,9 +11,9 @@ use super::field::{Field, Typing};
 use super::selection::Selection;
 use super::{Hints, Overlay, Question, Response};
 use crate::protocol::{Command, Finding, Query, SessionCard, SessionCommand};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, one_line, sanitize};
 use crate::ui::draw::{Canvas, Row, Theme, hang, span, wrap};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const LIST_ROWS: u16 = 20;
@@ -151,10 +151,7 @@ impl Overlay for SessionList {
                 Span::raw(card.title.clone())
             };
             let open = span(if card.id == state.session { tr("  open") } else { "" }, theme.accent);
-            let (age, cost) = (
-                format::age(card.updated, now),
-                card.spent.cost_text().unwrap_or_else(|| if card.spent.unpriced { "?" } else { "-" }.to_owned()),
-            );
+            let (age, cost) = (sentence(&format::age(card.updated, now)), card.spent.cost_or("-"));
             Row::spread(
                 [title],
                 [open, span(format!("  {age:>10}"), theme.muted), Span::raw(format!("  {cost:>8}"))],

@@ -10,10 +10,10 @@ use super::selection::Selection;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Finding, Query, Spending, Subtotal, Tally};
 use crate::text::format::count;
+use crate::text::language::{phrase, plural, tr};
 use crate::text::width::pad_start;
 use crate::text::{one_line, width};
 use crate::ui::draw::{Canvas, Row, Theme, span};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const CHARTS: [&str; 4] = ["by request", "by agent", "by model", "by day"];
@@ -117,7 +117,13 @@ impl Overlay for SpendingCharts {
                 columns,
             )
         };
-        self.selection.draw(list, subtotals.len(), "Nothing has been spent here yet.", canvas, row);
+        self.selection.draw(
+            list,
+            subtotals.len(),
+            "Nothing has been spent here yet. Send a message, and its cost appears.",
+            canvas,
+            row,
+        );
         if let Some(chosen) = subtotals.get(self.selection.at) {
             canvas.row(detail, &Row::text(breakdown(chosen), theme.muted).truncated(columns));
             let requests = plural(subtotals.iter().map(|it| it.requests).sum(), "request");
@@ -131,7 +137,7 @@ impl Overlay for SpendingCharts {
 
 fn figures(spent: &Tally, theme: &Theme) -> [Span<'static>; 2] {
     let (usage, hits) = (spent.usage, spent.usage.hit_percent().map_or("-".to_owned(), |hits| format!("{hits}%")));
-    let cost = spent.cost_text().unwrap_or_else(|| if spent.unpriced { "?" } else { "-" }.to_owned());
+    let cost = spent.cost_or("-");
     [
         Span::raw(format!("{:>8}{hits:>7}{:>8}", count(usage.prompt()), count(usage.output))),
         span(format!(" {cost:>13}"), theme.title),

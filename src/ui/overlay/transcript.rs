@@ -11,9 +11,9 @@ use super::agents::AgentKeys;
 use super::field::Field;
 use super::{Hints, Overlay, Response};
 use crate::protocol::{Event, Finding, Opened, Query, Trail};
+use crate::text::language::{phrase, tr};
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, Row, Theme, span};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 use crate::ui::team::{Member, Watched};
 
@@ -68,7 +68,9 @@ impl Overlay for Transcript {
     fn hints(&self) -> Hints {
         match self.trail {
             _ if self.keys.is_typing() => &[("Enter", "send")],
-            Trail::Agent { .. } => &[("m", "message"), ("x", "cancel it"), ("d", "its changes"), ("t", "reasoning")],
+            Trail::Agent { .. } => {
+                &[("m", "message"), ("x", "cancel it"), ("d", "its changes"), ("t", "reasoning"), ("Up Down", "scroll")]
+            }
             Trail::Session(_) => &[("Up Down PgUp PgDn Home End", "scroll"), ("t", "reasoning")],
         }
     }

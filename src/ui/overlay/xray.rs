@@ -11,9 +11,9 @@ use super::selection::Selection;
 use super::{Hints, Overlay, Page, Response};
 use crate::protocol::{Command, EntryId, Finding, ItemKind, Query, Reshape, SessionCommand, Usage, Xray, XrayItem};
 use crate::text::format::count;
+use crate::text::language::{phrase, sentence, tr};
 use crate::text::width::pad;
 use crate::ui::draw::{Canvas, Row, Theme, span};
-use crate::ui::language::{phrase, tr};
 use crate::ui::state::State;
 
 const BAR_COLUMNS: usize = 10;
@@ -219,8 +219,8 @@ impl Overlay for XrayView {
         if let Some(at) = self.order.get(self.selection.at) {
             canvas.row(forecast, &Row::text(self.forecast(&xray, *at), theme.title).truncated(columns));
         }
-        xray.undoable
-            .iter()
-            .for_each(|what| canvas.row(undo, &Row::text(phrase!("u undoes: {what}"), theme.muted).truncated(columns)));
+        xray.undoable.iter().for_each(|what| {
+            canvas.row(undo, &Row::text(phrase!("u undoes: {}", sentence(what)), theme.muted).truncated(columns))
+        });
     }
 }

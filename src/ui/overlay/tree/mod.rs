@@ -18,8 +18,8 @@ use super::{Hints, Overlay, Page, Response, Scroller};
 use crate::protocol::{
     Command, Destination, Finding, Label, Node, NodeKind, Outline, Query, RewindOrder, SessionCommand,
 };
+use crate::text::language::{phrase, plural, tr};
 use crate::ui::draw::{Canvas, Row};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::state::State;
 
 const SIDE_BY_SIDE_FROM_COLUMNS: u16 = 110;
@@ -279,8 +279,11 @@ impl Walk {
                 rows::Marks { on_branch: self.shape.on_branch[line.node], marked: self.marked == Some(line.node) };
             rows::line(&self.outline, line, marks, list.width.into(), theme)
         };
-        let if_empty =
-            if self.typing.is_some() { tr("No step has these words.") } else { tr("Nothing has been said yet.") };
+        let if_empty = if self.typing.is_some() {
+            tr("No step has these words.")
+        } else {
+            tr("Nothing has been said yet. Each step of a conversation becomes a place to go back to.")
+        };
         self.selection.draw(list, self.lines.len(), if_empty, canvas, row);
 
         let Some(line) = self.lines.get(self.selection.at) else { return };

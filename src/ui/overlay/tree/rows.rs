@@ -5,9 +5,9 @@ use ratatui::text::Span;
 
 use super::layout::{Line, upwards};
 use crate::protocol::{Finding, NodeKind, Outline};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, head};
 use crate::ui::draw::{Row, Theme, hang, span, wrap};
-use crate::ui::language::{phrase, plural, tr};
 use crate::ui::markdown;
 use crate::ui::overlay::files::{self, Detail};
 
@@ -52,7 +52,7 @@ pub fn line(outline: &Outline, line: &Line, marks: Marks, columns: usize, theme:
 
     let tags = [
         (line.folded > 0).then(|| span(phrase!(" +{} folded", line.folded), theme.running)),
-        node.ending.map(|ending| span(format!(" {ending}"), theme.warning)),
+        node.ending.map(|ending| span(format!(" {}", tr(ending)), theme.warning)),
         marks.marked.then(|| span(tr(" marked"), theme.warning)),
         (outline.here == Some(line.node)).then(|| span(tr(" here"), theme.ok.bold())),
         (!line.files.is_empty()).then(|| span(format!(" {}", plural(line.files.len(), "file")), lit(theme.tool))),
@@ -83,7 +83,7 @@ pub fn preview(outline: &Outline, line: &Line, finding: Option<&Finding>, column
             rows.push(files::tally(&preview.plan, theme));
             rows.extend(files::quote(&preview.next_request, columns, theme));
         }
-        Some(Finding::Failed(why)) => rows.extend(wrap::plain(why, theme.error, columns)),
+        Some(Finding::Failed(why)) => rows.extend(wrap::plain(&sentence(why), theme.error, columns)),
         _ => rows.extend([Row::default(), Row::default()]),
     }
     rows.push(Row::default());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
-use crate::config::files;
+use super::files;
 
 /// Later wins.
 pub const FILE_NAMES: [&str; 2] = [".gitignore", ".ignore"];
@@ -21,6 +21,12 @@ impl Ignores {
     pub fn new(workspace: &Path) -> Self {
         let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
         Self { top: top.to_owned(), by_folder: HashMap::new() }
+    }
+
+    /// Whether this file, or a folder that it is in, is ignored.
+    pub fn covers(&mut self, file: &Path) -> bool {
+        let mut steps = file.ancestors().zip(file.ancestors().skip(1));
+        steps.any(|(path, folder)| self.within(folder)(path, path != file))
     }
 
     /// A test for the entries of `folder`, given an entry's full path and whether it is a folder.

@@ -1,5 +1,7 @@
 //! The one way into the log: redact, append, update what is derived from it, and tell the front end.
 
+mod caps;
+
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -8,14 +10,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::sync::oneshot;
 
 use super::Services;
 use super::brakes::Brakes;
 use crate::config::Model;
 use crate::context::{Calibration, Sheet};
 use crate::cost::{Book, Budget, Ledger};
-use crate::protocol::{AgentRecord, Body, Brake, ContextSize, Entry, Event, Events, RequestRecord, Tally, TurnEnd};
+use crate::protocol::{AgentRecord, Body, ContextSize, Entry, Event, Events, RequestRecord, Tally};
 use crate::session::{SessionLog, now};
 use crate::text::redact::Secrets;
 use crate::tools::team::Report;
@@ -113,9 +114,20 @@ impl Journal {
                 self.calibration.observe(record);
             }
         }
-        if matches!(&body, Body::User(message) if !message.steering) {
-            self.budget.begin_turn();
+        self.append(body, time).await
+    }
+
+    /// Logs what the tab has booked to this session. One in which nothing was said still leaves no file.
+    pub async fn settle_tab(&mut self) -> Result<()> {
+        if !self.log.entries().is_empty() {
+            for record in self.workshop.knowledge.tab.settle(&self.log.id()) {
+                self.append(Body::Request(record), now()).await?;
+            }
         }
+        Ok(())
+    }
+
+    async fn append(&mut self, body: Body, time: i64) -> Result<Arc<Entry>> {
         let entry = self.log.append(body, time)?;
         self.ledger.observe(&entry);
         note_seen(&self.workshop, &entry);
@@ -193,47 +205,6 @@ impl Journal {
         self.count_the_day();
     }
 
-    fn count_the_day(&mut self) {
-        self.day.iter_mut().for_each(|day| *day = lock(&self.book).today(now()));
-    }
-
-    /// The one check before a request. A subagent's is the main agent's, which has the whole team's spending.
-    pub async fn check_limits(&mut self, brakes: &Brakes) -> Option<TurnEnd> {
-        if self.inbox.is_none() {
-            let (sender, answer) = oneshot::channel();
-            self.workshop.team.report(Report::Clearance(sender));
-            return answer.await.unwrap_or(Some(TurnEnd::Interrupted));
-        }
-        if let Some(end) = brakes.before_request(self.ledger.session()) {
-            return Some(end);
-        }
-        self.count_the_day();
-        match self.budget.check([self.ledger.turn(), self.ledger.session(), &self.day.clone().unwrap_or_default()]) {
-            Err(message) => return Some(TurnEnd::Braked { brake: Brake::Cost, message }),
-            Ok(warnings) => {
-                for warning in warnings {
-                    self.events.send(Event::Warning(warning)).await;
-                }
-            }
-        }
-        None
-    }
-
-    /// For a turn's last request, which no check follows.
-    pub async fn warn_of_caps(&mut self) {
-        self.count_the_day();
-        for warning in
-            self.budget.warnings([self.ledger.turn(), self.ledger.session(), &self.day.clone().unwrap_or_default()])
-        {
-            self.events.send(Event::Warning(warning)).await;
-        }
-    }
-
-    pub fn go_on_past_caps(&mut self) {
-        self.count_the_day();
-        self.budget.go_on([self.ledger.turn(), self.ledger.session(), &self.day.clone().unwrap_or_default()]);
-    }
-
     pub fn sheet(&self) -> Sheet<'_> {
         Sheet::of(self.branch(), self.calibration)
     }
@@ -248,9 +219,9 @@ impl Journal {
         }
         let mut others = Tally::default();
         self.in_flight.values().for_each(|tally| others.add(tally));
-        self.events
-            .send(Event::Meter(Box::new(self.ledger.meter(context, self.day.clone(), in_flight, &others))))
-            .await;
+        let mut meter = self.ledger.meter(context, self.day.clone(), in_flight, &others);
+        self.workshop.knowledge.tab.owed_by(&self.log.id()).iter().for_each(|tally| meter.session.add(tally));
+        self.events.send(Event::Meter(Box::new(meter))).await;
     }
 
     /// Makes the turn safe from a power cut, without making anyone wait for the disk.
