@@ -20,6 +20,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import agents
+import tui_metrics
 from bench import Bench, open_bench
 
 DIMENSIONS, CHUNKS_PER_FILE, WORDS_PER_CHUNK, QUESTIONS = 384, 20, 80, 40
@@ -86,6 +87,19 @@ def query_ms(bench: Bench) -> tuple[float, float]:
     return statistics.median(ours) * 1000, statistics.median(bare) * 1000
 
 
+def unused(with_it: Bench) -> None:
+    """The screen in a folder that has the knowledge base, and in one that has none; taken in turn."""
+    with open_bench(with_it.agent) as without:
+        both = (with_it, without)
+        for metric, label, runs in (
+            (tui_metrics.startup, "launch to echo, ms", 30),
+            (tui_metrics.idle, "memory (PSS), MB", 1),
+        ):
+            pairs = [[next(metric(bench))[label] for bench in both] for _ in range(runs)]
+            first, second = map(statistics.median, zip(*pairs, strict=True))
+            print(f"{label}: {first:.1f} with it unused, {second:.1f} without it, ratio {first / second:.2f}")
+
+
 def main() -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), Embedder)
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -94,7 +108,9 @@ def main() -> None:
         with open_bench(agents.available()[0]) as bench:
             bench.configure({"rag": {"embedding": {"baseURL": f"http://127.0.0.1:{server.server_port}", "batch": 100}}})
             (seconds, memory), (ours, bare) = ingest(bench, chunks), query_ms(bench)
-        print(f"{chunks:>8}{seconds:>11.1f}{memory:>12.1f}{ours:>11.1f}{bare:>11.1f}{ours / bare:>7.2f}", flush=True)
+            print(f"{chunks:>8}{seconds:>11.1f}{memory:>12.1f}{ours:>11.1f}{bare:>11.1f}{ours / bare:>7.2f}")
+            if chunks == 100_000:
+                unused(bench)
 
 
 if __name__ == "__main__":

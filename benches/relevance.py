@@ -1,6 +1,7 @@
 """nDCG@10 of keywords, vectors and their blend, on a small set in English and Chinese that a model wrote and labelled.
 
-Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/relevance.py MODEL_FOLDER
+Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/relevance.py MODEL_FOLDER [SET_FOLDER]
+Another set has the two files of retrieval/.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from pathlib import Path
 import agents
 from bench import open_bench
 
-SET = Path(__file__).resolve().parent / "retrieval"
+SET = Path(sys.argv[2]) if len(sys.argv) > 2 else Path(__file__).resolve().parent / "retrieval"
 WEIGHTS = {"keywords": "0", "vectors": "1", "blend": "0.7"}
 
 

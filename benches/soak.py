@@ -1,7 +1,7 @@
 """10,000 steps in the real screen, with random cancels, rewinds, resizes, provider faults and subagents.
 
 Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/soak.py [STEPS]
-It fails on a panic, or on a process or descriptor that is left over. Memory is reported at each fifth of the run.
+It fails on a panic, or on a process or descriptor that is left over. Each fifth reports memory and the log's size.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from isolation import enter_private_network
 
 DICE, NUMBERS = random.Random(1), itertools.count(1)
 ESC = "\x1b"
+LINE = "of a file that is as long as one in a real project"
 STUCK_SECONDS, SPARE_DESCRIPTORS = 60, 8
 
 
@@ -62,7 +63,7 @@ def some_call(number: int) -> tuple[str, dict[str, str]]:
     calls = {
         40: ("grep", {"pattern": str(number % 1000)}),
         25: ("read_file", {"path": f"f{number % 20}.txt"}),
-        20: ("write_file", {"path": f"f{number % 20}.txt", "content": f"{number}\n" * 20}),
+        20: ("write_file", {"path": f"f{number % 20}.txt", "content": f"{number} {LINE}\n" * 100}),
         10: ("bash", {"command": f"echo {number} >> log.txt; tail -3 log.txt"}),
         5: ("spawn", {"prompt": f"Child task {number}"}),
         0.2: ("bash", {"command": f"sleep {1000 + number}"}),
@@ -120,7 +121,9 @@ def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
             assert time.monotonic() < since + STUCK_SECONDS, "it has stopped working"
         counts.append(rest())
         kilobytes = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-        print(f"{Model.steps:>6} steps {kilobytes / 1024:6.1f} MB {counts[-1]:>3} descriptors", flush=True)
+        logged = sum(log.stat().st_size for log in project.parent.glob(".deepthink/projects/*/sessions/*.jsonl"))
+        sizes = f"{kilobytes / 1024:6.1f} MB of memory {logged / 2**20:6.1f} MB of log"
+        print(f"{Model.steps:>6} steps {sizes} {counts[-1]:>3} descriptors", flush=True)
     assert counts[-1] <= counts[0] + SPARE_DESCRIPTORS, "descriptors leak"
     assert working_in(project) == [pid], "a process is left over"
 

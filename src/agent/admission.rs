@@ -68,7 +68,7 @@ impl Pipeline<'_> {
         }
         let mut rewritten = "";
         if let Some(input) = heard.input.take() {
-            (call.arguments, rewritten) = (input.to_string(), "a hook rewrote it, and ");
+            (call.arguments, rewritten) = (input.to_string().into(), "a hook rewrote it, and ");
             heard
                 .context
                 .push(format!("A hook changed this call's arguments to {}", crate::text::head(&call.arguments, 1000)));

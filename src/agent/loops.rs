@@ -64,7 +64,7 @@ impl LoopDetector {
         let output = saved_as.map(|path| result.output.replace(path, ""));
         self.recent.push_front(Exchange {
             call: hash((&call.name, arguments.to_string())),
-            result: hash(output.as_ref().unwrap_or(&result.output)),
+            result: hash(output.as_deref().unwrap_or(&result.output)),
             changed_a_file: result.detail.diff.is_some(),
         });
         self.recent.truncate(WINDOW);
@@ -126,9 +126,15 @@ mod tests {
     use crate::protocol::{CallId, Diff, ToolDetail, ToolStatus};
 
     fn observe(detector: &mut LoopDetector, (name, arguments, output): (&str, String, String)) {
-        let diff = (name == "edit").then(|| Diff { added: 1, removed: 1, patch: String::new() });
+        let diff = (name == "edit").then(|| Diff { added: 1, removed: 1, patch: "".into() });
         let detail = ToolDetail { diff, ..Default::default() };
-        let result = ToolResult { call: CallId(String::new()), status: ToolStatus::Ok, output, duration_ms: 0, detail };
+        let result = ToolResult {
+            call: CallId(String::new()),
+            status: ToolStatus::Ok,
+            output: output.into(),
+            duration_ms: 0,
+            detail,
+        };
         detector.observe(&ToolCall::new("", name, arguments), &result);
     }
 

@@ -116,7 +116,7 @@ impl Pipeline<'_> {
         let Output { status, text, detail } = self.workshop.fit(output);
         self.services.events.send(Event::ToolFinished(call.id.clone(), status, duration)).await;
         let duration_ms = duration.as_millis() as u64;
-        (ToolResult { call: call.id.clone(), status, output: text, duration_ms, detail }, observed)
+        (ToolResult { call: call.id.clone(), status, output: text.into(), duration_ms, detail }, observed)
     }
 
     async fn carry_out(

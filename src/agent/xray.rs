@@ -152,7 +152,7 @@ fn edits_for(reshape: &Reshape, item: &Item) -> Result<Vec<Edit>> {
         (Reshape::Rewrite(..), _) => bail!("only a summary can be edited, and not to nothing"),
         _ if item.pinned => bail!("it is pinned; unpin it first"),
         (_, Part::Reply(said)) => {
-            let calls = said.calls.iter().map(|call| ToolCall { arguments: "{}".to_owned(), ..call.clone() }).collect();
+            let calls = said.calls.iter().map(|call| ToolCall { arguments: "{}".into(), ..call.clone() }).collect();
             vec![Edit::Text { entry, text: DROPPED.to_owned() }, Edit::Calls { entry, calls }]
         }
         _ => vec![Edit::Text { entry, text: DROPPED.to_owned() }],

@@ -129,7 +129,7 @@ impl Checkpoints {
                     Ok([old, new]) => {
                         room = room.saturating_sub(old.len() + new.len());
                         let diff = file.diff.insert(diff(&secrets.redact(&old), &secrets.redact(&new)));
-                        diff.patch.truncate(head(&diff.patch, PATCH_BYTES).len());
+                        diff.patch = head(&diff.patch, PATCH_BYTES).into();
                     }
                     Err(why) => file.remark = Some(why),
                 }

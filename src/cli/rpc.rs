@@ -192,8 +192,8 @@ fn pass_on(event: &Event, report: &mut Report) -> std::io::Result<()> {
         Event::ApprovalAsked(it) => {
             let preview = match &it.preview {
                 Preview::None => None,
-                Preview::Code { source, .. } => Some(source),
-                Preview::Diff(diff) => Some(&diff.patch),
+                Preview::Code { source, .. } => Some(source.as_str()),
+                Preview::Diff(diff) => Some(&*diff.patch),
             };
             let (id, asker, tool) = (it.id.0, &it.asker, &it.tool);
             json!({"type": "approval", "approval": id, "call": it.call, "asker": asker, "tool": tool, "path": it.path, "reason": it.reason, "preview": preview, "rules": it.rules})

@@ -182,7 +182,7 @@ impl<'a> Builder<'a, '_> {
                     self.push(
                         entry,
                         Part::Result(call, Some(result)),
-                        result.output.as_str().into(),
+                        Cow::Borrowed(&result.output),
                         result.detail.image.as_slice(),
                     );
                 }

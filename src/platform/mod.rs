@@ -3,6 +3,7 @@
 #[cfg(not(unix))]
 compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
+mod spool;
 mod watch;
 
 pub use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -10,6 +11,7 @@ pub use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, lstat, open, 
 pub use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr};
 pub use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 pub use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
+pub use spool::{Spool, Spooled};
 pub use std::os::unix::ffi::{OsStrExt, OsStringExt};
 pub use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
 pub use std::os::unix::process::CommandExt;

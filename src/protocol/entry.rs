@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AgentRecord, BoardItem, FileChanges, Goal, MissCause, Money, Price, Reduction, Tally, ToolCall, ToolResult,
+    AgentRecord, BoardItem, Bulk, FileChanges, Goal, MissCause, Money, Price, Reduction, Tally, ToolCall, ToolResult,
     ToolSpec, Usage, Weight,
 };
 
@@ -79,10 +79,20 @@ impl Body {
         match self {
             Self::User(UserMessage { text, .. })
             | Self::Assistant(Reply { text, .. })
-            | Self::ToolResult(ToolResult { output: text, .. })
             | Self::Label(Label { text, .. })
             | Self::Title { text } => text,
+            Self::ToolResult(result) => &result.output,
             _ => "",
+        }
+    }
+
+    pub fn bulk(&mut self) -> Vec<&mut Bulk> {
+        match self {
+            Self::Assistant(reply) => reply.calls.iter_mut().map(|call| &mut call.arguments).collect(),
+            Self::ToolResult(ToolResult { output, detail, .. }) => {
+                detail.diff.iter_mut().map(|diff| &mut diff.patch).chain([output]).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }

@@ -1,5 +1,6 @@
-//! What the layers say to each other. Data only: no I/O, no clock, no policy.
+//! What the layers say to each other. Data, and the link that carries it: no clock and no policy.
 
+mod bulk;
 mod context;
 mod entry;
 mod event;
@@ -15,6 +16,7 @@ mod tool;
 mod tree;
 mod usage;
 
+pub use bulk::*;
 pub use context::*;
 pub use entry::*;
 pub use event::*;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Image;
+use super::{Bulk, Image};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -45,7 +45,7 @@ pub struct ToolCall {
     pub id: CallId,
     pub name: String,
     /// Always a valid JSON object, spelled as the model spelled it so that the cache matches.
-    pub arguments: String,
+    pub arguments: Bulk,
     /// Why this call must not run. It becomes the call's result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defect: Option<String>,
@@ -57,7 +57,7 @@ pub struct ToolCall {
 impl ToolCall {
     pub fn new(id: &str, name: &str, arguments: impl ToString) -> Self {
         let (id, name) = (CallId(id.to_owned()), name.to_owned());
-        Self { id, name, arguments: arguments.to_string(), defect: None, extra: None }
+        Self { id, name, arguments: arguments.to_string().into(), defect: None, extra: None }
     }
 
     /// The argument that tells a person what this call is about.
@@ -90,7 +90,7 @@ pub struct ToolResult {
     pub call: CallId,
     pub status: ToolStatus,
     /// Exactly what the model is told.
-    pub output: String,
+    pub output: Bulk,
     pub duration_ms: u64,
     #[serde(flatten)]
     pub detail: ToolDetail,
@@ -148,7 +148,7 @@ pub struct Diff {
     pub added: usize,
     pub removed: usize,
     /// Unified hunks without a file header.
-    pub patch: String,
+    pub patch: Bulk,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

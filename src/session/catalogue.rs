@@ -220,7 +220,7 @@ fn read_on(path: &Path, mut offset: i64, mut visit: impl FnMut(i64, &Entry) -> R
 /// What was said, and what tools were asked or printed.
 fn searchable(entry: &Entry) -> [String; 2] {
     match &entry.body {
-        Body::ToolResult(result) => [String::new(), result.output.clone()],
+        Body::ToolResult(result) => [String::new(), result.output.to_string()],
         Body::Assistant(reply) => {
             [reply.text.clone(), reply.calls.iter().map(|call| format!("\n{}", call.subject())).collect()]
         }

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use super::records::{Header, Record, Records};
 use super::{Lineage, Tree};
 use crate::config::files;
+use crate::platform::Spool;
 use crate::protocol::{Body, Entry, EntryId};
 use crate::text::format;
 
@@ -29,6 +30,8 @@ pub struct SessionLog {
     /// The entries from the root to the current position.
     branch: Vec<Arc<Entry>>,
     last_id: u32,
+    /// Keeps memory in proportion to what the model still reads. A log that is only looked at has none.
+    spool: Option<Spool>,
 }
 
 /// The session with this id already has its one writer.
@@ -46,7 +49,17 @@ impl std::error::Error for InUse {}
 impl SessionLog {
     pub fn unwritten(path: PathBuf, workspace: &Path) -> Self {
         let workspace = workspace.to_string_lossy().into_owned();
-        Self { path, workspace, file: None, ends_mid_line: false, entries: Vec::new(), branch: Vec::new(), last_id: 0 }
+        let spool = path.parent().map(|folder| Spool::new(folder.to_owned()));
+        Self {
+            path,
+            workspace,
+            spool,
+            file: None,
+            ends_mid_line: false,
+            entries: Vec::new(),
+            branch: Vec::new(),
+            last_id: 0,
+        }
     }
 
     pub fn open(path: PathBuf, workspace: &Path, warnings: &mut Vec<String>) -> Result<Self> {
@@ -61,6 +74,7 @@ impl SessionLog {
     pub fn read(path: PathBuf, warnings: &mut Vec<String>) -> Result<Self> {
         let file = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
         let mut log = Self::unwritten(path, Path::new(""));
+        log.spool = None;
         log.load(&file, warnings).map(|()| log)
     }
 
@@ -103,6 +117,11 @@ impl SessionLog {
         Ok(())
     }
 
+    /// Frees the text of tool calls until it is read again.
+    pub fn release_text(&self) {
+        self.spool.iter().for_each(Spool::release);
+    }
+
     /// A handle with which to flush the file to the disk from another thread.
     pub fn flusher(&self) -> Option<File> {
         self.file.as_ref()?.try_clone().ok()
@@ -110,11 +129,17 @@ impl SessionLog {
 
     fn add(&mut self, parent: Option<EntryId>, body: Body, time: i64) -> Result<Arc<Entry>> {
         let id = EntryId(self.last_id.checked_add(1).context("the session is full")?);
-        let entry = Arc::new(Entry { id, parent, time, body });
+        let entry = Entry { id, parent, time, body };
         self.write(&entry).with_context(|| format!("cannot write to {}", self.path.display()))?;
         self.last_id = id.0;
-        self.entries.push(entry.clone());
-        Ok(entry)
+        Ok(self.hold(entry).clone())
+    }
+
+    fn hold(&mut self, mut entry: Entry) -> &Arc<Entry> {
+        if let Some(spool) = &mut self.spool {
+            entry.body.bulk().into_iter().for_each(|text| text.move_to(spool));
+        }
+        self.entries.push_mut(entry.into())
     }
 
     fn find_branch(&mut self) {
@@ -133,7 +158,7 @@ impl SessionLog {
                     lost.remove(&entry.id);
                     entry.parent = entry.parent.map(|parent| lost.get(&parent).copied().unwrap_or(parent));
                     self.last_id = self.last_id.max(entry.id.0);
-                    self.entries.push(entry.into());
+                    self.hold(*entry);
                 }
                 Some(Record::Damaged) => {
                     damaged.push(number);

@@ -134,7 +134,7 @@ impl State {
                 self.enter(Phase::Tools);
                 self.chat.update_tool(&call, |run| run.progress = Progress::Running(now));
             }
-            Event::ToolOutput(call, latest) => self.chat.update_tool(&call, |run| run.output = latest),
+            Event::ToolOutput(call, latest) => self.chat.update_tool(&call, |run| run.output = latest.into()),
             Event::ToolFinished(call, status, time) => {
                 self.approvals.retain(|approval| approval.agent.is_some() || approval.call != call);
                 self.chat.update_tool(&call, |run| run.progress = Progress::Ended(status, time));

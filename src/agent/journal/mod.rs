@@ -224,8 +224,9 @@ impl Journal {
         self.events.send(Event::Meter(Box::new(meter))).await;
     }
 
-    /// Makes the turn safe from a power cut, without making anyone wait for the disk.
+    /// Makes the turn safe from a power cut, without making anyone wait for the disk, and lets go of its text.
     pub fn flush(&self) {
+        self.log.release_text();
         if let Some(file) = self.log.flusher() {
             tokio::task::spawn_blocking(move || file.sync_data());
         }

@@ -105,7 +105,7 @@ impl<'s> Cuts<'s> {
                 }
             }
             ToolCall {
-                arguments: if arguments.is_object() { arguments.to_string() } else { call.arguments.clone() },
+                arguments: if arguments.is_object() { arguments.to_string().into() } else { call.arguments.clone() },
                 ..call.clone()
             }
         };
@@ -168,7 +168,7 @@ pub fn saved_text(entry: &Entry, outputs: &Path) -> Option<(PathBuf, String)> {
         format!("=== {}\n{}", call.name, arguments.into_iter().map(field).collect::<String>())
     };
     let text = match &entry.body {
-        Body::ToolResult(result) if result.detail.full_output.is_none() => result.output.clone(),
+        Body::ToolResult(result) if result.detail.full_output.is_none() => result.output.to_string(),
         Body::Assistant(reply) if !reply.calls.is_empty() => reply.calls.iter().map(strings).collect(),
         _ => return None,
     };

@@ -38,7 +38,7 @@ pub fn add(cuts: &mut Cuts) {
             Part::Result(call, Some(result)) => {
                 let file = result.detail.seen.as_ref().filter(|_| result.detail.diff.is_none()).map(|file| &*file.path);
                 let same = calls
-                    .get(&(&call.name, &call.arguments))
+                    .get(&(&*call.name, &*call.arguments))
                     .filter(|(output, _)| file.is_some() || *output == &result.output);
                 let reasons = [
                     (
@@ -57,7 +57,7 @@ pub fn add(cuts: &mut Cuts) {
                 {
                     cuts.clear(at, why, since);
                 } else if !item.is_cut {
-                    calls.insert((&call.name, &call.arguments), (&result.output, item.time));
+                    calls.insert((&*call.name, &*call.arguments), (&result.output, item.time));
                     whole_reads.extend(file.filter(|_| is_whole(call, &result.output)).map(|file| (file, item.time)));
                 }
             }
@@ -73,6 +73,6 @@ pub fn add(cuts: &mut Cuts) {
 
 /// A page of a file does not stand in for its other pages.
 fn is_whole(call: &ToolCall, output: &str) -> bool {
-    let offset = serde_json::from_str::<Value>(&call.arguments).unwrap_or_default()["offset"].take();
+    let offset = serde_json::from_str::<Value>(&*call.arguments).unwrap_or_default()["offset"].take();
     (offset.is_null() || offset == 1) && !output.trim_end().ends_with(".]")
 }

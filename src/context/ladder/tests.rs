@@ -56,7 +56,7 @@ impl History {
             let result = output.clone().map(|output| ToolResult {
                 call,
                 status: ToolStatus::Ok,
-                output,
+                output: output.into(),
                 duration_ms: 0,
                 detail,
             });

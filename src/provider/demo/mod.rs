@@ -55,8 +55,8 @@ impl Demo {
             ToolCall::new(&format!("demo_{:08x}", fastrand::u32(..)), &tool, arguments)
         };
         let calls: Vec<_> = calls.into_iter().map(call).collect();
-        let written = [&reasoning, &text].into_iter().chain(calls.iter().map(|call| &call.arguments));
-        let usage = self.simulate_usage(request, written.map(|text| tokens::estimate(text)).sum());
+        let written = [&*reasoning, &*text].into_iter().chain(calls.iter().map(|call| &*call.arguments));
+        let usage = self.simulate_usage(request, written.map(tokens::estimate).sum());
 
         let thinking = split(&reasoning).into_iter().map(|text| Piece::Reasoning { text, field: "reasoning_content" });
         let ending = [Piece::Usage(usage, Basis::Simulated), Piece::Finished(Ending { calls, ..Default::default() })];

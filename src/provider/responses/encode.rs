@@ -43,7 +43,7 @@ pub fn body(request: &Request, target: Target) -> Vec<u8> {
 fn assistant<'a>(said: &Said<'a>, ids: &mut Ids<'a>) -> Vec<Value> {
     let mut filled = |mut item: Value, call: &'a ToolCall| {
         item["call_id"] = ids.of_call(&call.id, false).into();
-        (item["name"], item["arguments"]) = (call.name.clone().into(), call.arguments.clone().into());
+        (item["name"], item["arguments"]) = (call.name.clone().into(), call.arguments.to_string().into());
         item
     };
     let (mut items, mut calls) = (Vec::new(), said.calls.iter());

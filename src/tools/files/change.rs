@@ -81,7 +81,7 @@ impl Change {
 
         let verb = if before.is_some() { "Changed" } else { "Created" };
         let mut output = Output::ok(format!("{verb} {name} (+{} -{}).", diff.added, diff.removed));
-        diff.patch.truncate(head(&diff.patch, LOGGED_PATCH_BYTES).len());
+        diff.patch = head(&diff.patch, LOGGED_PATCH_BYTES).into();
         (output.detail.seen, output.detail.diff) = (Some(version(&self.target, &after)), Some(diff));
         Ok(output)
     }

@@ -127,7 +127,8 @@ impl Changes {
             let side = |name: &str, lacks| {
                 if file.effect == lacks { "/dev/null".to_owned() } else { format!("{name}/{path}") }
             };
-            let body = file.diff.map(|diff| diff.patch).or(file.remark.map(|remark| format!("({remark})\n")));
+            let body =
+                file.diff.map(|diff| diff.patch.to_string()).or(file.remark.map(|remark| format!("({remark})\n")));
             format!(
                 "--- {}\n+++ {}\n{}",
                 side("a", FileEffect::Create),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::protocol::{CallId, Todo, TodoStatus, ToolCall, ToolDetail, ToolResult, ToolStatus};
+use crate::protocol::{Bulk, CallId, Todo, TodoStatus, ToolCall, ToolDetail, ToolResult, ToolStatus};
 use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::width::pad;
 use crate::text::{format, one_line, reveal, sanitize, tail, width};
@@ -37,7 +37,7 @@ pub struct ToolRun {
     pub subject: String,
     pub progress: Progress,
     /// The latest output while it runs, and then the result.
-    pub output: String,
+    pub output: Bulk,
     pub detail: ToolDetail,
 }
 
@@ -48,7 +48,7 @@ impl ToolRun {
             subject = inside.display().to_string();
         }
         let (name, progress) = (one_line(&call.name), Progress::Queued);
-        Self { call: call.id.clone(), name, subject, progress, output: String::new(), detail: ToolDetail::default() }
+        Self { call: call.id.clone(), name, subject, progress, output: "".into(), detail: ToolDetail::default() }
     }
 
     pub fn finish(&mut self, result: &ToolResult) {

@@ -136,7 +136,8 @@ mod tests {
     #[test]
     fn a_diff_is_numbered_and_hides_nothing() {
         let patch = "@@ -9,2 +9,2 @@\n a\r\n-\tb\n+中\x1b[2K\n@@ -40 +40,2 @@\n c\n+d\n".to_owned();
-        let (rows, left_out) = diff(&Diff { added: 2, removed: 1, patch }, "a.rs", 5, 40, &Theme::default());
+        let (rows, left_out) =
+            diff(&Diff { added: 2, removed: 1, patch: patch.into() }, "a.rs", 5, 40, &Theme::default());
         assert_eq!(
             rows.iter().map(Row::plain).collect::<Vec<_>>(),
             [" 9   a", "10 -     b", "10 + 中\\u{1b}[2K", " …", "40   c"]

@@ -163,7 +163,7 @@ impl Overlay for Picker {
 }
 
 fn sample(columns: usize, theme: &Theme) -> Vec<Row> {
-    let diff = Diff { added: 1, removed: 1, patch: SAMPLE_PATCH.to_owned() };
+    let diff = Diff { added: 1, removed: 1, patch: SAMPLE_PATCH.into() };
     let states = [("ok", theme.ok), ("run", theme.running), ("ask", theme.warning), ("fail", theme.error)];
     let states = Row::of(states.map(|(word, style)| span(format!("{}  ", tr(word)), style)));
     let (gap, diff) = (vec![Row::default()], code::diff(&diff, "a.rs", usize::MAX, columns, theme).0);

@@ -1,0 +1,85 @@
+//! Text in a nameless file that is mapped into memory, so that only what is being read takes any.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+
+const SEGMENT_BYTES: usize = 16 << 20;
+
+pub struct Spool {
+    /// Not the temporary folder, which is often in memory.
+    folder: PathBuf,
+    segments: Vec<Arc<MmapRaw>>,
+    /// The last segment's file, and how much of it is written.
+    open: Option<(File, usize)>,
+}
+
+/// It outlives its spool.
+#[derive(Clone)]
+pub struct Spooled {
+    segment: Arc<MmapRaw>,
+    range: Range<usize>,
+}
+
+impl Spool {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, segments: Vec::new(), open: None }
+    }
+
+    pub fn keep(&mut self, text: &str) -> io::Result<Spooled> {
+        let (file, used) = match &mut self.open {
+            Some(open) if open.1 + text.len() <= SEGMENT_BYTES => open,
+            open => {
+                let file = tempfile::tempfile_in(&self.folder)?;
+                file.set_len(SEGMENT_BYTES.max(text.len()) as u64)?;
+                self.segments.push(Arc::new(MmapOptions::new().map_raw_read_only(&file)?));
+                open.insert((file, 0))
+            }
+        };
+        // Not through the mapping, where a full disk would be a crash.
+        file.write_all_at(text.as_bytes(), *used as u64)?;
+        *used += text.len();
+        Ok(Spooled { segment: self.segments[self.segments.len() - 1].clone(), range: *used - text.len()..*used })
+    }
+
+    /// Gives back the memory of all that has been read. What is read again comes back by itself.
+    pub fn release(&self) {
+        for segment in &self.segments {
+            // SAFETY: the mapping is shared and read-only, so its pages come back as they were.
+            let _ = unsafe { segment.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+}
+
+impl Spooled {
+    pub fn as_str(&self) -> &str {
+        // SAFETY: the range was written from a `str`, is never written again, and is in a file that nobody can name.
+        unsafe {
+            let start = self.segment.as_ptr().add(self.range.start);
+            str::from_utf8_unchecked(std::slice::from_raw_parts(start, self.range.len()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_the_same_across_segments_after_a_release_and_without_its_spool() {
+        let folder = tempfile::tempdir().unwrap();
+        let texts = ["茶".repeat(SEGMENT_BYTES / 4), "b".repeat(SEGMENT_BYTES + 1), "c".to_owned(), "d".to_owned()];
+        let mut spool = Spool::new(folder.path().to_owned());
+        let kept = texts.each_ref().map(|text| spool.keep(text).unwrap());
+        assert!(kept[0].as_str() == texts[0]);
+        spool.release();
+        drop(spool);
+        assert!(kept.each_ref().map(Spooled::as_str) == texts);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}
