@@ -1,13 +1,12 @@
-//! The hooks of a session's and a turn's own moments, and the questions about rules that the user can ask.
+//! The hooks of a session's and a turn's own moments.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{Agent, Controls};
 use crate::hooks::{Answer, Hooks, Subject};
-use crate::policy::{Intent, Verdict, split_call};
-use crate::protocol::{Access, Activity, Body, Event, Events, HookEvent, Note};
+use crate::protocol::{Activity, Body, Event, Events, HookEvent, Note};
 
 const MOST_SENT_BACK: u32 = 8;
 
@@ -101,51 +100,6 @@ impl Agent {
 
     pub fn hook_report(&self) -> String {
         self.hooks.report()
-    }
-
-    /// `call` is written like a rule, or is a bare command.
-    pub fn explain(&self, call: &str) -> Result<String> {
-        let externals = self.services.extensions.tools();
-        let access = |tool: &str| {
-            crate::tools::access_of(tool).or(externals.iter().find(|it| it.spec.name == tool).map(|it| it.access))
-        };
-        let (tool, detail) = match split_call(call) {
-            Ok((tool, Some(detail))) if access(tool).is_some() => (tool, detail),
-            Ok((tool, None)) if tool.contains("__") => (tool, ""),
-            _ => ("bash", call),
-        };
-        let access = access(tool).context("there is no such tool")?;
-        let takes_a_path = ["read_file", "write_file", "edit_file", "glob", "grep"].contains(&tool);
-        let target = takes_a_path.then(|| self.workshop.resolver.resolve(detail)).transpose()?;
-        let (command, gate) =
-            ((access == Access::Exec && !tool.contains("__")).then_some(detail), self.controls.gate());
-        let usual = match access {
-            Access::Write => Some((Verdict::Ask, "it changes what this program stores")),
-            Access::Exec => Some((Verdict::Routine, "what such a tool does cannot be seen from here")),
-            _ => None,
-        };
-        let ruling = gate.judge(&Intent {
-            target: target.as_ref(),
-            command,
-            name: Some(detail),
-            usual,
-            ..Intent::of(tool, access)
-        });
-        let outcome = match ruling.verdict {
-            Verdict::Allow => "runs unasked",
-            Verdict::Routine | Verdict::Ask => "asks",
-            Verdict::Insist => "asks every time",
-            Verdict::Deny => "is refused",
-        };
-        let mut text =
-            format!("{tool}: {detail}\n\nIn {} mode this {outcome}, because {}.", gate.mode.name(), ruling.reason);
-        text.extend(target.as_ref().map(|target| format!("\nThe path leads to {}.", target.path().display())));
-        let rules = ruling.rules.filter(|rules| !rules.is_empty() && ruling.verdict < Verdict::Insist);
-        text.extend(rules.map(|rules| format!("\nTo spare the question, allow {}.", rules.join(" and "))));
-        if self.hooks.any(HookEvent::PreToolUse, Subject { name: Some(tool), target: target.as_ref(), command }) {
-            text += "\nA PreToolUse hook would have its say too.";
-        }
-        Ok(text)
     }
 
     fn pass_on(&mut self, context: &[String]) {

@@ -9,6 +9,7 @@ mod child;
 mod controls;
 mod crew;
 mod draft;
+mod explain;
 mod fit;
 mod gather;
 mod goal;

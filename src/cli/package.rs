@@ -99,7 +99,7 @@ pub fn run(Package { command, json, yes }: Package, places: &Places) -> Result<(
 
 fn install(staged: Staged, agreed: bool, places: &Places) -> Result<()> {
     let (plugin, commands) = (&staged.plugin, staged.commands());
-    tell(&format!("{} {} has {}.", plugin.name, plugin.version, plugin.contents()));
+    tell(&format!("{} has {}.", [&*plugin.name, &plugin.version].join(" ").trim_end(), plugin.contents()));
     plugin.remarks.iter().for_each(|remark| tell(&format!("warning: {remark}")));
     staged
         .left_out

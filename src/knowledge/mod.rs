@@ -11,6 +11,7 @@ pub mod memory;
 mod ranking;
 pub mod readers;
 mod search;
+mod vectors;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -26,7 +27,7 @@ use self::index::Index;
 use self::memory::Memories;
 use crate::config::Settings;
 use crate::cost::Tab;
-use crate::process::lock;
+use crate::process::{blocking, lock};
 use crate::text::format;
 
 #[derive(Clone)]
@@ -99,6 +100,23 @@ impl Knowledge {
             Ok(Status { files, roots, chunks, embedded: if embedder.is_ok() { chunks - waiting } else { 0 }, embedder })
         };
         self.with_index(Collection::Documents, read).await
+    }
+
+    async fn with_index<T: Send + 'static>(
+        &self,
+        collection: Collection,
+        work: impl FnOnce(&Index) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (places, spare) = (self.settings.places.clone(), self.spare_indexes.clone());
+        blocking(move || {
+            let kept = lock(&spare).pop();
+            let mut index = kept.map_or_else(|| Index::open(&places, collection), Ok)?;
+            index.name = collection.name();
+            let outcome = work(&index);
+            lock(&spare).push(index);
+            outcome
+        })
+        .await
     }
 
     fn name_of(&self, stored: &str) -> String {

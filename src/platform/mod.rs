@@ -18,3 +18,12 @@ pub use std::os::unix::process::CommandExt;
 pub use tokio::net::unix::pipe;
 pub use tokio::signal::unix::{SignalKind, signal};
 pub use watch::until_exists;
+
+/// Returns freed memory to the system, which glibc otherwise keeps wherever something in use lies above it.
+pub fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -101,3 +101,6 @@ impl Line {
         Self { model: self.model.clone(), provider: self.provider.sibling() }
     }
 }
+
+#[cfg(test)]
+mod tests;

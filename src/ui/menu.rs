@@ -35,14 +35,21 @@ impl Choice {
 
 /// Ours, and then the skills and prompts whose names ours leave free.
 pub fn commands(state: &State) -> impl Iterator<Item = Choice> {
-    let ours = actions::commands().map(|(name, binding)| Choice {
+    // `/setup` is newer than people's commands of that name, and is needed only until there is a model.
+    let is_theirs = |name: &str| {
+        name == "setup"
+            && !state.profile.demo
+            && state.offers.commands.iter().any(|it| it.name.eq_ignore_ascii_case(name))
+    };
+    let kept = move || actions::commands().filter(move |(name, _)| !is_theirs(name));
+    let ours = kept().map(|(name, binding)| Choice {
         text: format!("/{name}"),
         argument: binding.argument.to_owned(),
         help: tr(binding.help).to_owned(),
         key: binding.action.key(),
         action: Some(binding.action),
     });
-    let offered = |offer: &Offer| match actions::commands().any(|(name, _)| name.eq_ignore_ascii_case(&offer.name)) {
+    let offered = move |offer: &Offer| match kept().any(|(name, _)| name.eq_ignore_ascii_case(&offer.name)) {
         true => Choice::offered('/', &Offer { name: format!("skill:{}", offer.name), ..offer.clone() }),
         false => Choice::offered('/', offer),
     };

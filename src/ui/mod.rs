@@ -18,6 +18,7 @@ mod panel;
 mod perform;
 mod picking;
 mod pointer;
+mod queries;
 mod state;
 mod status;
 mod team;

@@ -171,6 +171,7 @@ impl Worker {
                 end = &mut turn => break end,
             }
         };
+        crate::platform::trim_heap();
         // The model may have made a job.
         self.wake.notify_one();
         // What was typed to follow a turn must not run when that turn went wrong.

@@ -13,6 +13,7 @@ mod cron;
 mod demo;
 mod documents;
 mod file_tools;
+mod formats;
 mod front_ends;
 mod goals;
 mod headless;

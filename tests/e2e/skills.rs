@@ -116,3 +116,12 @@ fn a_link_that_leads_nowhere_is_named() {
         assert_has(&said, &format!("{file}: it is a link that leads nowhere"));
     }
 }
+
+#[test]
+fn a_command_of_the_users_keeps_the_name_setup() {
+    let world = World::new([say("Installed.")]);
+    world.write(".claude/commands/setup.md", "Install the dependencies.");
+    let pty = world.open(&["--trust"]);
+    pty.press("/setu", "Install the dependencies");
+    pty.press("\r", "Installed.");
+}

@@ -73,6 +73,6 @@ pub fn add(cuts: &mut Cuts) {
 
 /// A page of a file does not stand in for its other pages.
 fn is_whole(call: &ToolCall, output: &str) -> bool {
-    let offset = serde_json::from_str::<Value>(&*call.arguments).unwrap_or_default()["offset"].take();
+    let offset = serde_json::from_str::<Value>(&call.arguments).unwrap_or_default()["offset"].take();
     (offset.is_null() || offset == 1) && !output.trim_end().ends_with(".]")
 }

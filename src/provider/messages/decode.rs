@@ -115,35 +115,3 @@ impl Events {
         pieces.extend((usage.prompt() > 0).then_some(Piece::Usage(usage, Basis::Reported)));
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::protocol::ToolCall;
-    use crate::provider::stream::decode_in;
-
-    const RECORDED: &str = include_str!("../../../tests/fixtures/llama.cpp/messages-tool-call.sse");
-
-    #[test]
-    fn reads_a_stream_recorded_from_llama_cpp_however_it_is_split_but_not_when_it_is_cut() {
-        for size in [1, 7, 4096] {
-            let pieces = decode_in(Events::default(), RECORDED.as_bytes(), || size).unwrap();
-            let [.., Piece::Usage(usage, _), Piece::Finished(ending)] = &pieces[..] else { panic!("{pieces:?}") };
-            assert_eq!((usage.input, usage.cache_read, usage.output), (12, 221, 33));
-            assert_eq!(
-                ending.calls,
-                [ToolCall::new("ASNUFV1e9Mb0WzpkVlNzVGFTSXKaEba2", "run_shell", r#"{"command": "ls -la"}"#)]
-            );
-        }
-        let cut = &RECORDED.as_bytes()[..RECORDED.find("message_delta").unwrap()];
-        assert!(decode_in(Events::default(), cut, || 64).unwrap_err().retryable);
-    }
-
-    #[test]
-    fn a_damaged_stream_is_finished_or_refused() {
-        crate::text::fuzz::fuzz(&[RECORDED], |bytes| {
-            let pieces = decode_in(Events::default(), bytes, || 97);
-            assert!(pieces.is_err() || matches!(pieces.unwrap().last(), Some(Piece::Finished(_))));
-        });
-    }
-}

@@ -149,35 +149,3 @@ fn usage_piece(usage: &Value) -> Option<Piece> {
     };
     Some(Piece::Usage(usage, Basis::Reported))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::protocol::ToolCall;
-    use crate::provider::stream::decode_in;
-
-    const RECORDED: &str = include_str!("../../../tests/fixtures/llama.cpp/responses-tool-call.sse");
-
-    #[test]
-    fn reads_a_stream_recorded_from_llama_cpp_however_it_is_split_but_not_when_it_is_cut() {
-        for size in [1, 7, 4096] {
-            let pieces = decode_in(Events::default(), RECORDED.as_bytes(), || size).unwrap();
-            let [.., Piece::Usage(usage, _), Piece::Finished(ending)] = &pieces[..] else { panic!("{pieces:?}") };
-            assert_eq!((usage.input, usage.cache_read, usage.output), (1, 232, 33));
-            assert_eq!(
-                ending.calls,
-                [ToolCall::new("fc_lVzAg1srQaWaDvhBumGmjrl6HqW57CdR", "run_shell", r#"{"command": "ls -la"}"#)]
-            );
-        }
-        let cut = &RECORDED.as_bytes()[..RECORDED.find("response.completed").unwrap()];
-        assert!(decode_in(Events::default(), cut, || 64).unwrap_err().retryable);
-    }
-
-    #[test]
-    fn a_damaged_stream_is_finished_or_refused() {
-        crate::text::fuzz::fuzz(&[RECORDED], |bytes| {
-            let pieces = decode_in(Events::default(), bytes, || 97);
-            assert!(pieces.is_err() || matches!(pieces.unwrap().last(), Some(Piece::Finished(_))));
-        });
-    }
-}
