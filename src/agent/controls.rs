@@ -14,6 +14,8 @@ use crate::tools::lock;
 pub struct Controls {
     /// Whether anyone is there to answer a question.
     pub attended: bool,
+    /// Whether messages are typed on the screen. What a program sends may quote anyone.
+    pub on_screen: bool,
     shared: Arc<Shared>,
     /// A subagent's, from the top down. Its gate is always the session's as it is now, less these.
     narrowings: Vec<Narrowing>,
@@ -46,7 +48,7 @@ impl Controls {
 
     fn with(shared: Arc<Shared>, narrowings: Vec<Narrowing>, attended: bool) -> Self {
         let (halt, waiting, images) = Default::default();
-        Self { attended, shared, narrowings, halt, waiting, images }
+        Self { attended, on_screen: false, shared, narrowings, halt, waiting, images }
     }
 
     pub fn mode(&self) -> PermissionMode {

@@ -60,7 +60,7 @@ impl Agent {
 
     pub fn compare(&self, first: EntryId, second: EntryId) -> Result<Comparison> {
         let tree = self.log().tree();
-        let find = |id| tree.position(id).with_context(|| format!("this session has no entry {id}"));
+        let find = |id| tree.position(id).with_context(|| format!("this session has no step {id}"));
         let (first, second) = (find(first)?, find(second)?);
         Ok(Comparison {
             sides: [self.contender(&tree, first, second), self.contender(&tree, second, first)],

@@ -19,6 +19,7 @@ mod instructions;
 mod intervene;
 mod journal;
 mod loops;
+mod mentions;
 mod models;
 mod own_command;
 mod pacer;

@@ -102,7 +102,7 @@ impl Agent {
             .collect()
     }
 
-    /// What a message calls up with a leading `/name`, and with each `@server:uri`.
+    /// What a message calls up with a leading `/name`, and with each `@server:uri` or `@file`.
     pub(super) async fn call_up(&mut self, message: &str, cancel: &CancellationToken) -> Result<Vec<Note>> {
         if self.post.is_some() || !(message.starts_with('/') || message.contains('@')) {
             return Ok(Vec::new());
@@ -140,6 +140,7 @@ impl Agent {
             let text = self.ask_server(server.resource(uri, run().caller()), cancel).await?;
             notes.push(Note::new(Note::RESOURCE, format!("Attached {}:{uri}:\n{text}", server.spec.name)));
         }
+        notes.extend(self.attach_files(message, cancel).await);
         Ok(notes)
     }
 

@@ -153,9 +153,17 @@ pub enum Subcommand {
 // What this program starts itself for. No script may rely on it.
 #[derive(clap::Subcommand)]
 pub enum Helper {
-    Read { format: Format },
-    SetUp { earlier: Vec<std::ffi::OsString> },
-    Embed { folder: std::path::PathBuf },
+    Read {
+        format: Format,
+    },
+    SetUp {
+        #[arg(long)]
+        session: Option<String>,
+        earlier: Vec<std::ffi::OsString>,
+    },
+    Embed {
+        folder: std::path::PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -181,19 +189,21 @@ impl Arguments {
         }
     }
 
-    /// With only what is allowed, and nothing of what was to be said or opened.
-    pub fn afresh(self) -> Self {
-        let allowances = Allowances { model: None, effort: None, demo: false, ..self.allowances };
+    /// For a second start, in `session` or a new one: what was to be said or opened has been.
+    pub fn again(self, session: Option<String>) -> Self {
         Self {
             words: Vec::new(),
             continue_latest: false,
-            resume: None,
+            resume: session.map(Some),
             fork: false,
             images: Vec::new(),
             goal: None,
-            allowances,
             ..self
         }
+    }
+
+    pub fn on_the_configured_model(self) -> Self {
+        Self { allowances: Allowances { model: None, effort: None, demo: false, ..self.allowances }, ..self }
     }
 
     pub fn wants_picker(&self) -> bool {

@@ -1,16 +1,31 @@
 //! Questions on the plain terminal, before any full screen.
 
-use std::io::{self, BufRead, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Result, bail, ensure};
 use crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use crossterm::terminal;
 
 use super::tell;
+use crate::platform::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use crate::text::encoding;
 use crate::text::language::sentence;
 
-const MAX_ANSWER_BYTES: u64 = 64 << 10;
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+const CTRL_C: u8 = 3;
+
+/// While `questions` runs, Ctrl+C ends the line and so the questions, but not the program.
+pub fn cancellable(questions: impl FnOnce() -> Result<()>) -> Result<()> {
+    let input = io::stdin();
+    let (usual, mut gentle) = (tcgetattr(&input)?, tcgetattr(&input)?);
+    gentle.local_modes.remove(LocalModes::ISIG);
+    gentle.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
+    tcsetattr(&input, OptionalActions::Now, &gentle)?;
+    let outcome = questions();
+    tell("");
+    tcsetattr(&input, OptionalActions::Now, &usual)?;
+    outcome
+}
 
 /// Asks until `understand` accepts the answer.
 pub fn ask<T>(question: &str, default: Option<&str>, understand: impl Fn(&str) -> Result<T>) -> Result<T> {
@@ -70,10 +85,14 @@ pub fn read_keys<T>(prompt: &str, mut take: impl FnMut(KeyCode) -> Option<T>) ->
 fn read_line(prompt: &str) -> Result<String> {
     write!(io::stderr(), "{}", sentence(prompt))?;
     let mut line = Vec::new();
-    ensure!(
-        io::stdin().lock().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut line)? > 0,
-        "the input ended early; nothing was saved"
-    );
-    ensure!(line.len() < MAX_ANSWER_BYTES as usize, "the answer is longer than 64 KB; nothing was saved");
+    for byte in io::stdin().lock().bytes() {
+        line.push(byte?);
+        ensure!(line.last() != Some(&CTRL_C), "cancelled; nothing was saved");
+        ensure!(line.len() < MAX_ANSWER_BYTES, "the answer is longer than 64 KB; nothing was saved");
+        if line.ends_with(b"\n") {
+            break;
+        }
+    }
+    ensure!(!line.is_empty(), "the input ended early; nothing was saved");
     Ok(encoding::decode(&line).trim().to_owned())
 }

@@ -8,7 +8,7 @@ use anyhow::{Error, anyhow};
 use clap::Parser;
 
 use super::arguments::Arguments;
-use super::{Exit, Failure, bad_usage, headless, init, tell, trust};
+use super::{Exit, Failure, ask, bad_usage, headless, init, tell, trust};
 use crate::checkpoint::{self, Checkpoints};
 use crate::config::{Environment, Places, Settings, Sources};
 use crate::platform::CommandExt;
@@ -43,7 +43,12 @@ fn open_session(
     })
 }
 
-pub fn run(arguments: &Arguments, places: Places, environment: Environment) -> Result<Exit, Failure> {
+pub fn run(
+    arguments: &Arguments,
+    places: Places,
+    environment: Environment,
+    mut warnings: Vec<String>,
+) -> Result<Exit, Failure> {
     if arguments.wants_picker() && (arguments.print.is_some() || arguments.fork) {
         return Err(bad_usage(anyhow!("--resume needs an id here; `deepthink-tui sessions list` shows them")));
     }
@@ -52,7 +57,7 @@ pub fn run(arguments: &Arguments, places: Places, environment: Environment) -> R
         return Err(bad_usage(anyhow!("the full screen needs a terminal; use -p PROMPT in a pipe or a script")));
     }
 
-    let (mut sources, mut warnings) = (Sources::read(places, environment), Vec::new());
+    let mut sources = Sources::read(places, environment);
     if !trust::settle(&mut sources, arguments.allowances.trust, audience, &mut warnings)? {
         return Ok(Exit::Interrupted);
     }
@@ -103,23 +108,28 @@ pub fn run(arguments: &Arguments, places: Places, environment: Environment) -> R
             let parting = ui::run(front_end, &settings, start, termination);
             let _ = worker.join();
             let parting = parting?;
-            if let Some(session) = parting.session {
+            if let Some(session) = &parting.session {
                 tell(&format!("To continue: deepthink-tui --continue   (session {session})"));
             }
             match parting.farewell {
                 Farewell::Quit => Ok(Exit::Done),
                 Farewell::Signal => Ok(Exit::Interrupted),
-                Farewell::SetUp => Err(start_over_with_set_up().into()),
+                Farewell::SetUp => Err(start_over_with_set_up(parting.session).into()),
             }
         }
     }
 }
 
 /// In a process of its own, since the screen's reader would take the answers to the questions.
-fn start_over_with_set_up() -> Error {
+fn start_over_with_set_up(session: Option<String>) -> Error {
+    // After an earlier `/setup`, what the user typed follows the first `--`.
+    let was_set_up = std::env::args_os().nth(1).is_some_and(|word| word == "helper");
+    let typed = std::env::args_os().skip_while(|word| was_set_up && word != "--").skip(was_set_up.into());
     let error = match std::env::current_exe() {
         Ok(program) => {
-            std::process::Command::new(program).args(["helper", "set-up", "--"]).args(std::env::args_os()).exec()
+            let (mut helper, session) =
+                (std::process::Command::new(program), session.map(|id| format!("--session={id}")));
+            helper.args(["helper", "set-up"]).args(session).arg("--").args(typed).exec()
         }
         Err(error) => error,
     };
@@ -127,7 +137,16 @@ fn start_over_with_set_up() -> Error {
 }
 
 /// `/setup`: the questions of `init`, and then a new session that is allowed what the last one was.
-pub fn after_set_up(earlier: Vec<OsString>, places: Places, environment: Environment) -> Result<Exit, Failure> {
-    init::run(&places, &environment).map_err(bad_usage)?;
-    run(&Arguments::parse_from(earlier).afresh(), places, environment)
+/// If they come to nothing, `session` goes on.
+pub fn set_up(
+    typed: Vec<OsString>,
+    session: Option<String>,
+    places: Places,
+    environment: Environment,
+) -> Result<Exit, Failure> {
+    let earlier = Arguments::parse_from(typed);
+    match ask::cancellable(|| init::run(&places, &environment)) {
+        Ok(()) => run(&earlier.again(None).on_the_configured_model(), places, environment, Vec::new()),
+        Err(error) => run(&earlier.again(session), places, environment, vec![format!("Set-up: {error:#}")]),
+    }
 }

@@ -12,7 +12,7 @@ use crate::config::{self, Environment, Places};
 use crate::text::language::tr;
 
 pub fn run(places: &Places, environment: &Environment) -> Result<()> {
-    tell("Set up a model. Enter takes the answer in brackets; Ctrl+C leaves without a change.\n");
+    tell("Set up a model. Enter takes the answer in brackets; Ctrl+C cancels.\n");
     let preset = ask_provider()?;
     let base_url = match preset {
         Some(_) => None,

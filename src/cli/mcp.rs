@@ -32,7 +32,9 @@ pub struct Mcp {
 enum Command {
     /// Add a server to your settings: `add NAME URL`, or `add NAME -- COMMAND...`
     Add {
+        /// What to call it
         name: String,
+        /// Its address, or the command that starts it
         #[arg(value_name = "URL | COMMAND", required_unless_present = "url")]
         words: Vec<String>,
         #[arg(long, hide = true, conflicts_with = "words")]

@@ -104,13 +104,15 @@ fn print(text: &str) -> anyhow::Result<()> {
 
 fn dispatch(mut arguments: Arguments, places: Places, environment: Environment) -> Result<Exit, Failure> {
     match arguments.subcommand.take() {
-        None => converse::run(&arguments, places, environment),
+        None => converse::run(&arguments, places, environment, Vec::new()),
         Some(Subcommand::Init) => {
             init::run(&places, &environment).map_err(bad_usage)?;
             tell(&format!("\nSaved to {}. Start with: deepthink-tui", places.user_settings().display()));
             Ok(Exit::Done)
         }
-        Some(Subcommand::Helper(Helper::SetUp { earlier })) => converse::after_set_up(earlier, places, environment),
+        Some(Subcommand::Helper(Helper::SetUp { session, earlier })) => {
+            converse::set_up(earlier, session, places, environment)
+        }
         Some(Subcommand::Cron(command)) => cron::run(command, Sources::read(places, environment)),
         Some(Subcommand::Rag(command)) => rag::run(command, Sources::read(places, environment)),
         Some(Subcommand::Memory(command)) => memory::run(command, Sources::read(places, environment)),

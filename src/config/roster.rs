@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::catalogue::{Catalogue, Facts};
 use super::model::{Api, CacheMode, Endpoint, Model, Network, is_on_this_machine, parse_base_url};
@@ -66,7 +66,10 @@ impl Roster {
         ensure!(!name.is_empty(), "a model needs a name");
         match self.split(name) {
             None if !beside.is_demo() => self.resolve(Some(&format!("{}/{name}", beside.provider))),
-            _ => self.resolve(Some(name)),
+            None => self
+                .resolve(Some(name))
+                .map_err(|_| anyhow!("`{name}` names no provider; use PROVIDER/NAME, or /setup")),
+            Some(_) => self.resolve(Some(name)),
         }
     }
 

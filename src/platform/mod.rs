@@ -10,7 +10,9 @@ pub use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, lstat, open, statat};
 pub use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr};
 pub use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
-pub use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
+pub use rustix::termios::{
+    LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, tcflush, tcgetattr, tcsetattr,
+};
 pub use spool::{Spool, Spooled};
 pub use std::os::unix::ffi::{OsStrExt, OsStringExt};
 pub use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};

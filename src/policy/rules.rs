@@ -120,7 +120,7 @@ impl Rule {
         fixed.starts_with(&start) || (pattern.contains('*') && start.starts_with(fixed))
     }
 
-    /// The rule that covers this one path.
+    /// The rule that covers this one path. A relative one is in the workspace.
     pub fn text_for(tool: &str, path: &Path) -> Option<String> {
         let escape = |c: char| if "*?[]{}\\ ".contains(c) { format!("\\{c}") } else { c.to_string() };
         let escaped: String =

@@ -145,7 +145,7 @@ fn the_rules_that_are_offered_allow_the_command_and_little_else() {
     for (line, offered) in [
         ("cd src && cargo build --release 2>&1 | tail", "Bash(cargo build *)"),
         ("python3 -m pytest -x; rm a", "Bash(python3 -m pytest *), Bash(rm a)"),
-        ("npm run lint > out", "Bash(npm run lint *), Edit(/**)"),
+        ("npm run lint > out", "Bash(npm run lint *), Edit(/out)"),
         ("rm *.o", ""),
         ("python3 -c 1", ""),
     ] {

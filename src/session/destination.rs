@@ -20,7 +20,7 @@ pub struct Place {
 
 pub fn locate(tree: &Tree, destination: &Destination) -> Result<Place> {
     let head = tree.head().context("nothing has been said yet")?;
-    let find = |id: EntryId| tree.position(id).with_context(|| format!("this session has no entry {id}"));
+    let find = |id: EntryId| tree.position(id).with_context(|| format!("this session has no step {id}"));
     let place = |at: usize, title: String| Place { at, message: None, title };
     match destination {
         Destination::Node(id) if matches!(tree.entries[find(*id)?].body, Body::User(_)) => before(tree, find(*id)?),

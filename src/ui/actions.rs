@@ -160,6 +160,14 @@ pub const BINDINGS: &[Binding] = &[
     command(Action::Quit, "quit", &["Ctrl+D"], "Quit"),
 ];
 
+/// What people who come from other agents type. These only lead the menu and the palette to our command.
+const OTHER_NAMES: [(Action, &str); 4] =
+    [(Action::Quit, "exit"), (Action::NewSession, "clear"), (Action::Sessions, "resume"), (Action::Cost, "usage")];
+
+pub fn other_name(action: Action) -> &'static str {
+    OTHER_NAMES.iter().find(|(named, _)| *named == action).map_or("", |(_, name)| name)
+}
+
 pub fn commands() -> impl Iterator<Item = (&'static str, &'static Binding)> {
     BINDINGS.iter().filter_map(|binding| Some((binding.command?, binding)))
 }

@@ -10,7 +10,7 @@ use super::draw::{Canvas, LaidOut, Row, Theme, span, wrap};
 use super::overlay::Scroller;
 use crate::protocol::{Answer, Approval, Preview};
 use crate::text::language::{phrase, plural, sentence, tr};
-use crate::text::{one_line, reveal};
+use crate::text::{one_line, reveal, width};
 
 /// Nobody answers a question faster than this, so an earlier key was meant for something else.
 const PAUSE: Duration = Duration::from_millis(400);
@@ -121,10 +121,10 @@ impl ApprovalDialog {
         canvas.row(title, &Row::spread(question, [span(others, theme.muted)], columns));
         self.scroller.draw(body, lay_out(&mut self.laid_out, approval, columns, theme), canvas);
         if self.scroller.overflows() {
-            canvas.row(
-                position,
-                &Row::text(phrase!("rows {}; PgUp and PgDn scroll", self.scroller.position()), theme.warning),
-            );
+            let rows = phrase!("rows {}; PgUp and PgDn scroll", self.scroller.position());
+            let path = one_line(approval.path.as_deref().unwrap_or_default());
+            let path = width::truncate_start(&path, columns.saturating_sub(width::width(&rows) + 2)).into_owned();
+            canvas.row(position, &Row::spread([span(rows, theme.warning)], [span(path, theme.title)], columns));
         }
         let confirm = match self.session_scope() {
             Some(scope) if !saves(self.armed_by) => phrase!("allow {scope}"),

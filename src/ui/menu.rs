@@ -63,7 +63,13 @@ pub fn for_command(typed: &str, state: &State) -> Vec<Choice> {
         let name = choice.text.trim_start_matches('/').to_lowercase();
         name.starts_with(&typed) || name.split(':').any(|part| part.starts_with(&typed))
     };
-    commands(state).filter(fits).collect()
+    let is_meant =
+        |choice: &Choice| choice.action.is_some_and(|action| actions::other_name(action).starts_with(&typed));
+    let (mut fitting, others): (Vec<_>, Vec<_>) = commands(state).partition(fits);
+    if fitting.is_empty() {
+        fitting.extend(others.into_iter().filter(is_meant));
+    }
+    fitting
 }
 
 /// How well a text has the letters of `typed`, in order.

@@ -30,9 +30,8 @@ pub fn header(state: &State, columns: usize, theme: &Theme) -> Row {
 }
 
 pub fn demo_banner(columns: usize, theme: &Theme) -> Row {
-    let text = tr(" DEMO  A scripted model with simulated usage. For a real one: deepthink-tui init");
-    let text =
-        if width::width(text) > columns { tr(" DEMO  Simulated usage. Real model: deepthink-tui init") } else { text };
+    let text = tr(" DEMO  A scripted model with simulated usage. For a real one: /setup");
+    let text = if width::width(text) > columns { tr(" DEMO  Simulated usage. Real model: /setup") } else { text };
     Row::text(text, Style::new()).filled(theme.banner)
 }
 

@@ -4,12 +4,13 @@ use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::actions::Action;
 use super::app::App;
 use super::draw::{Canvas, Row, Theme, hang, span, wrap};
 use super::menu::Choice;
 use super::state::State;
 use super::{overlay, panel, status};
-use crate::text::language::tr;
+use crate::text::language::{phrase, tr};
 use crate::text::{one_line, width};
 
 /// In a narrower window the panel folds into the status line.
@@ -116,15 +117,17 @@ fn welcome(state: &State, columns: usize, theme: &Theme) -> Vec<Row> {
         .collect();
     }
     let tour = [
-        (tr("test cache"), "Watch the cost, and what a cache miss adds; then /cost"),
-        (tr("compare Hono, Fastify and Express"), "Three subagents at once; F3 follows them"),
-        (tr("test rewind"), "Two edits; Esc Esc walks back through them, files and all"),
-        (tr("help"), "All that the demo can do"),
+        (tr("test cache"), tr("Watch the cost, and what a cache miss adds; then /cost").to_owned()),
+        (
+            tr("compare Hono, Fastify and Express"),
+            phrase!("Three subagents at once; {} follows them", Action::Agents.key()),
+        ),
+        (tr("test rewind"), phrase!("Two edits; {} walks back through them, files and all", Action::Tree.key())),
+        (tr("help"), tr("All that the demo can do").to_owned()),
     ];
-    let steps = (1..).zip(tour).flat_map(|(number, (typed, shows))| {
-        let typed = Row::of([span(format!("{number}  "), theme.muted), span(typed, theme.inline_code)]);
-        std::iter::once(typed)
-            .chain(hang(Span::raw("   "), wrap::plain(tr(shows), theme.muted, columns.saturating_sub(3))))
+    let steps = tour.into_iter().flat_map(|(typed, shows)| {
+        let typed = Row::of([span("> ", theme.muted), span(typed, theme.inline_code)]);
+        std::iter::once(typed).chain(hang(Span::raw("  "), wrap::plain(&shows, theme.muted, columns.saturating_sub(2))))
     });
     let set_up = Row::of([
         span("/setup", theme.inline_code),

@@ -58,7 +58,8 @@ pub fn start(
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the worker")?;
     let thread = thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(move || {
-        let controls = Controls::new(gate, audience != Audience::Script);
+        let mut controls = Controls::new(gate, audience != Audience::Script);
+        controls.on_screen = audience == Audience::Person;
         controls.attach(images);
         let (kind, mut warnings) = (settings.sandbox.kind.clone(), Vec::new());
         let is_expected = kind != "off" && (kind != "auto" || !settings.sandbox.network);

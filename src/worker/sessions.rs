@@ -172,8 +172,9 @@ impl Worker {
         self.desk(None).return_all_waiting().await;
         self.leave_session(source).await;
         // What is wrong with the rules and the hooks was told at the start.
-        let controls =
+        let mut controls =
             Controls::new(Gate::new(&self.agent.services.settings, &mut Vec::new()), self.agent.controls.attended);
+        controls.on_screen = self.agent.controls.on_screen;
         controls.set_mode(self.agent.controls.mode());
         self.agent = Agent::new(self.agent.services.clone(), log, controls, &mut Vec::new());
         self.agent.unannounced_start = Some(source);

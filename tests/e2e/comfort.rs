@@ -144,3 +144,54 @@ fn completions_and_the_man_page_know_the_flags() {
     }
     assert_has(&world.run(&["man"]).exits(0).stdout, ".TH deepthink-tui 1");
 }
+
+#[test]
+fn a_mentioned_file_goes_with_the_message_unless_a_rule_closes_it_or_a_script_sent_it() {
+    let edit = call("edit_file", json!({"path": "a.rs", "old_string": "ALPHA", "new_string": "OMEGA"}));
+    let world = World::new([edit, say("Changed."), say("Plain.")])
+        .configured(json!({"permissions": {"deny": ["Read(shut.txt)"]}}));
+    for (name, text) in
+        [("a.rs", "ALPHA"), ("方案 一.md", "BETA"), ("c.txt", "GAMMA"), ("shut.txt", "DELTA"), ("mail.txt", "EPSILON")]
+    {
+        world.write(name, text);
+    }
+    let pty = world.open(&AUTO);
+    pty.submit("see @a.rs, @a.rs and @\"方案 一.md\"，再看@c.txt里面 @shut.txt @missing me@mail.txt @/etc/hosts now");
+    ["Attached a.rs", "Attached 方案 一.md", "shut.txt was not attached"]
+        .into_iter()
+        .for_each(|text| pty.wait_for(text));
+    pty.settle_on("Changed.");
+    let sent = world.mock.last().contents("user").concat();
+    let counts = ["ALPHA", "BETA", "GAMMA", "DELTA", "EPSILON", "localhost"].map(|word| sent.matches(word).count());
+    assert_eq!((counts, &*world.read("a.rs")), ([1, 1, 1, 0, 0, 0], "OMEGA"));
+    pty.quit();
+
+    world.mock.expect_new_prefix();
+    world.run(&["-p", "see @c.txt"]).exits(0);
+    assert!(!world.mock.last().contents("user").concat().contains("GAMMA"));
+}
+
+#[test]
+fn a_long_message_is_folded_and_a_search_opens_it() {
+    let lines: String = (1..=3000).map(|number| format!("row {number} of it\n")).collect();
+    let world = World::new([say("Read.")]);
+    let pty = world.open(&[]);
+    pty.paste(&lines);
+    pty.press("\r", "[3000 lines, ");
+    pty.settle_on("Read.");
+    assert!(pty.text().contains("row 8 of it") && !pty.text().contains("row 9 of it"));
+    pty.submit("/find row 2900 ");
+    pty.wait_for("go there");
+    pty.press("\r", "row 2901 of it");
+}
+
+#[test]
+fn the_names_that_other_agents_use_lead_to_ours() {
+    let world = World::new([]);
+    let mut pty = world.open(&[]);
+    pty.press("/resume", "Open, search, rename");
+    pty.press("\x15\x10exit", "/quit");
+    pty.press(ESC, IDLE);
+    pty.submit("/exit");
+    assert_eq!(pty.exit_code(), 0);
+}

@@ -76,7 +76,14 @@ fn the_first_screen_leads_through_the_set_up_to_a_real_model() {
     world.mock.script([say("A real answer.")]);
     let pty = Pty::spawn(&world, 100, 50, &AUTO);
     pty.wait_for("/setup");
+    pty.submit("test glob");
+    pty.settle_on("The list begins");
     pty.submit("/setup");
+    pty.wait_for("Provider [");
+    pty.press("\x03", "Set-up: cancelled");
+    pty.settle_on("The list begins");
+    pty.submit("/setup");
+    pty.wait_until("the question again", |screen| text_of(screen).matches("Provider [").count() == 2);
     let url = world.mock.url();
     let answers =
         [("Provider [", "custom"), ("Base URL", &*url), ("Model:", "mock"), ("API key", KEY), ("Price [", "")];

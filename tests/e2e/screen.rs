@@ -70,7 +70,7 @@ fn a_broken_theme_is_explained_and_no_color_is_obeyed() {
     let mut world = World::new([say("**Hello.**")]).configured(json!({"ui": {"theme": "sepia"}}));
     let mut pty = Pty::spawn(&world, 200, 24, &[]);
     assert_eq!(pty.exit_code(), 2);
-    assert_has(&pty.text(), "`ui.theme` names no theme; set it to one of dark, light");
+    assert_has(&pty.text(), "`ui.theme`: there is no theme");
     world = world.configured(json!({}));
     world.environment.insert("NO_COLOR", "1".into());
     let pty = world.open(&["go"]);

@@ -128,7 +128,7 @@ fn chat_and_files_can_go_alone_and_diff_shows_the_branch() {
     pty.press("c", "Moved only the chat");
     assert!(world.has("a.txt") && !pty.text().contains("First done."));
     pty.submit("/rewind 999");
-    pty.wait_for("This session has no entry 999");
+    pty.wait_for("This session has no step 999");
 }
 
 #[test]

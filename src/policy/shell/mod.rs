@@ -195,12 +195,15 @@ impl Judge<'_> {
             let ruling = gate.judge_path(tool, access, target);
             let is_temporary =
                 target.zone() == Zone::Outside && gate.temporary.iter().any(|it| target.path().starts_with(it));
-            let rule = Rule::text_for(if access == Access::Read { tool } else { "edit_file" }, target.path());
+            let path = target.path().strip_prefix(&gate.places.workspace).unwrap_or(target.path());
+            let rule = Rule::text_for(if access == Access::Read { tool } else { "edit_file" }, path);
             match ruling.verdict {
                 Verdict::Allow => None,
                 Verdict::Ask if is_temporary => {
                     Some(Ruling::new(Verdict::Routine, "it uses a temporary file").spared_by(rule))
                 }
+                // Saying yes to a command should not open every file to edits.
+                Verdict::Routine => Some(ruling.spared_by(rule)),
                 _ => Some(ruling),
             }
         };

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use std::time::Duration;
 
 use super::ToolRun;
-use crate::text::language::{phrase, sentence, tr};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, head, tail};
 use crate::ui::draw::{LaidOut, Row, Theme, hang, span, wrap};
 use crate::ui::markdown::{self, Segment};
@@ -14,7 +14,10 @@ const INDENT: &str = "  ";
 const THINKING_ROWS: usize = 3;
 /// Open reasoning is wrapped again with each delta, so only this much of it is shown until it ends.
 const LIVE_REASONING_BYTES: usize = 8 << 10;
-const USER_BYTES_SHOWN: usize = 16 << 10;
+/// A longer message is folded to its first rows, so that a paste does not push the conversation away.
+const USER_ROWS: usize = 24;
+const FOLDED_USER_ROWS: usize = 8;
+const FOLDED_USER_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -24,7 +27,10 @@ pub enum Tone {
 }
 
 pub enum Content {
-    User(String),
+    User {
+        text: String,
+        open: bool,
+    },
     /// No duration yet means that the model is still thinking.
     Reasoning {
         text: String,
@@ -75,13 +81,16 @@ fn lay_out(content: &Content, serial: u64, columns: usize, theme: &Theme) -> Vec
     let room = columns.saturating_sub(INDENT.len());
     let indented = |rows| hang(span(INDENT, Style::new()), rows);
     match content {
-        Content::User(text) => {
-            let shown = head(text, USER_BYTES_SHOWN);
+        Content::User { text, open } => {
+            let shown = if *open { text } else { head(text, FOLDED_USER_BYTES) };
             let mut rows = wrap::plain(shown, Style::new(), room);
-            if shown.len() < text.len() {
-                rows.push(Row::text(
-                    phrase!("[and {} more]", format::bytes((text.len() - shown.len()) as u64)),
+            if !open && (rows.len() > USER_ROWS || shown.len() < text.len()) {
+                let (lines, size) = (plural(text.lines().count(), "line"), format::bytes(text.len() as u64));
+                rows.truncate(FOLDED_USER_ROWS);
+                rows.extend(wrap::plain(
+                    &phrase!("[{lines}, {size} in all; click or /pager to read]"),
                     theme.muted,
+                    room,
                 ));
             }
             hang(span("> ", theme.accent), rows).into_iter().map(|row| row.filled(theme.user)).collect()

@@ -62,7 +62,8 @@ impl Chat {
                     .images
                     .iter()
                     .map(|image| format!("\n[image {}, {}x{}]", image.name, image.width, image.height));
-                self.push(Content::User(std::iter::once(message.text.clone()).chain(images).collect()));
+                let text = std::iter::once(message.text.clone()).chain(images).collect();
+                self.push(Content::User { text, open: false });
                 message.notes.iter().for_each(|note| self.add_note(note));
             }
             Body::Note(note) => self.add_note(note),
@@ -181,10 +182,10 @@ impl Chat {
         }
     }
 
-    /// Folds the reasoning in that cell of the screen, or returns the number of the tool run there.
+    /// Folds or opens the reasoning or the long message in that cell of the screen, or returns the number of the tool run there.
     pub fn click(&mut self, column: u16, row: u16) -> Option<usize> {
         let at = self.viewport.block_at(column, row)?;
-        if let Content::Reasoning { open, .. } = self.blocks.get_mut(at)?.edit() {
+        if let Content::Reasoning { open, .. } | Content::User { open, .. } = self.blocks.get_mut(at)?.edit() {
             *open = !*open;
         }
         self.tool_blocks.binary_search(&at).ok()

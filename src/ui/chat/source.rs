@@ -2,7 +2,7 @@
 
 use super::Chat;
 use super::block::Content;
-use crate::text::sanitize;
+use crate::text::{format, sanitize};
 use crate::ui::markdown::{Segment, SegmentKind, Segmenter};
 
 impl Chat {
@@ -10,7 +10,7 @@ impl Chat {
     pub fn lines(&self) -> impl Iterator<Item = (usize, &'static str, &str)> {
         self.blocks.iter().enumerate().rev().flat_map(|(at, block)| {
             let (kind, texts) = match &block.content {
-                Content::User(text) => ("you", [&**text, ""]),
+                Content::User { text, .. } => ("you", [&**text, ""]),
                 Content::Markdown(segment) => ("answer", [&*segment.source, ""]),
                 Content::Tool(run) => ("tool", [&*run.subject, &run.output]),
                 Content::Reasoning { text, .. } => ("thought", [&**text, ""]),
@@ -36,7 +36,7 @@ impl Chat {
     /// Each message, and before an answer its code blocks.
     pub fn clips(&self) -> Vec<(&'static str, String)> {
         let clips = self.passages().flat_map(|passage| match passage.as_slice() {
-            [Content::User(text)] => vec![("you", text.clone())],
+            [Content::User { text, .. }] => vec![("you", text.clone())],
             [Content::Markdown(_), ..] => {
                 let parts = segments_of(&passage);
                 code_blocks(&parts).map(|code| ("code", code)).chain([("answer", as_markdown(&parts))]).collect()
@@ -48,7 +48,7 @@ impl Chat {
 
     pub fn as_text(&self) -> String {
         let texts = self.passages().map(|passage| match passage[0] {
-            Content::User(text) => format!("> {}", text.replace('\n', "\n> ")),
+            Content::User { text, .. } => format!("> {}", text.replace('\n', "\n> ")),
             Content::Markdown(_) => as_markdown(&segments_of(&passage)),
             Content::Tool(run) => format!("[{} {}]\n{}", run.name, run.subject, run.output.trim_end()),
             Content::Reasoning { text, .. } | Content::Notice(_, text) => format!("({})", text.trim()),
@@ -88,10 +88,7 @@ fn code_blocks(segments: &[Segment]) -> impl DoubleEndedIterator<Item = String> 
 fn as_markdown(segments: &[Segment]) -> String {
     let text = |Segment { kind, source, .. }: &Segment| match kind {
         SegmentKind::Prose => source.trim_matches(['\r', '\n']).to_owned(),
-        SegmentKind::Code { language } => {
-            let fence = "`".repeat(source.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-            format!("{fence}{language}\n{}\n{fence}", source.trim_end_matches(['\r', '\n']))
-        }
+        SegmentKind::Code { language } => format::fenced(language, source.trim_end_matches(['\r', '\n'])),
     };
     segments.iter().map(text).collect::<Vec<_>>().join("\n\n")
 }

@@ -101,6 +101,9 @@ impl ToolRun {
         }
         rows.extend(self.detail.todos.iter().flatten().map(|todo| todo_row(todo, theme)));
         rows.extend(self.detail.hooks.iter().flat_map(|run| wrap::plain(&sentence(run), theme.muted, columns)));
+        if let Some(path) = &self.detail.full_output {
+            rows.extend(wrap::plain(&phrase!("Whole output: {}", path.display()), theme.warning, columns));
+        }
         rows.extend(wrap::lines_of(&self.output, columns));
         rows
     }

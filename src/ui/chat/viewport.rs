@@ -63,7 +63,7 @@ impl Chat {
 
     pub fn jump_to_message(&mut self, side: Side, theme: &Theme) {
         let top = Walk { blocks: &mut self.blocks, viewport: &mut self.viewport, theme }.top();
-        let is_message = |at: &usize| matches!(self.blocks[*at].content, Content::User(_));
+        let is_message = |at: &usize| matches!(self.blocks[*at].content, Content::User { .. });
         let block = match side {
             Side::Older => (0..top.block).rfind(is_message).or(Some(0)),
             Side::Newer => (top.block + 1..self.blocks.len()).find(is_message),
@@ -75,7 +75,7 @@ impl Chat {
     /// Scrolls to a block, and within it to the first row that has `words`.
     pub fn reveal(&mut self, block: usize, words: &str, theme: &Theme) {
         let Some(found) = self.blocks.get_mut(block) else { return };
-        if let Content::Reasoning { open, .. } = found.edit() {
+        if let Content::Reasoning { open, .. } | Content::User { open, .. } = found.edit() {
             *open = true;
         }
         let (rows, words) = (found.rows(self.viewport.area.width.into(), theme), words.to_lowercase());

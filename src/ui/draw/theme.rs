@@ -129,7 +129,7 @@ impl Theme {
 
     pub fn initial(look: &Look, places: &Places) -> Result<Self> {
         let name = look.theme.as_deref().unwrap_or(Self::suiting(look.is_light));
-        Self::load(name, look.colours, places)
+        Self::load(name, look.colours, places).context("`ui.theme`")
     }
 
     pub fn suiting(light_background: bool) -> &'static str {
@@ -145,7 +145,7 @@ impl Theme {
         let path = found.flatten().unwrap_or(own);
         let text = files::read_text(&path)?.or(built_in).with_context(|| {
             let names = Self::names(places).join(", ");
-            format!("`ui.theme` names no theme; set it to one of {names}, or create {}", path.display())
+            format!("there is no theme `{name}`; choose one of {names}, or create {}", path.display())
         })?;
         let mut theme = Self { name: name.to_lowercase(), ..Self::standard(colours) };
         theme.overlay(&text, colours).with_context(|| path.display().to_string())?;

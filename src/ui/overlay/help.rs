@@ -23,13 +23,7 @@ pub fn rows(columns: usize, theme: &Theme) -> Vec<Row> {
         let help = wrap::plain(tr(help), Style::new(), columns.saturating_sub(NAME_COLUMNS + 2));
         hang(span(format!("{name:<NAME_COLUMNS$}  "), theme.accent), help)
     };
-    let mut rows = vec![Row::text(tr("Commands"), theme.title)];
-    for binding in BINDINGS {
-        rows.extend(binding.command.into_iter().flat_map(|name| {
-            entry(format!("{:<17}{}", format!("/{name} {}", binding.argument), binding.keys().join(", ")), binding.help)
-        }));
-    }
-    rows.extend([Row::default(), Row::text(tr("Keys"), theme.title)]);
+    let mut rows = vec![Row::text(tr("Keys"), theme.title)];
     for binding in BINDINGS.iter().filter(|binding| binding.command.is_none()) {
         let keys = binding.keys();
         let (first, others) = keys.split_first().unwrap_or((&"", &[]));
@@ -41,5 +35,11 @@ pub fn rows(columns: usize, theme: &Theme) -> Vec<Row> {
         rows.extend(entry((*first).to_owned(), &format!("{}{also}", tr(binding.help))));
     }
     rows.extend(EDITING.iter().flat_map(|(keys, help)| entry((*keys).to_owned(), help)));
+    rows.extend([Row::default(), Row::text(tr("Commands"), theme.title)]);
+    for binding in BINDINGS {
+        rows.extend(binding.command.into_iter().flat_map(|name| {
+            entry(format!("{:<17}{}", format!("/{name} {}", binding.argument), binding.keys().join(", ")), binding.help)
+        }));
+    }
     rows
 }

@@ -12,7 +12,7 @@ use super::{Hints, Overlay, Response};
 use crate::protocol::Diff;
 use crate::text::language::tr;
 use crate::text::{head, one_line, slice, tail, width};
-use crate::ui::actions::Action;
+use crate::ui::actions::{self, Action};
 use crate::ui::draw::{Canvas, Row, Theme, code, span};
 use crate::ui::state::State;
 use crate::ui::{markdown, menu};
@@ -89,7 +89,11 @@ impl Picker {
             }
             Matching::Fuzzy => {
                 let mut score = menu::scorer(&typed);
-                let scored = numbered.filter_map(|(at, it)| Some((score(&format!("{} {}", it.label, it.text))?, at)));
+                let words = |it: &PickerItem| {
+                    let other_name = if let Pick::Action(action) = it.pick { actions::other_name(action) } else { "" };
+                    format!("{} {} {other_name}", it.label, it.text)
+                };
+                let scored = numbered.filter_map(|(at, it)| Some((score(&words(it))?, at)));
                 let mut scored: Vec<_> = scored.collect();
                 scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
                 scored.into_iter().map(|(_, at)| at).collect()
@@ -112,7 +116,12 @@ impl Overlay for Picker {
     }
 
     fn hints(&self) -> Hints {
-        &[("Up Down", "choose"), ("Enter", "take it")]
+        match self.items.first().map(|item| &item.pick) {
+            None => &[],
+            Some(Pick::Place(..)) => &[("Up Down", "choose"), ("Enter", "go there")],
+            Some(Pick::Copy(_)) => &[("Up Down", "choose"), ("Enter", "copy it")],
+            Some(_) => &[("Up Down", "choose"), ("Enter", "take it")],
+        }
     }
 
     fn is_wide(&self) -> bool {
@@ -158,7 +167,9 @@ impl Overlay for Picker {
             let left = [span(item.label.clone(), theme.accent), Span::raw(text)];
             Row::spread(left, [span(item.aside, theme.muted)], area.width.into())
         };
-        self.selection.draw(area, self.shown.len(), "Nothing matches.", canvas, row);
+        let if_empty =
+            if self.items.is_empty() { "Nothing is here until you send a message." } else { "Nothing matches." };
+        self.selection.draw(area, self.shown.len(), if_empty, canvas, row);
     }
 }
 

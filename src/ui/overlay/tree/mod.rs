@@ -265,6 +265,7 @@ impl Walk {
         let (theme, one) = (canvas.theme, Constraint::Length(1));
         let side_by_side = area.width >= SIDE_BY_SIDE_FROM_COLUMNS;
         let [list, rule, preview] = match side_by_side {
+            _ if self.lines.is_empty() => [area, Rect::ZERO, Rect::ZERO],
             true => Layout::horizontal([Constraint::Fill(5), one, Constraint::Fill(4)]).spacing(1).areas(area),
             false => {
                 let list_rows = (self.lines.len() + 1).clamp(2, usize::from(area.height / 2).max(2));
