@@ -12,6 +12,7 @@ use crate::extension::foreign;
 use crate::extension::package::{self, Staged};
 use crate::extension::plugins::Plugin;
 use crate::protocol::RuleKind;
+use crate::text::language::{phrase, plural};
 use crate::text::{gist, reveal};
 
 #[derive(clap::Args)]
@@ -99,7 +100,8 @@ pub fn run(Package { command, json, yes }: Package, places: &Places) -> Result<(
 
 fn install(staged: Staged, agreed: bool, places: &Places) -> Result<()> {
     let (plugin, commands) = (&staged.plugin, staged.commands());
-    tell(&format!("{} has {}.", [&*plugin.name, &plugin.version].join(" ").trim_end(), plugin.contents()));
+    let name = [&*plugin.name, &plugin.version].join(" ");
+    quote(&phrase!("{} has {}.", name.trim_end(), plugin.contents(plural)));
     plugin.remarks.iter().for_each(|remark| tell(&format!("warning: {remark}")));
     staged
         .left_out

@@ -7,11 +7,12 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::arguments::OutputFormat;
-use super::tell;
+use super::{quote, tell};
 use crate::config::Settings;
 use crate::protocol::{
     Activity, AgentState, Body, Brake, CallId, Currency, Event, Profile, Tally, ToolCall, ToolStatus, TurnEnd,
 };
+use crate::text::language::{phrase, tr};
 use crate::text::{format, one_line, sanitize, width};
 
 const STREAM_VERSION: u32 = 1;
@@ -111,7 +112,7 @@ impl Report {
                     self.follow_tools(None, &entry.body);
                 }
                 Body::Agent(record) if self.format == OutputFormat::Text && record.state != AgentState::Queued => {
-                    tell(&format!("agent {} {}: {}", record.number, record.state.name(), record.task));
+                    quote(&phrase!("agent {} {}: {}", record.number, tr(record.state.name()), record.task));
                 }
                 body => self.follow_tools(None, body),
             },
@@ -134,11 +135,11 @@ impl Report {
             Body::ToolResult(result) => {
                 let title = self.call_titles.get(&agent).and_then(|titles| titles.get(&result.call));
                 let title = title.map_or("", |title| title.trim_end());
-                let whose = agent.map(|number| format!("agent {number}: ")).unwrap_or_default();
+                let whose = agent.map(|number| phrase!("agent {number}: ")).unwrap_or_default();
                 match result.status {
-                    ToolStatus::Denied => tell(&format!("denied: {whose}{title} (see --permission-mode)")),
+                    ToolStatus::Denied => quote(&phrase!("denied: {} (see --permission-mode)", whose + title)),
                     _ if self.format != OutputFormat::Text => {}
-                    status => tell(&format!("{}: {whose}{title}", status.name())),
+                    status => quote(&format!("{}: {whose}{title}", tr(status.name()))),
                 }
             }
             _ => {}

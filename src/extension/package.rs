@@ -81,7 +81,7 @@ pub fn fetch(source: &str, chosen: Option<&str>, places: &Places) -> Result<Stag
     }
     let plugin = Plugin::read(&copy, places, None)?;
     ensure!(
-        !plugin.contents().is_empty(),
+        !plugin.contents(format::plural).is_empty(),
         "it has no tool, skill, command, agent, hook, server or theme to load{}",
         plugin.remarks.iter().map(|it| format!("; {it}")).collect::<String>()
     );

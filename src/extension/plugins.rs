@@ -14,7 +14,7 @@ use crate::config::shelves::{self, Dialect, Found, Kind};
 use crate::config::{Environment, Guards, HookSpec, Places, Settings, field, files, items};
 use crate::protocol::ToolSpec;
 use crate::text::front_matter::Document;
-use crate::text::{format, one_line};
+use crate::text::one_line;
 
 const OUR_MANIFEST: &str = "plugin.json";
 pub(super) const MANIFESTS: [&str; 4] =
@@ -201,7 +201,7 @@ impl Plugin {
     }
 
     /// "2 skills, 1 hook"
-    pub fn contents(&self) -> String {
+    pub fn contents(&self, plural: fn(usize, &str) -> String) -> String {
         let themes = self.root.iter().flat_map(|root| std::fs::read_dir(root.join("themes"))).flatten().flatten();
         let themes = themes.filter(|entry| entry.path().extension().is_some_and(|it| it == "toml")).count();
         let files = Kind::ALL.map(|kind| (self.files[kind as usize].len(), kind.name()));
@@ -211,7 +211,7 @@ impl Plugin {
             .iter()
             .chain(&files)
             .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| format::plural(*count, noun))
+            .map(|(count, noun)| plural(*count, noun))
             .collect();
         parts.join(", ")
     }

@@ -4,6 +4,7 @@ use crate::config::Places;
 use crate::extension::mcp::Server;
 use crate::extension::{Extensions, foreign};
 use crate::protocol::{Health, ListItem, Listing};
+use crate::text::language::{phrase, plural, sentence, tr};
 use crate::text::{format, gist, tail, tokens};
 
 const REMARK_BYTES: usize = 300;
@@ -17,8 +18,7 @@ pub fn weight_of(server: &Server) -> u64 {
 pub fn servers(extensions: &Extensions) -> Listing {
     let item = |server: &Server| {
         let ((standing, cause), state, spec) = (server.standing(), server.state(), &server.spec);
-        let weight =
-            format!("{}, {} tokens", format::plural(state.tools.len(), "tool"), format::count(weight_of(server)));
+        let weight = phrase!("{}, {} tokens", plural(state.tools.len(), "tool"), format::count(weight_of(server)));
         let tools: String = state
             .tools
             .iter()
@@ -26,12 +26,17 @@ pub fn servers(extensions: &Extensions) -> Listing {
             .collect();
         let errors = Some(server.error_output()).filter(|text| !text.trim().is_empty());
         let errors = errors
-            .map(|text| format!("\n\nIts error output:\n{}", tail(text.trim(), ERROR_OUTPUT_BYTES)))
+            .map(|text| format!("\n\n{}\n{}", tr("Its error output:"), tail(text.trim(), ERROR_OUTPUT_BYTES)))
             .unwrap_or_default();
         ListItem {
             id: spec.name.clone(),
             name: spec.name.clone(),
-            detail: format!("{}\nFrom {}. {cause}{errors}\n{tools}", spec.describe(), spec.file),
+            detail: format!(
+                "{}\n{} {}{errors}\n{tools}",
+                spec.describe(),
+                phrase!("From {}.", spec.file),
+                sentence(&cause)
+            ),
             remark: if cause.is_empty() { weight } else { cause },
             standing: standing.to_owned(),
             health: match standing {
@@ -49,10 +54,10 @@ pub fn skills(extensions: &Extensions, places: &Places) -> Listing {
     let item = |name: String, description: &str, kind: &str, path: Option<&std::path::Path>, body: &str| ListItem {
         id: name.clone(),
         name,
-        remark: gist(description, REMARK_BYTES),
+        remark: gist(tr(description), REMARK_BYTES),
         standing: kind.to_owned(),
         health: Health::Plain,
-        detail: format!("{}\n\n{body}", path.map_or("Built in".to_owned(), |path| places.with_tilde(path))),
+        detail: format!("{}\n\n{body}", path.map_or(tr("Built in").to_owned(), |path| places.with_tilde(path))),
     };
     let skills = library.skills.0.iter().map(|it| {
         item(
@@ -74,17 +79,17 @@ pub fn skills(extensions: &Extensions, places: &Places) -> Listing {
 pub fn plugins(extensions: &Extensions, places: &Places) -> Listing {
     let library = extensions.library();
     let items = library.plugins.iter().map(|plugin| {
-        let place = plugin.root.as_ref().map_or("Built in".to_owned(), |root| places.with_tilde(root));
-        let runs = plugin.commands().into_iter().map(|line| format!("Runs {line}"));
+        let place = plugin.root.as_ref().map_or(tr("Built in").to_owned(), |root| places.with_tilde(root));
+        let runs = plugin.commands().into_iter().map(|line| phrase!("Runs {line}"));
         ListItem {
             id: plugin.name.clone(),
             name: format!("{} {}", plugin.name, plugin.version),
-            remark: plugin.description.clone(),
+            remark: tr(&plugin.description).to_owned(),
             standing: if plugin.is_on { "on" } else { "off" }.to_owned(),
             health: if plugin.is_on { Health::Good } else { Health::Plain },
-            detail: [place, plugin.contents()]
+            detail: [place, plugin.contents(plural)]
                 .into_iter()
-                .chain(plugin.remarks.clone())
+                .chain(plugin.remarks.iter().map(|it| sentence(it)))
                 .chain(runs)
                 .collect::<Vec<_>>()
                 .join("\n"),
@@ -99,7 +104,7 @@ fn with_problems(items: impl Iterator<Item = ListItem>, problems: &[String]) -> 
         name: text.clone(),
         standing: "problem".to_owned(),
         health: Health::Bad,
-        detail: text.clone(),
+        detail: sentence(text),
         ..Default::default()
     };
     Listing { summary: String::new(), items: problems.iter().map(problem).chain(items).collect() }

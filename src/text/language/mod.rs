@@ -2,6 +2,7 @@
 //!
 //! Logs, events and what the model reads stay in English, so a message is translated where it is shown, by its shape.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +16,12 @@ const MAX_SENTENCE_BYTES: usize = 2000;
 const DEEPEST: u8 = 8;
 /// A template with fewer fixed letters could match anything.
 const TELLING_BYTES: usize = 6;
+/// With fewer, one that begins with a blank could match the end of anything.
+const TELLING_TAIL_BYTES: usize = 10;
+/// With this many, it is ours even among the lines of a command's output.
+const UNMISTAKABLE_BYTES: usize = 40;
+/// A blank up to this long may hold a list, whose items are translated one by one.
+const LIST_BYTES: usize = 200;
 /// What joins an error to its cause, or to its remedy.
 const JOINTS: [(&str, &str); 3] = [(": ", "："), ("; ", "；"), ("\n", "\n")];
 
@@ -25,7 +32,14 @@ static CHINESE: LazyLock<Table> = LazyLock::new(|| {
         include_str!("../../../assets/zh/messages.toml"),
         include_str!("../../../assets/zh/screen.toml"),
     ];
-    files.into_iter().flat_map(|text| toml::from_str::<Table>(text).expect("a built-in asset")).collect()
+    let mut table: Table =
+        files.into_iter().flat_map(|text| toml::from_str::<Table>(text).expect("a built-in asset")).collect();
+    // A remedy that may follow anything is also met alone, once what it follows has been cut off.
+    let remedy = |(english, chinese): (&String, &String)| {
+        Some((english.strip_prefix("{}; ")?.to_owned(), chinese.strip_prefix("{}；")?.to_owned()))
+    };
+    table.extend(table.iter().filter_map(remedy).collect::<Vec<_>>());
+    table
 });
 
 /// As `format!`, in the user's language.
@@ -86,41 +100,64 @@ fn translate(table: &Table, text: &str, depth: u8) -> Option<String> {
         JOINTS.iter().flat_map(|joint| opening.match_indices(joint.0).map(move |(at, _)| (at, *joint))).collect();
     cuts.sort_unstable();
     cuts.truncate(DEEPEST.into());
-    cuts.extend((opening == core).then_some((core.len(), ("", ""))));
-    // The shape that explains the most wins, and with the shortest start, so that no cause ends up inside a blank.
-    let fitting = cuts.iter().filter_map(|cut| Some((best_shape(table, slice(core, ..cut.0))?, cut)));
-    let (start, (at, joint)) = match fitting.min_by_key(|((fixed, ..), _)| std::cmp::Reverse(*fixed)) {
-        Some(((_, chinese, values), cut)) => {
-            let values: Vec<_> = values.into_iter().map(|it| inner(it).unwrap_or_else(|| it.to_owned())).collect();
-            (fill(chinese, &values.iter().map(String::as_str).collect::<Vec<_>>()), cut)
-        }
-        // A file's name may lead a message of ours, but lines under a line of someone else's are theirs too.
-        None => {
-            let (at, joint) = cuts.first().filter(|(at, joint)| *at < core.len() && joint.0 != "\n")?;
-            let rest = inner(slice(core, at + joint.0.len()..))?;
-            return Some([before, slice(core, ..*at), joint.1, &rest, after].concat());
-        }
+    let whole = (core.len(), ("", ""));
+    cuts.extend((opening == core).then_some(whole));
+    // The best fit wins, and with the shortest start, so that no cause ends up inside a blank.
+    let fitting = cuts.iter().filter_map(|cut| Some((best_fit(table, slice(core, ..cut.0))?, *cut)));
+    let Some((Fit { chinese, mut values, .. }, mut cut)) = fitting.min_by_key(|(fit, _)| Reverse(fit.rank)) else {
+        // A name or someone else's words may lead a message of ours, but a lone word after them is theirs too.
+        let after_others = |(at, joint): &(usize, (&str, &str))| {
+            let rest = Some(slice(core, at + joint.0.len()..)).filter(|rest| rest.contains(' '))?;
+            let is_ours = joint.0 != "\n" || best_fit(table, rest).is_some_and(|fit| fit.rank.1 >= UNMISTAKABLE_BYTES);
+            Some([before, slice(core, ..*at), joint.1, &is_ours.then(|| inner(rest))??, after].concat())
+        };
+        return cuts.first().filter(|cut| **cut != whole).and_then(after_others);
     };
-    let rest = slice(core, at + joint.0.len()..);
-    Some([before, &start, joint.1, inner(rest).as_deref().unwrap_or(rest), after].concat())
+    // A message that ends another may have joints of its own.
+    let ends_in_last = chinese.ends_with("{}") || chinese.ends_with(&format!("{{{}}}", values.len()));
+    if let Some(last) = values.last_mut().filter(|it| ends_in_last && slice(core, ..cut.0).ends_with(**it)) {
+        (*last, cut) = (slice(core, cut.0 - last.len()..), whole);
+    }
+    let or_as_it_is = |text: &str| inner(text).unwrap_or_else(|| text.to_owned());
+    let value = |text: &str| {
+        let item = |item: &str| if item.contains(' ') { or_as_it_is(item) } else { item.to_owned() };
+        let list = || text.split(", ").map(item).collect::<Vec<_>>().join(", ");
+        inner(text)
+            .unwrap_or_else(|| if text.contains(", ") && text.len() < LIST_BYTES { list() } else { text.to_owned() })
+    };
+    let values: Vec<_> = values.into_iter().map(value).collect();
+    let start = fill(chinese, &values.iter().map(String::as_str).collect::<Vec<_>>());
+    Some([before, &start, cut.1.1, &or_as_it_is(slice(core, cut.0 + cut.1.0.len()..)), after].concat())
 }
 
-/// How many bytes of `text` it fixes, its Chinese, and what fills its blanks.
-fn best_shape<'t, 'a>(table: &'t Table, text: &'a str) -> Option<(usize, &'t str, Vec<&'a str>)> {
+struct Fit<'t, 'a> {
+    /// Whether the shape begins with fixed words, and how many bytes it fixes.
+    rank: (bool, usize),
+    chinese: &'t str,
+    values: Vec<&'a str>,
+}
+
+fn best_fit<'t, 'a>(table: &'t Table, text: &'a str) -> Option<Fit<'t, 'a>> {
     if let Some((count, noun)) = text.split_once(' ').filter(|(count, _)| count.parse::<u64>().is_ok())
         && let Some(chinese) =
             [noun, noun.trim_end_matches('s')].iter().find_map(|noun| table.get(&format!("# {noun}")))
     {
-        return Some((noun.len(), chinese, vec![count]));
+        return Some(Fit { rank: (false, noun.len()), chinese, values: vec![count] });
     }
     let first = text.bytes().next()?;
     let fitting = table.iter().filter(|(shape, _)| shape.starts_with('{') || shape.bytes().next() == Some(first));
     let fitting = fitting.filter_map(|(shape, chinese)| {
-        let values = values(shape, text)?;
+        let (values, is_anchored) = (values(shape, text)?, !shape.starts_with('{'));
         let fixed = shape.len() - 2 * values.len();
-        (fixed >= TELLING_BYTES || values.is_empty()).then_some((fixed, chinese.as_str(), values))
+        // `{} tokens` is about a number, and not about every sentence that ends so.
+        let is_loose = !is_anchored && fixed < TELLING_TAIL_BYTES && values[0].split(' ').count() > 2;
+        ((fixed >= TELLING_BYTES || values.is_empty()) && !is_loose).then_some(Fit {
+            rank: (is_anchored, fixed),
+            chinese,
+            values,
+        })
     });
-    fitting.max_by_key(|(fixed, ..)| *fixed)
+    fitting.max_by_key(|fit| fit.rank)
 }
 
 /// `english` was made from `template`. The spaces around the template are kept.

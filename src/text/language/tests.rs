@@ -65,14 +65,23 @@ fn an_error_is_translated_cause_by_cause_and_the_words_of_others_stay() {
         ("it is gone", "它不见了"),
         ("# file", "{} 个文件"),
         ("skipped {}", "跳过 {}"),
+        ("it is late; go home", "很晚了，回家吧"),
     ];
     let table = table.map(|(english, chinese)| (english.to_owned(), chinese.to_owned())).into();
     for (english, chinese) in [
         ("  nothing is in a.txt: it is gone\n", Some("  a.txt 里没有东西：它不见了\n")),
         ("b.json: skipped 2 files; quota used", Some("b.json：跳过 2 个文件；quota used")),
         ("$ ls\nit is gone", None),
+        ("skipped it is late; go home", Some("跳过 很晚了，回家吧")),
         ("x: y: z", None),
     ] {
         assert_eq!(translate(&table, english, DEEPEST).as_deref(), chinese);
+    }
+}
+
+#[test]
+fn what_others_wrote_is_not_taken_for_ours() {
+    for theirs in ["for n in a b; do echo $n; done", "This model's maximum context length is 8192 tokens"] {
+        assert_eq!(translate(&CHINESE, theirs, DEEPEST), None);
     }
 }
