@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -31,6 +32,7 @@ impl Knowledge {
         let (mut current, cancel) = (lock(&self.chore), CancellationToken::new());
         ensure!(current.is_none(), "the knowledge base is busy; /rag can stop it");
         *current = Some(cancel.clone());
+        self.was_stopped.store(false, Ordering::Relaxed);
         let (knowledge, (progress, mut latest)) = (self.clone(), watch::channel(String::new()));
         tokio::spawn(async move {
             // A blocking thread would otherwise outlive the program's end.
@@ -53,16 +55,20 @@ impl Knowledge {
         Ok(())
     }
 
-    /// Has the vectors that are missing made, unless something is under way.
+    /// Has the vectors that are missing made, unless something is under way or the user stopped the last chore.
     pub async fn catch_up(&self, collection: Collection, events: &Events) {
-        if self.backlog(collection).await.is_ok_and(|(waiting, _)| waiting > 0) {
+        if !self.was_stopped.load(Ordering::Relaxed)
+            && self.backlog(collection).await.is_ok_and(|(waiting, _)| waiting > 0)
+        {
             let _ = self.begin(Chore::Embed(collection), events.clone());
         }
     }
 
     /// Returns whether there was anything to stop.
     pub fn stop(&self) -> bool {
-        lock(&self.chore).as_ref().map(CancellationToken::cancel).is_some()
+        let was_running = lock(&self.chore).as_ref().map(CancellationToken::cancel).is_some();
+        self.was_stopped.fetch_or(was_running, Ordering::Relaxed);
+        was_running
     }
 
     /// Whether the settings ask for the local model, and it is not there yet.

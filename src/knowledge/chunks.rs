@@ -46,6 +46,10 @@ pub fn of(parts: &[Part]) -> Vec<Chunk> {
             }
         }
     }
+    let count = chunks.len();
+    let has_no_place =
+        |(_, chunk): &(_, &mut Chunk)| count > 1 && chunk.position.is_empty() && chunk.heading.is_empty();
+    (1..).zip(&mut chunks).filter(has_no_place).for_each(|(nth, chunk)| chunk.position = format!("part {nth}/{count}"));
     chunks
 }
 
@@ -118,6 +122,12 @@ mod tests {
         let chunks = of(&[Part { text, unit: "line".into(), has_headings: true, ..Default::default() }]);
         let places: Vec<_> = chunks.iter().map(|chunk| format!("{}: {}", chunk.position, chunk.heading)).collect();
         assert_eq!(places, ["line 1: ", "lines 3-8: 部署 > 回滚", "lines 10-11: 部署 > Other"]);
+    }
+
+    #[test]
+    fn text_with_no_lines_and_no_headings_is_cited_by_its_part() {
+        let chunks = of(&[Part { text: "word ".repeat(600), has_headings: true, ..Default::default() }]);
+        assert_eq!(chunks.iter().map(|chunk| &*chunk.position).collect::<Vec<_>>(), ["part 1/2", "part 2/2"]);
     }
 
     #[test]

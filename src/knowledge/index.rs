@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use rusqlite::{Connection, OptionalExtension, params};
+use anyhow::{Result, anyhow};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 
 use super::chunks::Chunk;
 use crate::config::Places;
@@ -76,7 +76,14 @@ impl Index {
 
     pub fn open(places: &Places, collection: Collection) -> Result<Self> {
         let path = Self::path(places);
-        let database = database::open(&path, &SCHEMA).with_context(|| format!("cannot use {}", path.display()))?;
+        let database = database::open(&path, &SCHEMA).map_err(|error| {
+            match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                    anyhow!("{} is damaged; delete it and ingest again, which loses no memory", path.display())
+                }
+                _ => error.context(format!("cannot use {}", path.display())),
+            }
+        })?;
         type Init = unsafe extern "C" fn(
             *mut rusqlite::ffi::sqlite3,
             *mut *mut std::ffi::c_char,

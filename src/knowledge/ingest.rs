@@ -166,6 +166,10 @@ impl Run<'_> {
     }
 
     fn walk(&mut self, root: &Path, gate: Arc<Gate>, progress: &dyn Fn(&Ingested)) -> Result<()> {
+        if !root.starts_with(self.workspace) && root.parent().is_some_and(|above| !above.exists()) {
+            self.skip(self.name(root), "its drive may be unplugged, so it is kept; `rag forget` removes it".to_owned());
+            return Ok(());
+        }
         let (stored, is_open) = (root.to_string_lossy(), root.exists() && !gate.hides(root));
         self.index.change(|index| index.set_root(&stored, is_open))?;
         let mut walk = WalkBuilder::new(root);

@@ -14,6 +14,7 @@ mod search;
 mod vectors;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -40,6 +41,7 @@ pub struct Knowledge {
     spare_indexes: Arc<Mutex<Vec<Index>>>,
     /// Stops the chore that is running in the background.
     chore: Arc<Mutex<Option<tokio_util::sync::CancellationToken>>>,
+    was_stopped: Arc<AtomicBool>,
 }
 
 pub struct Status {
@@ -64,7 +66,7 @@ impl Status {
 
 impl Knowledge {
     pub fn new(settings: Arc<Settings>) -> Self {
-        let (embedder, spare_indexes, chore) = Default::default();
+        let (embedder, spare_indexes, chore, was_stopped) = Default::default();
         Self {
             memories: Memories::new(&settings),
             tab: Tab::new(&settings.places).into(),
@@ -72,6 +74,7 @@ impl Knowledge {
             embedder,
             spare_indexes,
             chore,
+            was_stopped,
         }
     }
 

@@ -118,10 +118,10 @@ impl Knowledge {
         let findings = self.with_index(collection, move |index| {
             if vector.is_empty() { Ok(Findings::new()) } else { index.by_vector(&vector, most) }
         });
-        Ok((
-            findings.await?,
-            (waiting > 0).then(|| format!("{waiting} of {} chunks have no vector yet.", census.chunks)),
-        ))
+        // While few chunks have a vector, the nearest of them must not outrank one that has only its keywords yet.
+        let (mut findings, share) = (findings.await?, 1.0 - waiting as f64 / census.chunks.max(waiting).max(1) as f64);
+        findings.values_mut().for_each(|it| it.surprise *= share);
+        Ok((findings, (waiting > 0).then(|| format!("{waiting} of {} chunks have no vector yet.", census.chunks))))
     }
 }
 
@@ -139,13 +139,19 @@ fn passages(index: &Index, ranked: Vec<(i64, f64, Evidence)>, question: &Questio
         let is_hidden = |hit: &Hit| question.gate.as_ref().is_some_and(|gate| gate.hides(Path::new(&hit.source)));
         let Some(hit) = query.query_row([id], read).optional()?.filter(|hit| !is_hidden(hit)) else { continue };
         let words = terms::set_of(&hit.chunk.text);
-        // Two that differ in a word of the question are not the same to whoever asked.
+        // Two that differ in a word of the question, or in a figure, are not the same to whoever asked.
         let repeats = |(other, theirs): &(Hit, _)| {
-            other.evidence.coverage >= evidence.coverage && terms::likeness(&words, theirs) >= NEAR_DUPLICATE
+            other.evidence.coverage >= evidence.coverage
+                && terms::likeness(&words, theirs) >= NEAR_DUPLICATE
+                && !(has_own_figure(&words, theirs) && has_own_figure(theirs, &words))
         };
         if !hits.iter().any(repeats) {
             hits.push((hit, words));
         }
     }
     Ok(hits.into_iter().map(|(hit, _)| hit).collect())
+}
+
+fn has_own_figure(words: &HashSet<String>, others: &HashSet<String>) -> bool {
+    words.difference(others).any(|word| word.contains(|c: char| c.is_ascii_digit()))
 }

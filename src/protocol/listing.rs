@@ -40,8 +40,12 @@ pub enum Health {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Upkeep {
-    /// Replaces the file's text, or with none forgets the memory.
-    EditMemory(String, Option<String>),
+    /// Replaces the file's text if it is as it was listed, or with none forgets the memory.
+    EditMemory {
+        key: String,
+        listed: String,
+        text: Option<String>,
+    },
     UndoDream,
     /// A path, or empty for all that were ingested before.
     Ingest(String),

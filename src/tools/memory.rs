@@ -79,9 +79,12 @@ impl Use {
         let keeps_a_journal = workshop.settings.memory.mode == MemoryMode::Journal && !memories.is_dreaming();
         match action {
             // A correction cannot wait for a dream, or the old fact would go on being recalled.
-            Verb::Save if keeps_a_journal && memories.read()?.named(&name).is_err() => memories
-                .change(|shelf| shelf.observe(&name, &body, session, now()))
-                .map(|()| "Noted in the journal.".to_owned()),
+            Verb::Save if keeps_a_journal && memories.read()?.named(&name).is_err() => {
+                // So that the dream files it in the profile.
+                let mark = if kind == Some(Kind::User) && !body.trim().is_empty() { " (type user)" } else { "" };
+                memories.change(|shelf| shelf.observe(&name, &(body + mark), session, now()))?;
+                Ok("Noted in the journal.".to_owned())
+            }
             Verb::Save => memories.change(|shelf| shelf.save(Fact { name, description, kind, body }, session, now())),
             Verb::Forget => memories.change(|shelf| shelf.forget(&name)),
             Verb::Read | Verb::Search => {

@@ -72,9 +72,13 @@ pub async fn carry_out(order: Upkeep, services: &Services, gate: Arc<Gate>) -> R
         Resolver::new(&services.settings.places).resolve(path.trim_matches(['"', '\''])).map(|it| it.path().to_owned())
     };
     Ok(match order {
-        Upkeep::EditMemory(key, text) => {
+        Upkeep::EditMemory { key, listed, text } => {
             let done = format!("{} {key}", if text.is_some() { "Saved" } else { "Deleted" });
-            blocking(move || knowledge.memories.change(|shelf| shelf.edit(&key, text, now()))).await.map(|()| done)?
+            let edit = move || knowledge.memories.change(|shelf| shelf.edit(&key, &listed, text, now()));
+            let outcome = blocking(edit).await;
+            // Also after a refusal, so that the list shows what stood in the way.
+            events.send(Event::Changed).await;
+            outcome.map(|()| done)?
         }
         Upkeep::RestartServer(name) => {
             services.extensions.servers.named(&name)?.restart();

@@ -239,6 +239,12 @@ fn the_screen_shows_what_is_recalled_and_edits_and_deletes() {
     pty.submit("and Zed");
     pty.wait_for("Saved project/editor.md");
     assert_has(world.ask(&["memory", "list"])[0]["body"].as_str().unwrap(), "and Zed");
+    pty.press("e", "Ctrl+J new line");
+    world.write_memory("editor.md", "Changed elsewhere", 0);
+    pty.submit("and Vim");
+    ["It has changed meanwhile", "Changed elsewhere"].into_iter().for_each(|text| pty.wait_for(text));
+    pty.press("e", "and Vim");
+    pty.press(ESC, "undo the dream");
     pty.press("xx", "No memories yet");
 }
 
@@ -250,4 +256,18 @@ fn a_save_takes_nothing_from_another_memory_or_from_the_users_own_lines() {
     world.anew("go", [save("testing", "project", "uses nextest"), save("C# style", "project", "regions")]);
     assert_eq!(world.ask(&["memory", "list"]).as_array().unwrap().len(), 4);
     assert_has(&world.anew("hello", []), "read first");
+}
+
+#[test]
+fn a_correction_under_another_type_leaves_one_fact_and_a_persons_keys_stay() {
+    let world = World::new([]);
+    world.anew("go", [save("editor", "user", "Uses vim"), save("rest", "project", "The user is off on Mondays")]);
+    world.anew("go", [save("editor", "feedback", "Now prefers helix")]);
+    assert_has(&world.mock.last().last_message(), "If this corrects it, forget `profile/editor.md`");
+    world.write_memory("rest.md", "---\ntags:\n  - a\nname: rest\nowner: Bo\n---\nThe user is off on Mondays", 0);
+    world.anew("go", [forget("profile/editor.md"), save("rest", "user", "The user is off on Thursdays")]);
+    let list = world.ask(&["memory", "list"]);
+    let bodies: Vec<_> = list.as_array().unwrap().iter().map(|it| it["body"].as_str().unwrap()).collect();
+    assert_eq!(bodies, ["The user is off on Thursdays", "Now prefers helix"]);
+    assert_has(&fs::read_to_string(world.home.join("memory/rest.md")).unwrap(), "\ntags:\n  - a\nowner: Bo\n---\n");
 }

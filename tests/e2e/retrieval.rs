@@ -253,3 +253,30 @@ fn what_embeddings_cost_is_in_the_sessions_total_once() {
     let (by_session, session) = (world.ask(&["usage", "--by", "session"]), &world.ask(&["sessions", "list"])[0]);
     assert_eq!((&by_session["rows"][0]["name"], &by_session["total"]["costs"]), (&session["id"], &session["costs"]));
 }
+
+#[test]
+fn near_duplicates_that_give_different_figures_are_both_found() {
+    let (world, text) = (World::new([]), (b'a'..=b'z').map(|c| format!("w{0}x w{0}y ", c as char)).collect::<String>());
+    for (name, end) in [("a.md", "8080"), ("b.md", "9090"), ("c.md", "8080 too")] {
+        world.write(name, format!("{text}The port is {end}"));
+    }
+    world.ask(&["rag", "ingest", "."]);
+    let found = world.found("port", "text");
+    assert_eq!((found.len(), found.iter().filter(|text| text.contains("9090")).count()), (2, 1));
+}
+
+#[test]
+fn an_unplugged_drive_is_kept_and_a_damaged_index_names_its_remedy() {
+    let world = World::new([]);
+    let note = world.write(world.root.join("drive/papers/a.md").to_str().unwrap(), "apple");
+    let papers = note.parent().unwrap().to_str().unwrap();
+    world.ask(&["rag", "ingest", papers]);
+    std::fs::remove_dir_all(world.root.join("drive")).unwrap();
+    let report = world.ask(&["rag", "ingest"]);
+    assert_has(report["skipped"][0]["reason"].as_str().unwrap(), "unplugged");
+    assert_eq!(world.ask(&["rag", "forget", papers])["removed"], 1);
+
+    let index = files_under(&world.home).into_iter().find(|path| path.ends_with("knowledge.db")).unwrap();
+    std::fs::write(index, [7; 5000]).unwrap();
+    assert_has(&world.run(&["rag", "search", "apple"]).exits(1).stderr, "is damaged; delete it and ingest again");
+}

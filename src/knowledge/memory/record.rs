@@ -8,6 +8,7 @@ use crate::text::{format, gist, one_line};
 
 pub const DAY_MS: i64 = 86_400_000;
 const DESCRIPTION_BYTES: usize = 300;
+const OUR_KEYS: [&str; 5] = ["name", "description", "type", "session", "updated"];
 const OLD_AFTER_DAYS: i64 = 7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -75,7 +76,8 @@ impl Memory {
         })
     }
 
-    pub fn render(&self) -> String {
+    /// What a person added to the front matter of `earlier_text` is kept.
+    pub fn render(&self, earlier_text: &str) -> String {
         // JSON's strings are YAML's too.
         let is_plain = |text: &str| {
             text.starts_with(char::is_alphabetic) && !text.contains([':', '#', '"', '\'']) && text.len() > 5
@@ -87,7 +89,8 @@ impl Memory {
         let (name, description, kind) =
             (quoted(name), if description.is_empty() { String::new() } else { quoted(description) }, kind.name());
         format!(
-            "---\nname: {name}\ndescription: {description}\ntype: {kind}\nsession: {session}\nupdated: {updated}\n---\n{body}\n"
+            "---\nname: {name}\ndescription: {description}\ntype: {kind}\nsession: {session}\nupdated: {updated}\n{}---\n{body}\n",
+            other_keys(earlier_text)
         )
     }
 
@@ -127,4 +130,19 @@ impl Memory {
             self.fact()
         )
     }
+}
+
+/// The lines of a front matter that belong to no key of ours.
+fn other_keys(text: &str) -> String {
+    let Some((front, _)) = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")) else {
+        return String::new();
+    };
+    let mut is_kept = false;
+    let keeps = |line: &&str| {
+        if let Some((key, _)) = line.split_once(':').filter(|_| line.starts_with(char::is_alphabetic)) {
+            is_kept = !OUR_KEYS.iter().any(|ours| ours.eq_ignore_ascii_case(key.trim()));
+        }
+        is_kept
+    };
+    front.lines().filter(keeps).map(|line| format!("{line}\n")).collect()
 }

@@ -79,11 +79,16 @@ impl Shelf {
         ensure!(!slug(&name).is_empty() && name.len() <= MAX_NAME_BYTES, "give it a name of a few words");
         ensure!(!body.is_empty(), "give the fact as `body`");
         ensure!(body.len() <= MAX_BODY_BYTES, "a memory holds one fact, in at most {MAX_BODY_BYTES} bytes");
-        let is_in_place = |old: &Memory| fact.kind.is_none_or(|kind| (kind == Kind::User) == old.is_in_profile());
-        let old = self.memories().into_iter().rfind(|old| is_same_name(&old.name, &name) && is_in_place(old));
-        let kind = fact.kind.or(old.as_ref().map(|old| old.kind)).unwrap_or_default();
+        let words = terms::set_of(&body);
+        let is_related = |other: &Memory| terms::likeness(&words, &terms::set_of(other.fact())) >= RELATED;
+        let namesakes: Vec<_> = self.memories().into_iter().filter(|old| is_same_name(&old.name, &name)).collect();
+        let is_in_place = |old: &&Memory| fact.kind.is_none_or(|kind| (kind == Kind::User) == old.is_in_profile());
+        // A fact may move to the profile, but what one project learns must take nothing from the others.
+        let moves_up = |old: &&Memory| !old.is_in_profile() && is_related(old);
+        let old = namesakes.iter().rfind(is_in_place).or_else(|| namesakes.iter().find(moves_up));
+        let kind = fact.kind.or(old.map(|old| old.kind)).unwrap_or_default();
         let scope = if kind == Kind::User { PROFILE } else { PROJECT };
-        let stays = old.as_ref().filter(|old| old.key.starts_with(scope)).map(|old| old.key.clone());
+        let stays = old.filter(|old| old.key.starts_with(scope)).map(|old| old.key.clone());
         let is_free = |key: &String| {
             !is_index(key)
                 && !self
@@ -103,16 +108,15 @@ impl Shelf {
 
         let before = self.clone();
         old.iter().for_each(|old| drop(self.files.remove(&old.key)));
-        let words = terms::set_of(memory.fact());
-        let related = self
-            .memories()
-            .into_iter()
-            .filter(|other| terms::likeness(&words, &terms::set_of(other.fact())) >= RELATED);
-        let related: String = related
-            .take(3)
-            .map(|it| format!("\n`{}` says: {} If this corrects it, forget it.", it.name, gist(it.fact(), 300)))
-            .collect();
-        self.put(&memory.key, memory.render(), &before, now)?;
+        let hint = |it: &Memory| {
+            let is_namesake = is_same_name(&it.name, &memory.name);
+            let (called, fact) = (if is_namesake { &it.key } else { &it.name }, gist(it.fact(), 300));
+            (is_namesake || is_related(it))
+                .then(|| format!("\n`{called}` says: {fact} If this corrects it, forget `{called}`."))
+        };
+        let related: String = self.memories().iter().filter_map(hint).take(3).collect();
+        let earlier_text = old.and_then(|old| before.text_of(&old.key)).unwrap_or_default();
+        self.put(&memory.key, memory.render(earlier_text), &before, now)?;
         Ok(format!(
             "{} memory {}{}.{related}",
             if old.is_some() { "Replaced" } else { "Saved" },
@@ -130,10 +134,11 @@ impl Shelf {
         Ok(format!("Forgot memory {}.", memory.name))
     }
 
-    /// A person's change to a file; with no text it is deleted.
-    pub fn edit(&mut self, key: &str, text: Option<String>, now: i64) -> Result<()> {
+    /// A person's change to a file that held `was`; with no text it is deleted.
+    pub fn edit(&mut self, key: &str, was: &str, text: Option<String>, now: i64) -> Result<()> {
         let before = self.clone();
-        self.files.remove(key).context("that memory is no longer there")?;
+        let (is, _) = self.files.remove(key).context("that memory is no longer there")?;
+        ensure!(is == was, "it has changed meanwhile, so it was left as it is; look, and try again");
         let Some(text) = text else { return Ok(()) };
         if !is_journal(key) {
             Memory::parse(key, &text, now)?;

@@ -123,11 +123,15 @@ impl Overlay for Browser {
                 return Response::Say(warning);
             }
             (Some(Deed::Ask(prompt, answer)), _) => self.typing = Some((Field::new(prompt, ""), Box::new(answer))),
-            (Some(Deed::Edit(order)), Some(ListItem { id, detail, .. })) => {
-                let text = self.edit.take().filter(|(edited, _)| *edited == id).map_or(detail, |(_, text)| text);
+            (Some(Deed::Edit(order)), Some(item)) => {
+                let text = self
+                    .edit
+                    .take()
+                    .filter(|(edited, _)| *edited == item.id)
+                    .map_or(item.detail.clone(), |(_, text)| text);
                 self.typing = Some((
                     Field::of_many_lines(&text),
-                    Box::new(move |text| Response::Send(Command::Tend(order(id.clone(), text)))),
+                    Box::new(move |text| Response::Send(Command::Tend(order(&item, text)))),
                 ));
             }
             (None, Some(item)) if key.code == KeyCode::Enter && !item.detail.is_empty() => {

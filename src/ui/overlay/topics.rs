@@ -18,8 +18,8 @@ pub enum Deed {
     Twice(&'static str, Upkeep),
     /// With the prompt.
     Ask(&'static str, fn(String) -> Response),
-    /// From the item's id and its new text.
-    Edit(fn(String, String) -> Upkeep),
+    /// From the item and its new text.
+    Edit(fn(&ListItem, String) -> Upkeep),
 }
 
 pub fn manner(topic: &Topic) -> &'static Manner {
@@ -75,9 +75,9 @@ pub fn manner(topic: &Topic) -> &'static Manner {
 pub fn deed(topic: &Topic, key: KeyCode, item: Option<&ListItem>, state: &State) -> Option<Deed> {
     let (tend, id) = (|order| Deed::Now(Response::Send(Command::Tend(order))), item.map(|item| item.id.clone()));
     Some(match (topic, key.as_char()?) {
-        (Topic::Memories | Topic::MemoryFaults, 'e') => Deed::Edit(|id, text| Upkeep::EditMemory(id, Some(text))),
+        (Topic::Memories | Topic::MemoryFaults, 'e') => Deed::Edit(|item, text| edit_memory(item, Some(text))),
         (Topic::Memories | Topic::MemoryFaults, 'x') => {
-            Deed::Twice("Press x again to delete it", Upkeep::EditMemory(id?, None))
+            Deed::Twice("Press x again to delete it", edit_memory(item?, None))
         }
         (Topic::Memories | Topic::MemoryFaults, 'D') if state.turn.is_some() => {
             Deed::Now(Response::Say("That has to wait until the turn has ended"))
@@ -105,4 +105,8 @@ pub fn deed(topic: &Topic, key: KeyCode, item: Option<&ListItem>, state: &State)
         (Topic::Plugins, 't') => tend(Upkeep::SwitchPlugin(id?)),
         _ => return None,
     })
+}
+
+fn edit_memory(item: &ListItem, text: Option<String>) -> Upkeep {
+    Upkeep::EditMemory { key: item.id.clone(), listed: item.detail.clone(), text }
 }
