@@ -124,7 +124,7 @@ impl Agent {
         let interval = if self.post.is_some() { SUBAGENT_PUBLISH_INTERVAL } else { PUBLISH_INTERVAL };
         // No timer is touched per delta: silence is only watched for once everything is published.
         let (mut timer, mut cancelled) = (pin!(sleep_until(progress_at + interval)), pin!(cancel.cancelled()));
-        let mut unpublished = true;
+        let (mut unpublished, mut gatherer) = (true, gather::Gatherer::default());
         loop {
             tokio::select! {
                 biased;
@@ -150,7 +150,7 @@ impl Agent {
             }
             patience = if draft.is_flowing { expected.model.stall_timeout } else { expected.model.first_token_timeout };
             let streaming_for = draft.first_piece_at.map(|at| at.elapsed()).unwrap_or_default();
-            if self.post.is_none() && gather::is_worth_it(streaming_for, progress_at.elapsed()) {
+            if self.post.is_none() && gatherer.is_worth_it(streaming_for, progress_at.elapsed()) {
                 gather::pause(cancel);
             }
             progress_at = Instant::now();

@@ -30,15 +30,18 @@ impl Agent {
                 names.push(name);
             }
         }
-        let (parent, mut notes) = (self.as_parent(), Vec::new());
+        // In bytes, so about a quarter of the window: a message cannot be pruned as a result can.
+        let (parent, mut notes, mut room) = (self.as_parent(), Vec::new(), self.line.model.context_window() as usize);
         for (nth, name) in names.into_iter().enumerate() {
             let call = ToolCall::new(&format!("mention-{nth}"), "read_file", json!({"path": name}));
             let (result, _) = Pipeline::new(&parent, cancel).result_of(&call).await;
             match result.status {
                 ToolStatus::Cancelled => break,
-                // A note cannot carry it, so the model is left to read it.
-                ToolStatus::Ok if result.detail.image.is_some() => {}
+                // What a note cannot carry as it is, the model is left to read.
+                ToolStatus::Ok if result.detail.image.is_some() || result.output.contains("</note>") => {}
+                ToolStatus::Ok if result.output.len() > room => {}
                 ToolStatus::Ok => {
+                    room -= result.output.len();
                     result.detail.seen.iter().for_each(|file| self.workshop.note_seen(file));
                     notes.push(Note::new(Note::RESOURCE, format!("Attached {name}:\n{}", &*result.output)));
                 }

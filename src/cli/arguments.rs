@@ -159,6 +159,9 @@ pub enum Helper {
     SetUp {
         #[arg(long)]
         session: Option<String>,
+        // An earlier set-up has replaced the model that `earlier` names.
+        #[arg(long)]
+        again: bool,
         earlier: Vec<std::ffi::OsString>,
     },
     Embed {
@@ -200,6 +203,10 @@ impl Arguments {
             goal: None,
             ..self
         }
+    }
+
+    pub fn names_a_model(&self) -> bool {
+        self.allowances.model.is_some() || self.allowances.effort.is_some() || self.allowances.demo
     }
 
     pub fn on_the_configured_model(self) -> Self {

@@ -1,11 +1,9 @@
 //! Starts a conversation, on the full screen or headless.
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::{Error, anyhow};
-use clap::Parser;
 
 use super::arguments::Arguments;
 use super::{Exit, Failure, ask, bad_usage, headless, init, tell, trust};
@@ -114,14 +112,14 @@ pub fn run(
             match parting.farewell {
                 Farewell::Quit => Ok(Exit::Done),
                 Farewell::Signal => Ok(Exit::Interrupted),
-                Farewell::SetUp => Err(start_over_with_set_up(parting.session).into()),
+                Farewell::SetUp => Err(start_over_with_set_up(parting.session, arguments).into()),
             }
         }
     }
 }
 
 /// In a process of its own, since the screen's reader would take the answers to the questions.
-fn start_over_with_set_up(session: Option<String>) -> Error {
+fn start_over_with_set_up(session: Option<String>, arguments: &Arguments) -> Error {
     // After an earlier `/setup`, what the user typed follows the first `--`.
     let was_set_up = std::env::args_os().nth(1).is_some_and(|word| word == "helper");
     let typed = std::env::args_os().skip_while(|word| was_set_up && word != "--").skip(was_set_up.into());
@@ -129,7 +127,8 @@ fn start_over_with_set_up(session: Option<String>) -> Error {
         Ok(program) => {
             let (mut helper, session) =
                 (std::process::Command::new(program), session.map(|id| format!("--session={id}")));
-            helper.args(["helper", "set-up"]).args(session).arg("--").args(typed).exec()
+            let again = (!arguments.names_a_model()).then_some("--again");
+            helper.args(["helper", "set-up"]).args(session).args(again).arg("--").args(typed).exec()
         }
         Err(error) => error,
     };
@@ -139,12 +138,11 @@ fn start_over_with_set_up(session: Option<String>) -> Error {
 /// `/setup`: the questions of `init`, and then a new session that is allowed what the last one was.
 /// If they come to nothing, `session` goes on.
 pub fn set_up(
-    typed: Vec<OsString>,
+    earlier: Arguments,
     session: Option<String>,
     places: Places,
     environment: Environment,
 ) -> Result<Exit, Failure> {
-    let earlier = Arguments::parse_from(typed);
     match ask::cancellable(|| init::run(&places, &environment)) {
         Ok(()) => run(&earlier.again(None).on_the_configured_model(), places, environment, Vec::new()),
         Err(error) => run(&earlier.again(session), places, environment, vec![format!("Set-up: {error:#}")]),

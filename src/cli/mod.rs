@@ -27,6 +27,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Error;
+use clap::Parser;
 use serde_json::{Value, json};
 
 use self::arguments::{Arguments, Helper, Subcommand};
@@ -110,7 +111,9 @@ fn dispatch(mut arguments: Arguments, places: Places, environment: Environment) 
             tell(&format!("\nSaved to {}. Start with: deepthink-tui", places.user_settings().display()));
             Ok(Exit::Done)
         }
-        Some(Subcommand::Helper(Helper::SetUp { session, earlier })) => {
+        Some(Subcommand::Helper(Helper::SetUp { session, again, earlier })) => {
+            let earlier = Arguments::parse_from(earlier);
+            let earlier = if again { earlier.on_the_configured_model() } else { earlier };
             converse::set_up(earlier, session, places, environment)
         }
         Some(Subcommand::Cron(command)) => cron::run(command, Sources::read(places, environment)),

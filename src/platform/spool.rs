@@ -36,8 +36,9 @@ impl Spool {
             Some(open) if open.1 + text.len() <= SEGMENT_BYTES => open,
             open => {
                 let file = tempfile::tempfile_in(&self.folder)?;
-                file.set_len(SEGMENT_BYTES.max(text.len()) as u64)?;
-                self.segments.push(Arc::new(MmapOptions::new().map_raw_read_only(&file)?));
+                // The file grows into the mapping, so that a limit on file size meets only what is written.
+                self.segments
+                    .push(Arc::new(MmapOptions::new().len(SEGMENT_BYTES.max(text.len())).map_raw_read_only(&file)?));
                 open.insert((file, 0))
             }
         };

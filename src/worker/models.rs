@@ -8,10 +8,11 @@ use futures_util::future::join_all;
 use super::Worker;
 use crate::config::{Endpoint, Model};
 use crate::cost::{self, Book};
-use crate::protocol::{Body, Event, ModelCard, ModelChoice, SessionCommand, Spending, Usage};
+use crate::protocol::{Body, Event, ModelCard, ModelChoice, RequestRecord, SessionCommand, Spending, Usage};
 use crate::provider::{discovery, price_list};
 use crate::session::now;
 use crate::text::format;
+use crate::text::language::{sentence, tr};
 
 const DISCOVERY_PATIENCE: Duration = Duration::from_secs(4);
 const DAYS_SHOWN: i64 = 30;
@@ -102,12 +103,14 @@ impl Worker {
         };
         let book = Book::new(&self.agent.services.settings.places);
         let (postings, _) = book.postings(&cost::local_day(now() - (DAYS_SHOWN - 1) * 86_400_000), false);
+        let in_words =
+            |record: &RequestRecord| record.describe().split(", ").map(sentence).collect::<Vec<_>>().join(", ");
         Spending {
             by_request: cost::group(
-                requests().map(|(entry, record)| (format!("{} {}", entry.id, record.describe()), record)),
+                requests().map(|(entry, record)| (format!("{} {}", entry.id, in_words(record)), record)),
             ),
             by_agent: cost::group(
-                requests().map(|(_, it)| (format!("{}: {}", it.agent_name(), it.purpose.name()), it)),
+                requests().map(|(_, it)| (format!("{}: {}", sentence(it.agent_name()), tr(it.purpose.name())), it)),
             ),
             by_model: cost::group(requests().map(|(_, record)| (record.model_id(), record))),
             by_day: cost::group(postings.iter().map(|posting| (cost::local_day(posting.time), &posting.record))),

@@ -195,3 +195,15 @@ fn the_names_that_other_agents_use_lead_to_ours() {
     pty.submit("/exit");
     assert_eq!(pty.exit_code(), 0);
 }
+
+#[test]
+fn a_mentioned_file_that_does_not_fit_or_would_be_altered_is_left_to_the_model() {
+    let world = World::new([say("Seen.")]).configured(json!({"model": {"contextWindow": 32_000}}));
+    (1..=8).for_each(|number| drop(world.write(&format!("{number}.txt"), "filler of a line\n".repeat(700))));
+    world.write("n.xml", "<note>KAPPA</note>");
+    let pty = world.open(&[]);
+    pty.submit("@n.xml @1.txt @2.txt @3.txt @4.txt @5.txt @6.txt @7.txt @8.txt compare");
+    pty.settle_on("Seen.");
+    let sent = world.mock.last().contents("user").concat();
+    assert_eq!((sent.matches("Attached ").count(), sent.contains("KAPPA")), (2, false));
+}

@@ -123,3 +123,12 @@ fn what_appears_after_a_crash_is_the_users() {
     world.rewind(&["start"]).exits(0);
     assert!(world.has("photos/1"));
 }
+
+#[test]
+fn a_limit_on_file_size_that_nothing_reaches_changes_nothing() {
+    let world = World::new([call("read_file", json!({"path": "a"})), say("Read.")]);
+    world.write("a", "line\n".repeat(500));
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -f 4096; exec \"$0\" -p go", BINARY]).current_dir(&world.project);
+    assert_eq!(shell.env_clear().envs(&world.environment).output().unwrap().stdout, b"Read.\n");
+}

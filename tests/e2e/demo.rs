@@ -74,7 +74,7 @@ fn the_demo_flag_sets_a_real_model_aside() {
 fn the_first_screen_leads_through_the_set_up_to_a_real_model() {
     let world = World::bare();
     world.mock.script([say("A real answer.")]);
-    let pty = Pty::spawn(&world, 100, 50, &AUTO);
+    let pty = Pty::spawn(&world, 100, 80, &[AUTO[0], AUTO[1], "--demo"]);
     pty.wait_for("/setup");
     pty.submit("test glob");
     pty.settle_on("The list begins");
@@ -93,5 +93,10 @@ fn the_first_screen_leads_through_the_set_up_to_a_real_model() {
     }
     pty.wait_for("auto mode");
     pty.submit("hello");
-    pty.wait_for("A real answer.");
+    pty.settle_on("A real answer.");
+    pty.submit("/setup");
+    pty.wait_until("the question once more", |screen| text_of(screen).matches("Provider [").count() == 3);
+    pty.press("\x03", "Set-up: cancelled");
+    pty.settle_on("A real answer.");
+    assert!(!pty.text().contains("DEMO"));
 }
