@@ -20,7 +20,7 @@ from picture import DARK, LIGHT, Palette, draw
 from PIL.Image import Image
 
 HERE = Path(__file__).resolve().parent
-WAIT_SECONDS = 20
+WAIT_SECONDS, STILL_SECONDS = 20, 0.3
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,13 @@ class Window:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"{text!r} never appeared on:\n{screen}")
             time.sleep(0.02)
+
+    def wait_until_still(self) -> None:
+        """Code gets its colours a moment after it is drawn."""
+        earlier = ""
+        while (screen := self.tmux("capture-pane", "-p", "-e")) != earlier:
+            earlier = screen
+            time.sleep(STILL_SECONDS)
 
     def picture(self, palette: Palette = DARK) -> Image:
         x, y, visible = map(int, self.tmux("display", "-p", "#{cursor_x} #{cursor_y} #{cursor_flag}").split())
@@ -110,6 +117,7 @@ def main() -> None:
         window.press("Tab")
         window.type("kkkk")
         window.wait_for("A rewind to here would")
+        window.wait_until_still()
         window.save(HERE / "tree.png")
     with launch(binary, 110, 32, flags=["--permission-mode", "auto"]) as window:
         window.say("read README.md", until="describe the checkout")
@@ -125,7 +133,7 @@ def main() -> None:
         window.press("F3")
         window.wait_for("3 running")
         window.press("Enter")
-        window.wait_for("The search gave")
+        window.wait_for("Being a script")
         window.save(HERE / "subagents.png")
     with launch(binary, 110, 26, flags=["--permission-mode", "auto"]) as window:
         for prompt in ("read README.md", "test parallel", "test cache"):
@@ -156,6 +164,7 @@ def animate(binary: Path) -> None:
         window.press("Tab")
         window.type("kkkk")
         window.wait_for("A rewind to here would")
+        window.wait_until_still()
         frames.append(window.picture())
     frames[0].save(HERE / "tour.gif", save_all=True, append_images=frames[1:], duration=2200, loop=0, optimize=True)
 

@@ -264,12 +264,12 @@ impl Panel<'_> {
         [span(label, self.theme.muted), Span::raw(value)]
     }
 
-    /// Three token counts: left, middle and right.
+    /// Three token counts, with equal gaps between them.
     fn figures(&self, figures: [(&'static str, u64, Style); 3]) -> Row {
         let [mut left, middle, right] =
             figures.map(|(label, tokens, style)| Row::of([span(label, style), Span::raw(count(tokens))]));
-        let middle_at = (self.columns / 3 + 1).min(self.columns.saturating_sub(middle.width() + right.width() + 1));
-        left.spans.push(Span::raw(" ".repeat(middle_at.saturating_sub(left.width()).max(1))));
+        let spare = self.columns.saturating_sub(left.width() + middle.width() + right.width());
+        left.spans.push(Span::raw(" ".repeat((spare / 2).max(1))));
         self.spread(left.spans.into_iter().chain(middle.spans), right.spans)
     }
 }
