@@ -1,15 +1,13 @@
 //! Compares text up to characters that look alike, which a person or a model may be unable to tell apart or to type.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::slice;
+use super::{diff_ops, slice};
 
-const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 /// How far a full-width form lies from its ASCII character.
 const FULL_WIDTH_OFFSET: u32 = 0xFEE0;
 
@@ -114,10 +112,9 @@ pub fn carry_change(actual: &str, old: &str, new: &str) -> String {
     }
     let old_words = split_words(old);
     let new_words = split_words(new);
-    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
     let mut changed = String::new();
     let mut old_offset = 0;
-    for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old_words, &new_words, deadline) {
+    for op in diff_ops(&old_words, &new_words) {
         let start = folded_old.folded_offset(old_offset);
         old_offset += old_words[op.old_range()].iter().map(|word| word.len()).sum::<usize>();
         match folded_actual.original_range(start..folded_old.folded_offset(old_offset)) {

@@ -1,9 +1,9 @@
 //! Three-way merges of files. They work on bytes, so a file keeps its encoding and its line ends.
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use super::encoding::{self, Charset};
-use super::head;
+use super::{diff_ops, head};
 
 const MAX_HUNK_BYTES: usize = 4000;
 const MARKER_LENGTH: usize = 7;
@@ -87,7 +87,7 @@ pub fn conflict_lines(ours: &[u8], marked: &[u8]) -> Vec<usize> {
     let marked_lines: Vec<_> = lines(marked).collect();
     let mut numbers = Vec::new();
     let mut our_line = 1;
-    for op in similar::capture_diff_slices(Algorithm::Myers, &our_lines, &marked_lines) {
+    for op in diff_ops(&our_lines, &marked_lines) {
         if op.tag() != DiffTag::Equal && marked_lines[op.new_range()].iter().any(|line| line.starts_with(b"<<<<<<<")) {
             numbers.push(our_line);
         }

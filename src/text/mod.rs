@@ -19,7 +19,7 @@ use std::slice::SliceIndex;
 
 use crate::i18n::{Message, msg};
 
-pub use diff::{diff, inserted_lines};
+pub use diff::{diff, diff_ops, diff_ops_with, inserted_lines};
 pub use sanitize::{escape_unprintable, is_unprintable, markdown_preview, one_line, sanitize};
 
 /// Like `&text[range]`, except that a range off a character boundary gives nothing instead of a panic.

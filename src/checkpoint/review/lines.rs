@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use similar::{Algorithm, DiffTag};
 
@@ -11,7 +11,7 @@ use crate::checkpoint::disk::content_id;
 use crate::i18n::{Message, msg};
 use crate::protocol::ContentId;
 use crate::text::encoding::Charset;
-use crate::text::format;
+use crate::text::{diff_ops_with, format};
 
 /// A comparison that takes longer than this is still correct, but may not be the smallest one.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
@@ -121,11 +121,10 @@ impl TextLines {
         let as_bytes = self.shares_encoding_with(new);
         let old_keys = self.keys(as_bytes);
         let new_keys = new.keys(as_bytes);
-        let deadline = Some(Instant::now() + DIFF_TIMEOUT);
         let mut edits: Vec<LineEdit> = Vec::new();
         let mut old_start = 0;
         let mut new_start = 0;
-        for op in similar::capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, deadline) {
+        for op in diff_ops_with(Algorithm::Patience, DIFF_TIMEOUT, &old_keys, &new_keys) {
             let old_end = old_start + op.old_range().len();
             let new_end = new_start + op.new_range().len();
             if op.tag() != DiffTag::Equal {

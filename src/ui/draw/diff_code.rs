@@ -5,13 +5,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::code::SourceCode;
 use super::{StyledRow, Theme};
 use crate::protocol::{DiffLine, DiffLineKind};
-use crate::text::{escape_unprintable, slice};
+use crate::text::{diff_ops, escape_unprintable, slice};
 
 /// Longer lines are not compared word by word.
 const MAX_WORD_DIFF_BYTES: usize = 1000;
@@ -142,7 +142,7 @@ fn changed_words(line: &str, other: &str) -> Option<Arc<[Range<usize>]>> {
     }
     let words = split_words(line);
     let offset_of = |index: usize| words[..index].iter().map(|word| word.len()).sum::<usize>();
-    let ranges: Arc<[_]> = similar::capture_diff_slices(Algorithm::Myers, &words, &split_words(other))
+    let ranges: Arc<[_]> = diff_ops(&words, &split_words(other))
         .iter()
         .filter(|op| matches!(op.tag(), DiffTag::Delete | DiffTag::Replace))
         .map(|op| offset_of(op.old_range().start)..offset_of(op.old_range().end))
