@@ -10,14 +10,10 @@ import time
 
 import agents
 from bench import Bench, first_echo, open_bench
-from replies import Reply
-from terminal import wait_until
-from tui_metrics import MB, echo_ms
-from workloads import TYPING_KEYS, always, markdown
+from tui_metrics import HOSTED_STREAM, echo_and_memory_beside_streams
+from workloads import always
 
-BRANCHES, KEYS, ROUNDS = 8, 40, 3
-# 50 deltas a second, as from a fast hosted model.
-STREAM = Reply(markdown(20_000), delay=0.02, end="stall")
+BRANCHES, ROUNDS = 8, 3
 CLEAR_LINE = "\x15"
 
 
@@ -33,18 +29,13 @@ def measure(bench: Bench, branches: int) -> tuple[float, float]:
         terminal.paste("Write at length.")
         time.sleep(0.2)
         bench.submit(terminal)
-        wait_until(lambda: len(bench.requests()) == branches, "every stream to begin")
-        time.sleep(1)
-        echo = statistics.median(echo_ms(terminal, key) for key in TYPING_KEYS[:KEYS])
-        if any(exchange.hung_up_at for exchange in bench.requests()):
-            raise RuntimeError("a stream ended early")
-        return echo, terminal.pss_bytes() / MB
+        return echo_and_memory_beside_streams(bench, terminal, branches)
 
 
 def main() -> None:
     with open_bench(agents.available()[0]) as bench:
         bench.mock.socket.listen(2 * BRANCHES)
-        bench.mock.script = always(STREAM)
+        bench.mock.script = always(HOSTED_STREAM)
         rounds = [(*measure(bench, 1), *measure(bench, BRANCHES)) for _ in range(ROUNDS)]
     one_echo, one_memory, many_echo, many_memory = map(statistics.median, zip(*rounds, strict=True))
     print(f"key to echo, one branch, ms      {one_echo:8.2f}")

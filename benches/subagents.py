@@ -6,18 +6,13 @@ Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/subagents.py
 from __future__ import annotations
 
 import statistics
-import time
 
 import agents
 from bench import Bench, first_echo, open_bench
 from replies import Json, Reply, ToolCall, history
-from terminal import wait_until
-from tui_metrics import MB, echo_ms
-from workloads import TYPING_KEYS, markdown
+from tui_metrics import HOSTED_STREAM, echo_and_memory_beside_streams
 
-CHILDREN, KEYS, ROUNDS = 32, 40, 3
-# 50 deltas a second, as from a fast hosted model.
-STREAM = Reply(markdown(20_000), delay=0.02, end="stall")
+CHILDREN, ROUNDS = 32, 3
 
 
 def measure(bench: Bench, children: int) -> tuple[float, float]:
@@ -26,18 +21,13 @@ def measure(bench: Bench, children: int) -> tuple[float, float]:
     def answer(request: Json) -> Reply:
         if children and "child task" not in str(history(request)[-1]):
             return Reply(tool_calls=[ToolCall("spawn", {"prompt": f"child task {n}"}) for n in range(children)])
-        return STREAM
+        return HOSTED_STREAM
 
     bench.mock.script = answer
     with bench.launch(bench.agent.tui_args) as terminal:
         first_echo(terminal)
         bench.submit(terminal)
-        wait_until(lambda: len(bench.requests()) == 1 + children, "every stream to begin")
-        time.sleep(1)
-        echo = statistics.median(echo_ms(terminal, key) for key in TYPING_KEYS[:KEYS])
-        if any(exchange.hung_up_at for exchange in bench.requests()):
-            raise RuntimeError("a stream ended early")
-        return echo, terminal.pss_bytes() / MB
+        return echo_and_memory_beside_streams(bench, terminal, 1 + children)
 
 
 def main() -> None:

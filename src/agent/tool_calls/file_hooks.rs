@@ -33,11 +33,30 @@ pub async fn run_before(turn: &Turn, call: &ToolCall, files: &[SingleFileCall]) 
     gathered
 }
 
-pub fn subject<'a>(call: &'a ToolCall, file: &'a SingleFileCall) -> HookMatchInput<'a> {
+/// What the `PostToolUse` hooks are to be run with: once for the whole call, or else once for each of its files.
+pub fn runs_after<'a>(
+    turn: &Turn,
+    call: &'a ToolCall,
+    whole_call: HookMatchInput<'a>,
+    files: &'a [SingleFileCall],
+) -> Vec<(HookMatchInput<'a>, Value)> {
+    let has_hook = |subject: HookMatchInput| turn.session.hooks.has_matching(HookEvent::PostToolUse, subject);
+    let mut runs = Vec::new();
+    if files.is_empty() && has_hook(whole_call) {
+        runs.push((whole_call, permission::hook_input(call, whole_call)));
+    }
+    // A formatter would only fail on a file that is gone.
+    for file in files.iter().filter(|file| !file.removes_file && has_hook(subject(call, file))) {
+        runs.push((subject(call, file), input(call, file)));
+    }
+    runs
+}
+
+fn subject<'a>(call: &'a ToolCall, file: &'a SingleFileCall) -> HookMatchInput<'a> {
     HookMatchInput { name: Some(&call.name), target: Some(&file.target), shell_commands: None }
 }
 
-pub fn input(call: &ToolCall, file: &SingleFileCall) -> Value {
+fn input(call: &ToolCall, file: &SingleFileCall) -> Value {
     let mut input = permission::hook_input(call, subject(call, file));
     input["tool_name"] = claude_name(file.tool).into();
     for (name, text) in &file.arguments {

@@ -74,17 +74,10 @@ async fn run_if_allowed(
     let shell_commands = allowed.shell_commands.as_deref();
     let subject = HookMatchInput { name: Some(&call.name), target: target.as_ref(), shell_commands };
     let files = allowed.prepared.single_file_calls().to_vec();
-    let has_hook = |subject: HookMatchInput| turn.session.hooks.has_matching(HookEvent::PostToolUse, subject);
-    let mut hook_runs = Vec::new();
-    if files.is_empty() && has_hook(subject) {
-        hook_runs.push((subject, permission::hook_input(&call, subject)));
-    }
-    // A formatter would only fail on a file that is gone.
-    for file in files.iter().filter(|file| !file.removes_file && has_hook(file_hooks::subject(&call, file))) {
-        hook_runs.push((file_hooks::subject(&call, file), file_hooks::input(&call, file)));
-    }
-    let touched = touched_files(&*allowed.prepared);
-    let edited = if allowed.access == ToolAccess::Write { edited_files(&*allowed.prepared) } else { Vec::new() };
+    let hook_runs = file_hooks::runs_after(turn, &call, subject, &files);
+    let declared = declared_files(&*allowed.prepared);
+    let touched: Vec<_> = declared.iter().chain(allowed.prepared.read_target()).cloned().collect();
+    let edited = if allowed.access == ToolAccess::Write { declared } else { Vec::new() };
     // The hook runs inside the checkpoint, so that what a formatter changes is rewound with the edit.
     let work = async {
         diagnostics::record_baselines(turn, &edited).await;
@@ -123,13 +116,9 @@ async fn run_if_allowed(
     Ok((ran, Some(changes)))
 }
 
-/// The files that a call which writes has declared.
-fn edited_files(call: &dyn PreparedCall) -> Vec<ResolvedPath> {
+/// The call's target, and the further files that it says it will write.
+fn declared_files(call: &dyn PreparedCall) -> Vec<ResolvedPath> {
     call.target().into_iter().chain(call.write_targets()).cloned().collect()
-}
-
-fn touched_files(call: &dyn PreparedCall) -> Vec<ResolvedPath> {
-    call.target().into_iter().chain(call.write_targets()).chain(call.read_target()).cloned().collect()
 }
 
 fn protection_for(call: &ValidatedCall, kind: ToolKind) -> ToolCallProtection {
