@@ -25,6 +25,9 @@ pub struct BranchResult {
     pub model: String,
     /// Whether the model finished, so that `spent` is the cost of a whole task.
     pub finished: bool,
+    /// Whether the user, or the closing of the terminal, stopped it.
+    #[serde(default)]
+    pub stopped: bool,
     pub had_check: bool,
     pub passed: bool,
     pub spent: UsageTotal,
@@ -94,13 +97,16 @@ impl RaceHistory {
         let mut by_model: BTreeMap<&str, ModelRaceStatistics> = BTreeMap::new();
         let mut entered = HashSet::new();
         for (session, result) in &self.results {
-            if result.kind == RaceKind::Background && !result.had_check {
+            let winner = self.kept.get(&(session.clone(), result.race));
+            // A branch that was stopped has lost only if another was kept.
+            let has_raced = result.kind != RaceKind::Background && (winner.is_some() || !result.stopped);
+            if !has_raced && !result.had_check {
                 continue;
             }
             let row = by_model.entry(&result.model).or_default();
-            if result.kind != RaceKind::Background {
+            if has_raced {
                 row.races += usize::from(entered.insert((session, result.race, &result.model)));
-                row.races_won += usize::from(self.kept.get(&(session.clone(), result.race)) == Some(&result.branch));
+                row.races_won += usize::from(winner == Some(&result.branch));
             }
             if result.had_check {
                 row.checks += 1;

@@ -249,6 +249,7 @@ fn esc_mid_race_leaves_no_process_and_no_copy() {
     start(&pty, "/race cheap dear");
     world.mock.wait_for_holds(1);
     pty.wait_for("2 branches at work");
+    assert!(!pty.text().contains(" 0 of "), "the context is counted from a session's first race on");
     pty.press(F5, TABLE_HINTS);
     pty.press("\r", "began-2");
     assert!(!files_under(&world.home.join("copies")).is_empty());

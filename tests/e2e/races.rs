@@ -156,6 +156,10 @@ fn a_race_that_nobody_passes_leaves_the_folder_and_the_position_as_they_were() {
     assert_eq!(world.here(), before);
     world.turn("again", []);
     assert!(!world.mock.last().holds("fix it"));
+
+    let reopened = world.open(&["-c"]);
+    reopened.wait_for("No branch passed");
+    assert!(!reopened.text().contains("no branch passed"), "it is said once");
 }
 
 #[test]
@@ -245,6 +249,7 @@ fn an_interrupt_leaves_no_process_or_copy_and_bills_the_stopped_requests() {
     assert_eq!(contest.world.read("price.txt"), "old\n");
     let usage = contest.world.ask(&["usage"]);
     assert_eq!((&usage["total"]["requests"], &usage["total"]["cost_usd"]), (&json!(3), &result["total_cost_usd"]));
+    assert_eq!(usage["races"], json!([]), "nobody has lost a race that was stopped");
 }
 
 #[test]

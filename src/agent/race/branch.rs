@@ -199,14 +199,16 @@ impl Branch {
     fn add_to_history(&self, session: &Session, task: &BranchTask, end: &BranchEnd) {
         let board = super::board(session);
         let Some((_, row)) = board.branch(self.number).filter(|_| !self.model.is_demo()) else { return };
+        let stopped = end.end == TurnEnd::Interrupted;
         let result = BranchResult {
             race: task.race,
             branch: self.number,
             kind: task.plan.kind,
             model: self.model.id(),
             finished: end.end == TurnEnd::Done,
+            stopped,
             // A branch that the user stopped has not failed its check.
-            had_check: task.plan.check.is_some() && end.end != TurnEnd::Interrupted,
+            had_check: task.plan.check.is_some() && !stopped,
             passed: row.has_passed(),
             spent: row.spent.clone(),
         };

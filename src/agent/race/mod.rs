@@ -139,6 +139,7 @@ fn start(turn: &Turn, race: PreparedRace, input: RaceInput) -> Result<StartedRac
     // A rewind to the start goes to the log's first entry, which must not be a race.
     if context::latest_setup(turn.snapshot().branch()).is_none() {
         setup::update(turn)?;
+        session.ledger.publish_meter();
     }
     let earlier = board(session).races.pop();
     let number = earlier.as_ref().map_or(1, |race| race.number.saturating_add(1));

@@ -71,6 +71,8 @@ impl ChatTranscript {
             EntryBody::Files(files) => self.add_file_changes(files),
             EntryBody::TurnEnd(TurnEnd::Done) => {}
             EntryBody::TurnEnd(TurnEnd::Interrupted) => self.add_notice(NoticeLevel::Info, msg!("ui-chat-interrupted")),
+            // The race's table says so already.
+            EntryBody::TurnEnd(TurnEnd::Failed { message }) if *message == msg!("branch-none-passed") => {}
             EntryBody::TurnEnd(TurnEnd::Failed { message }) => self.add_notice(NoticeLevel::Error, message),
             EntryBody::TurnEnd(TurnEnd::Braked { message, .. }) => self.add_notice(NoticeLevel::Warning, message),
             EntryBody::Reduction(reduction) if reduction.rung == ReductionKind::Manual => {}
