@@ -34,7 +34,7 @@ impl Tool for AskUserTool {
     }
 
     fn description(&self) -> &'static str {
-        "Ask the user what only they can decide. They can always type their own answer."
+        "Ask the user what only they can decide. They can also type an answer."
     }
 
     fn parameters(&self) -> Value {

@@ -19,7 +19,7 @@ impl Tool for TodoTool {
     }
 
     fn description(&self) -> &'static str {
-        "Show the user your plan for a task of several steps. Replaces the whole list."
+        "Show the user your plan for a multi-step task. Replaces the list."
     }
 
     fn parameters(&self) -> Value {

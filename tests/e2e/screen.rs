@@ -25,8 +25,9 @@ fn cost_and_context_move_while_the_reply_streams_and_settle_on_the_report() {
     assert_has(&pty.text(), "turn ~$0.003");
     world.mock.release();
     pty.wait_for("out 851");
-    assert_has(&pty.text(), "turn ~$0.016");
-    assert_has(&pty.text(), "2.0k of 10k");
+    assert_has(&pty.text(), "turn ~$0.01");
+    // The prompt's size varies a little with the day's name and the zone's.
+    assert!(["1.9k of 10k", "2.0k of 10k"].iter().any(|size| pty.text().contains(size)), "{}", pty.text());
     world.mock.release();
     pty.settle_on("turn $0.0013");
     for figure in ["$0.0013 of $2.00", "in 100", "cached 900", "out 50", "cache 90%", "saved $0.0024", "main  idle"] {

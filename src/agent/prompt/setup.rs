@@ -59,10 +59,23 @@ fn due_setup(
         system: prompt::build(&inputs),
         tools: tool_list::for_request(active, model, logged),
     }))?;
-    let is_logged = matches!(&due, EntryBody::Setup(setup) if Some(setup) == logged);
-    let can_wait = matches!((&due, logged), (EntryBody::Setup(setup), Some(logged)) if only_adds_user_tools(setup, logged))
-        && !session.recorder.usage(|usage| usage.is_cache_cold(now()));
+    let (EntryBody::Setup(setup), Some(logged)) = (&due, logged) else { return Ok(Some(due)) };
+    let setup = with_logged_wording(setup, logged);
+    let is_logged = setup == *logged;
+    let can_wait = only_adds_user_tools(&setup, logged) && !session.recorder.usage(|usage| usage.is_cache_cold(now()));
     Ok(if is_logged || can_wait { None } else { Some(due) })
+}
+
+/// The setup with the built-in tools described as they are in the log. A session that an earlier release began keeps
+/// that release's wording, and so its cache, until something else changes.
+fn with_logged_wording(due: &RequestSetup, logged: &RequestSetup) -> RequestSetup {
+    let mut setup = due.clone();
+    for spec in setup.tools.iter_mut().filter(|spec| built_in_tool(&spec.name).is_some()) {
+        if let Some(earlier) = logged.tools.iter().find(|earlier| earlier.name == spec.name) {
+            spec.clone_from(earlier);
+        }
+    }
+    setup
 }
 
 /// Whether the only change is that someone is now there to answer, as when a headless session is opened on the screen.

@@ -64,7 +64,10 @@ pub(super) fn for_request(active: &ActiveSession, model: &Model, logged: Option<
     let externals = session.tools.external_tools(&session.services.extensions);
     let listed_before = logged
         .filter(|setup| setup.model == model.name)
-        .and_then(|setup| setup.tools.strip_prefix(tools.as_slice()))
+        .and_then(|setup| setup.tools.split_at_checked(tools.len()))
+        // Only names are compared, because an earlier release may have described the tools in other words.
+        .filter(|(built_in, _)| built_in.iter().map(|spec| &spec.name).eq(tools.iter().map(|spec| &spec.name)))
+        .map(|(_, rest)| rest)
         .filter(|rest| rest.starts_with(&session.tools.discovery_specs()));
     let mut listed = match listed_before {
         Some(listed) => listed.to_vec(),

@@ -24,7 +24,7 @@ impl Tool for EditFileTool {
     }
 
     fn description(&self) -> &'static str {
-        "Replace exact text in a file. old_string must occur once, unless replace_all is set. For several, give \
+        "Replace exact text in a file. old_string must occur once, unless replace_all. For several, give \
          edits instead: in order, all or none."
     }
 

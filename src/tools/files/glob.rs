@@ -23,13 +23,13 @@ impl Tool for GlobTool {
     }
 
     fn description(&self) -> &'static str {
-        "List files that match a pattern such as src/**/*.rs. Skips ignored files."
+        "List files by a pattern like src/**/*.rs. Skips ignored files."
     }
 
     fn parameters(&self) -> Value {
         json!({
             "type": "object",
-            "properties": {"pattern": {"type": "string"}, "path": {"type": "string", "description": "Folder"}},
+            "properties": {"pattern": {"type": "string"}, "path": {"type": "string"}},
             "required": ["pattern"],
         })
     }

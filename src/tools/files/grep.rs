@@ -34,7 +34,7 @@ impl Tool for GrepTool {
     }
 
     fn description(&self) -> &'static str {
-        "Search file contents by regular expression. Skips ignored files."
+        "Search inside files by regex. Skips ignored files."
     }
 
     fn parameters(&self) -> Value {
@@ -42,8 +42,8 @@ impl Tool for GrepTool {
             "type": "object",
             "properties": {
                 "pattern": {"type": "string"},
-                "path": {"type": "string", "description": "File or folder"},
-                "glob": {"type": "string", "description": "Only files like this"},
+                "path": {"type": "string"},
+                "glob": {"type": "string"},
                 "ignore_case": {"type": "boolean"},
                 "literal": {"type": "boolean"},
                 "context": {"type": "integer", "description": "Lines around a match"},

@@ -26,8 +26,8 @@ impl Tool for BashTool {
     }
 
     fn description(&self) -> &'static str {
-        "Run a command in a fresh shell in the working folder, with no terminal or input. What is still running \
-         afterwards becomes a job with a log."
+        "Run a command in a fresh shell in the working folder, with no terminal or input. What outlives the call \
+         becomes a job."
     }
 
     fn parameters(&self) -> Value {
@@ -36,8 +36,8 @@ impl Tool for BashTool {
             "properties": {
                 "command": {"type": "string"},
                 "timeout": {"type": "number", "description": "Seconds to wait, default 120"},
-                "background": {"type": "boolean", "description": "Do not wait"},
-                "tty": {"type": "boolean", "description": "Give it a terminal, for REPLs and prompts"},
+                "background": {"type": "boolean"},
+                "tty": {"type": "boolean", "description": "For REPLs and prompts"},
                 "unsandboxed": {"type": "boolean", "description": "Only after the sandbox blocked it"},
             },
             "required": ["command"],

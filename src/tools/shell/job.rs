@@ -36,7 +36,7 @@ impl Tool for JobTool {
     }
 
     fn description(&self) -> &'static str {
-        "Manage bash's jobs. Results hold only new output. wait lasts until the job ends or prompts, or timeout \
+        "Manage bash's jobs. Only new output is shown. wait ends at an exit, a prompt or timeout \
          seconds. send types text into a tty job, then Enter unless enter is false."
     }
 

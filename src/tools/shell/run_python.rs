@@ -20,7 +20,7 @@ impl Tool for RunPythonTool {
     }
 
     fn description(&self) -> &'static str {
-        "Run a Python 3 script in the working folder and return what it prints."
+        "Run Python 3 in the working folder. Returns what it prints."
     }
 
     fn parameters(&self) -> Value {

@@ -24,7 +24,7 @@ impl Tool for BoardTool {
     }
 
     fn description(&self) -> &'static str {
-        "Findings and tasks shared by this session's agents. Claim a task before you work on it."
+        "Findings and tasks that the agents share. Claim a task before doing it."
     }
 
     fn parameters(&self) -> Value {

@@ -28,7 +28,7 @@ impl Tool for SubagentTool {
     }
 
     fn description(&self) -> &'static str {
-        "Read an earlier subagent's steps, or apply or discard an isolated one's diff. force applies it with \
+        "Read a subagent's steps, or apply or discard an isolated one's diff. force applies it with \
          conflicts marked."
     }
 

@@ -18,7 +18,7 @@ impl Tool for SpawnTool {
     }
 
     fn description(&self) -> &'static str {
-        "Give a task to a subagent. It knows only your prompt, and you get only its final message. Calls in one \
+        "Give a task to a subagent. It sees only your prompt, and you only its final message. Calls in one \
          reply run together."
     }
 
@@ -28,8 +28,8 @@ impl Tool for SpawnTool {
             "properties": {
                 "prompt": {"type": "string"},
                 "description": {"type": "string", "description": "A few words for the user"},
-                "agent": {"type": "string", "description": "worker (default), or explorer, which only reads"},
-                "isolated": {"type": "boolean", "description": "Work on a private copy and return a diff"},
+                "agent": {"type": "string", "description": "worker (default) or explorer (read-only)"},
+                "isolated": {"type": "boolean", "description": "Use a private copy, return a diff"},
                 "notes": {"type": "array", "items": {"type": "integer"}, "description": "Board items to hand over"},
                 "resume": {"type": "integer", "description": "An earlier agent to follow up"},
                 "model": {"type": "string"},
