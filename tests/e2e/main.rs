@@ -10,6 +10,7 @@ mod bisect;
 mod blame;
 mod cancel;
 mod catalogue;
+mod clock;
 mod comfort;
 mod composer;
 mod context;

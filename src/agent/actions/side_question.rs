@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 
+use crate::agent::prompt::clock::{self, RequestOccasion};
 use crate::agent::prompt::setup;
 use crate::agent::request::{self, SideRequest};
 use crate::agent::{Turn, model};
+use crate::context::{ContextView, wrap_in_note_tag};
 use crate::i18n::msg;
 use crate::protocol::RequestPurpose;
 
@@ -19,7 +21,11 @@ pub async fn ask_side_question(mut turn: Turn, question: &str) -> Result<String>
         model::use_selected(&mut turn).await;
         setup::update(&turn)?;
     }
-    let prompt = format!("{}\n\n{INSTRUCTION}", turn.session.settings().secrets.redact(question));
+    let mut prompt = format!("{}\n\n{INSTRUCTION}", turn.session.settings().secrets.redact(question));
+    let time = clock::note(&ContextView::of(turn.snapshot().branch()), RequestOccasion::Message);
+    if let Some(time) = time {
+        prompt += &wrap_in_note_tag(&time.text);
+    }
     let request = SideRequest { prefers_side_model: false, ..SideRequest::new(RequestPurpose::SideQuestion, prompt) };
     request::ask_making_room(&turn, &request).await
 }

@@ -1,6 +1,7 @@
 //! Tells the model the facts that have changed since it last heard of them. They are appended as notes, because a
 //! change to the system prompt would cost the cache.
 
+use super::clock::{self, RequestOccasion};
 use super::instructions::nested;
 use super::{git_status, skills, tool_list};
 use crate::agent::Turn;
@@ -15,12 +16,12 @@ const PLAN_MODE_OFF: &str = "Plan mode is off.";
 const GOAL_REMOVED: &str = "That goal no longer applies.";
 
 /// The notes for the next request. Those that were waiting are taken, so the caller has to log them.
-pub fn take_due(turn: &Turn) -> Vec<Note> {
+pub fn take_due(turn: &Turn, occasion: RequestOccasion) -> Vec<Note> {
     let snapshot = turn.snapshot();
     let view = ContextView::of(snapshot.branch());
     let mut notes = context::pending_rewind_notes(snapshot.branch());
     let changed_facts = [
-        date_note(&view),
+        clock::note(&view, occasion),
         git_status::note(turn, snapshot.branch(), &view),
         added_folders::note(turn, &view),
         mode_note(turn, &view),
@@ -37,11 +38,6 @@ pub fn take_due(turn: &Turn) -> Vec<Note> {
     notes.extend(turn.session.inbox.take_notes());
     notes.extend(turn.tool_context().background_jobs.take_exit_notes());
     notes
-}
-
-fn date_note(view: &ContextView) -> Option<Note> {
-    let today = jiff::ZonedDateTime::now().strftime("Today is %A, %Y-%m-%d.").to_string();
-    (view.latest_note(Note::DATE) != Some(&today)).then(|| Note::new(Note::DATE, today))
 }
 
 fn mode_note(turn: &Turn, view: &ContextView) -> Option<Note> {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::{Turn, hooks};
+use crate::agent::prompt::clock::RequestOccasion;
 use crate::agent::prompt::{git_status, mentions, notes, recall, setup};
 use crate::context;
 use crate::protocol::{EntryBody, Event, ModelMessage, Note, UserMessage};
@@ -32,7 +33,7 @@ async fn try_to_log_first_message(turn: &Turn, text: &str) -> Result<()> {
         text: text.to_owned(),
         steering: false,
         images: turn.session.inbox.take_images(),
-        notes: [notes::take_due(turn), recalled, mentioned].concat(),
+        notes: [notes::take_due(turn, RequestOccasion::Message), recalled, mentioned].concat(),
     }))?;
     turn.session.save_state();
     Ok(())
@@ -70,7 +71,8 @@ pub async fn deliver_waiting(turn: &Turn, loop_warning: Option<String>) -> Resul
             }
         }
     }
-    let mut notes = [notes::take_due(turn), mentioned].concat();
+    let occasion = if steering.is_empty() { RequestOccasion::Step } else { RequestOccasion::Message };
+    let mut notes = [notes::take_due(turn, occasion), mentioned].concat();
     if let Some(warning) = loop_warning {
         notes.push(Note::new(Note::LOOP, warning));
     }
