@@ -13,7 +13,7 @@ use crate::i18n::{Context, msg};
 use crate::platform::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use crate::text::{encoding, format};
 
-const MAX_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 /// This limit is large because Claude Code keeps its history in the file that lists its MCP servers.
 const MAX_DATA_BYTES: u64 = 64 << 20;
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(20);

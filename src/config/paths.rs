@@ -203,6 +203,12 @@ impl Paths {
         self.data_home.join("demo")
     }
 
+    /// The data home of the demo model's memories, documents and jobs. It lies outside the scratch folder, which
+    /// any command may write to.
+    pub fn demo_data_home(&self) -> PathBuf {
+        self.data_home.join("demo-data")
+    }
+
     /// Expands `~` and makes the path absolute from the workspace.
     pub fn absolute(&self, path: &str) -> PathBuf {
         match (Path::new(path).strip_prefix("~"), &self.user_home) {

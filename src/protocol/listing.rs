@@ -56,6 +56,18 @@ pub enum ManageCommand {
         listed: String,
         text: Option<String>,
     },
+    /// A personal memory applies in every folder.
+    AddMemory {
+        text: String,
+        #[serde(default)]
+        personal: bool,
+    },
+    /// Moves a memory to the scope that it is not in.
+    MoveMemory {
+        key: String,
+    },
+    /// Copies the memories in the workspace's `.memory/` folder.
+    ImportMemories,
     UndoDream,
     /// An empty path ingests again all that was ingested before.
     Ingest {

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
+
 use super::capture::OutputCapture;
 use super::files::known::KnownFiles;
 use super::shell::BackgroundJobs;
 use super::subagent::SubagentState;
 use super::{ToolOutput, lock};
-use crate::config::{Paths, Settings};
+use crate::config::{Paths, Settings, demo};
 use crate::context::ContextView;
 use crate::extension::Extensions;
 use crate::knowledge::KnowledgeBase;
@@ -80,6 +82,15 @@ impl ToolContext {
             subagents,
             agent_number,
         }
+    }
+
+    /// A context whose memories, documents and jobs are the demo's scratch ones.
+    pub fn with_demo_data(&self, events: EventSender) -> Result<Self> {
+        let settings = Arc::new(demo::scratch_settings(&self.settings)?);
+        let knowledge = KnowledgeBase::new(settings.clone());
+        let folder = WorkingFolder { paths: settings.paths.clone(), launcher: self.launcher.clone() };
+        let extensions = self.extensions.clone();
+        Ok(Self::new(&settings, extensions, knowledge, folder, self.subagents.clone(), self.agent_number, events))
     }
 
     pub fn working_folder(&self) -> WorkingFolder {

@@ -53,6 +53,10 @@ impl Tool for CronTool {
         (action == "list").then(|| PermissionRequest::new(self.name(), ToolAccess::Read))
     }
 
+    fn uses_stored_data(&self) -> bool {
+        true
+    }
+
     fn is_available_to_subagent(&self, _: SubagentToolScope) -> bool {
         false
     }

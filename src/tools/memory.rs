@@ -10,7 +10,7 @@ use super::blocking::{WriteGate, run_cancellable};
 use super::{PreparedCall, SubagentToolScope, Tool, ToolArguments, ToolContext, ToolFuture, ToolOutput, ToolRun};
 use crate::config::{MemoryMode, Settings};
 use crate::i18n::{MessageId, id};
-use crate::knowledge::memory::{MemoryKind, SaveMemoryInput};
+use crate::knowledge::memory::{MemoryKind, MemoryScope, SaveMemoryInput};
 use crate::policy::{PermissionRequest, PermissionVerdict};
 use crate::protocol::{Event, ToolAccess};
 use crate::session::now;
@@ -28,9 +28,8 @@ impl Tool for MemoryTool {
     }
 
     fn description(&self) -> &'static str {
-        "Facts for later sessions, one each. save replaces the one of the same name: correct a fact that way. Do \
-         not save what the code or git can tell, what is temporary, a guess, a secret, or what the project's \
-         instructions exclude."
+        "Save lasting facts, preferences, corrections and whatever follows 记住 or remember, one each; the same name \
+         replaces. Not guesses, secrets, temporary things, what code or git tells, or what instructions exclude."
     }
 
     fn parameters(&self) -> Value {
@@ -39,12 +38,9 @@ impl Tool for MemoryTool {
             "properties": {
                 "action": {"type": "string", "enum": ["save", "forget", "read", "search"]},
                 "name": {"type": "string"},
-                "description": {"type": "string", "description": "One line for the index"},
-                "type": {
-                    "type": "string",
-                    "enum": ["user", "feedback", "project", "reference"],
-                    "description": "user applies in every project",
-                },
+                "description": {"type": "string", "description": "One line"},
+                "type": {"type": "string", "enum": ["user", "feedback", "project", "reference"]},
+                "personal": {"type": "boolean", "description": "For every folder; default for user"},
                 "body": {"type": "string"},
                 "query": {"type": "string"},
             },
@@ -66,6 +62,10 @@ impl Tool for MemoryTool {
         settings.memory.mode != MemoryMode::Off
     }
 
+    fn uses_stored_data(&self) -> bool {
+        true
+    }
+
     fn is_available_to_subagent(&self, _: SubagentToolScope) -> bool {
         false
     }
@@ -83,6 +83,7 @@ struct MemoryCall {
     description: Option<String>,
     #[serde(rename = "type")]
     kind: Option<MemoryKind>,
+    personal: Option<bool>,
     #[serde(default, alias = "content", alias = "text")]
     body: String,
     #[serde(default)]
@@ -142,14 +143,16 @@ impl MemoryCall {
     fn save(self, tool_context: &ToolContext, write_gate: &WriteGate) -> Result<String> {
         let memories = &tool_context.knowledge.memories;
         let session = &tool_context.subagents.session_id;
-        let Self { name, description, kind, mut body, .. } = self;
+        let Self { name, description, kind, personal, mut body, .. } = self;
+        let scope = personal.map(MemoryScope::personal_if);
         if body.trim().is_empty() {
             body = description.clone().unwrap_or_default();
         }
         let uses_journal = tool_context.settings.memory.mode == MemoryMode::Journal && !memories.is_dreaming();
         // A correction to a memory cannot wait for a dream, or the old fact would go on being recalled.
-        if uses_journal && memories.read()?.find_by_name(&name).is_err() {
-            if kind == Some(MemoryKind::User) && !body.trim().is_empty() {
+        // Nor can what is wanted in every folder, since the journal is this folder's.
+        if uses_journal && scope != Some(MemoryScope::Personal) && memories.read()?.find_by_name(&name).is_err() {
+            if kind == Some(MemoryKind::User) && scope.is_none() && !body.trim().is_empty() {
                 // This makes the dream file the entry in the user's profile.
                 body.push_str(" (type user)");
             }
@@ -161,7 +164,7 @@ impl MemoryCall {
         }
         let confirmation = memories.update(|store| {
             write_gate.begin_write()?;
-            store.save(SaveMemoryInput { name, description, kind, body }, session, now())
+            store.save(SaveMemoryInput { name, description, kind, scope, body }, session, now())
         })?;
         Ok(confirmation.to_string())
     }

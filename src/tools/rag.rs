@@ -42,6 +42,10 @@ impl Tool for RagTool {
         ToolAccess::Read
     }
 
+    fn uses_stored_data(&self) -> bool {
+        true
+    }
+
     fn kind(&self) -> ToolKind {
         ToolKind::Search
     }

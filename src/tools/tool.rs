@@ -64,6 +64,11 @@ pub trait Tool: Sync {
         false
     }
 
+    /// Whether it works on what is stored for the user, such as memories. The demo model gets scratch data instead.
+    fn uses_stored_data(&self) -> bool {
+        false
+    }
+
     fn is_available_to_subagent(&self, limits: SubagentToolScope) -> bool {
         limits.allows(self.access())
     }

@@ -3,10 +3,12 @@
 
 mod bisect;
 mod commands;
+mod demo_jobs;
 mod dispatcher;
 mod dream;
 mod job_run;
 mod live;
+mod memory_import;
 mod queries;
 mod scheduler;
 mod side_tasks;
@@ -138,7 +140,10 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
         }
     };
     let clear_up = commands::races::clear_up_after_crashes(&settings.paths);
-    let (_, status, ..) = tokio::join!(biased; completions, dispatch, scheduled_jobs, notices, clear_up);
+    let demo_jobs = demo_jobs::serve(&settings, screen.as_ref(), &events, &stop);
+    let import_offer = stop.run_until_cancelled(memory_import::offer(&services, screen.as_ref(), &events));
+    let (_, status, ..) =
+        tokio::join!(biased; completions, dispatch, scheduled_jobs, notices, clear_up, demo_jobs, import_offer);
     services.extensions.servers.stop_all().await;
     drop(status);
 }

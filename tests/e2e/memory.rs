@@ -19,7 +19,7 @@ fn forget(name: &str) -> Reply {
 
 impl World {
     /// A new session, in the mode that asks. Returns its first message as the model got it.
-    fn anew(&self, prompt: &str, calls: impl IntoIterator<Item = Reply>) -> String {
+    pub fn anew(&self, prompt: &str, calls: impl IntoIterator<Item = Reply>) -> String {
         self.mock.expect_new_prefix();
         self.mock.script(calls.into_iter().chain([say("ok")]));
         self.run(&["-p", prompt]).exits(0);

@@ -77,6 +77,32 @@ knowledge-memory-kind-user = user
 knowledge-memory-kind-feedback = feedback
 knowledge-memory-kind-project = project
 knowledge-memory-kind-reference = reference
+knowledge-memory-scope-personal = personal
+knowledge-memory-scope-folder = this folder
+knowledge-memory-reach-personal = for every folder
+knowledge-memory-reach-folder = for this folder only
+knowledge-memory-no-text = give the text to remember
+knowledge-memory-added = Saved { $name }, { $reach }.
+knowledge-memory-already-saved = { $name } is already saved, { $reach }.
+knowledge-memory-moved = { $name } is now { $reach }.
+knowledge-memory-in-both-scopes = there is a personal memory `{ $name }` and one of this folder; forget or rename one first
+knowledge-memory-found = { $name } ({ $scope }, { $kind }, saved { $age }):
+    { $text }
+knowledge-recalled-personal-memory = Recalled personal memory { $name } ({ $kind }, saved { $age })
+knowledge-import-offer = This folder has { $count ->
+        [one] a memory
+       *[other] { $count } memories
+    } in .memory/. Type /memory import to use a copy here; the files stay unchanged.
+knowledge-import-done = Imported { $imported } from .memory/, for this folder only; { $present } already here, { $skipped } left out.
+knowledge-import-about-user = About you: { $count }. To have one in every folder, press p on it in /memory, or run `memory move NAME --to personal`.
+knowledge-import-skipped = Left out { $file }: { $reason }
+knowledge-import-no-folder = this folder has no .memory/ to import
+knowledge-import-too-large = .memory/ has more than { $files } files or { $megabytes } MB, so nothing was imported
+knowledge-import-name-taken = a memory `{ $name }` with another text is here already, and was kept
+knowledge-import-index-full = this folder's index of memories is full; forget some, or merge them with /dream
+knowledge-import-link = it is a link that leads out of this folder
+knowledge-import-not-text = it is not text
+knowledge-import-empty = it is empty
 knowledge-memory-lock-failed = cannot lock the memories
 knowledge-memory-newer-format = the memories are from a newer deepthink-tui; upgrade to use them
 knowledge-delete-failed = cannot delete { $path }

@@ -83,6 +83,7 @@ worker-status-off = off
 worker-built-in = Built in
 worker-status-problem = problem
 worker-memory-faded = faded
+worker-memory-journal = Journal of { $day }
 worker-memory-summary = { $user } about you, { $project } about this project
 worker-no-proposal = agent { $agent } did not work on a copy
 worker-jobs-cannot-run = jobs cannot run: { $cause }

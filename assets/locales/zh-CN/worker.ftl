@@ -65,6 +65,7 @@ worker-status-off = 关
 worker-built-in = 内置
 worker-status-problem = 有问题
 worker-memory-faded = 已淡忘
+worker-memory-journal = { $day } 的日志
 worker-memory-summary = { $user } 条关于你，{ $project } 条关于此项目
 worker-no-proposal = 代理 { $agent } 不是在副本上工作的
 worker-jobs-cannot-run = 定时任务无法运行：{ $cause }

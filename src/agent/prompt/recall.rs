@@ -31,7 +31,8 @@ const MAX_NOTE_BYTES: usize = 9000;
 pub async fn notes_for(turn: &Turn, message: &str) -> Vec<Note> {
     let session = &turn.session;
     let passage_tokens = retrieval_budget(session);
-    if passage_tokens.is_none() && !uses_memory(session) {
+    // A script could make no use of the user's own memories and documents.
+    if turn.client.model.is_demo() || (passage_tokens.is_none() && !uses_memory(session)) {
         return Vec::new();
     }
     turn.show_activity(msg!("agent-activity-recall"));
@@ -51,7 +52,8 @@ pub async fn notes_for(turn: &Turn, message: &str) -> Vec<Note> {
 
 /// The user's profile and the index of the memories. It is due at the start, and once a summary has swallowed it.
 pub fn memory_briefing(turn: &Turn) -> Option<Note> {
-    if !uses_memory(&turn.session) || ContextView::of(turn.snapshot().branch()).latest_note(Note::MEMORY).is_some() {
+    let is_wanted = uses_memory(&turn.session) && !turn.client.model.is_demo();
+    if !is_wanted || ContextView::of(turn.snapshot().branch()).latest_note(Note::MEMORY).is_some() {
         return None;
     }
     let (briefing, warning) = match turn.session.services.knowledge.memories.read() {

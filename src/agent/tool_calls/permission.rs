@@ -154,9 +154,10 @@ pub async fn evaluate(
     let gate = turn.session.permissions.gate();
     let tool = call.name.clone();
     let is_sandboxed = turn.workspace.is_sandboxed();
+    let is_on_scratch_data = turn.uses_demo_data(&call.name);
     let has_command = candidate.prepared.command().is_some() || candidate.prepared.typed_input().is_some();
     let judge = move || {
-        let decision = strictest_decision(&gate, &tool, &candidate, is_sandboxed);
+        let decision = strictest_decision(&gate, &tool, &candidate, is_sandboxed, is_on_scratch_data);
         Ok((ValidatedCall { is_plan_mode_exception: decision.is_plan_mode_exception, ..candidate }, decision))
     };
     if has_command { analyse_command(turn, judge).await } else { judge() }
@@ -168,6 +169,7 @@ fn strictest_decision(
     tool: &str,
     candidate: &ValidatedCall,
     is_sandboxed: bool,
+    is_on_scratch_data: bool,
 ) -> PermissionDecision {
     let prepared = &candidate.prepared;
     let for_file = |tool: &str, access: ToolAccess, target: &ResolvedPath| {
@@ -182,6 +184,11 @@ fn strictest_decision(
             return strictest;
         }
     }
+    let default_verdict = match prepared.default_verdict() {
+        // Nothing that the demo stores can act for the user later, so it is no graver than an edit.
+        Some((PermissionVerdict::Ask, reason)) if is_on_scratch_data => Some((PermissionVerdict::Routine, reason)),
+        verdict => verdict,
+    };
     let mut decision = gate.evaluate(&PermissionRequest {
         tool,
         access: candidate.access,
@@ -189,7 +196,7 @@ fn strictest_decision(
         command: prepared.command(),
         typed_input: prepared.typed_input(),
         name: prepared.rule_subject(),
-        default_verdict: prepared.default_verdict(),
+        default_verdict,
         leaves_sandbox: prepared.leaves_sandbox() && is_sandboxed,
     });
     for target in prepared.write_targets() {

@@ -166,7 +166,14 @@ async fn run_tool(
     };
     let started = Instant::now();
     let wait_label = prepared.wait_label();
-    let run = AssertUnwindSafe(prepared.run(turn.tool_run(&call.id, confinement))).catch_unwind();
+    let mut tool_run = turn.tool_run(&call.id, confinement);
+    if turn.uses_demo_data(&call.name) {
+        match tool_run.context.with_demo_data(turn.events.clone()) {
+            Ok(context) => tool_run.context = context.into(),
+            Err(error) => return TimedOutput { output: error_output(error), duration: started.elapsed() },
+        }
+    }
+    let run = AssertUnwindSafe(prepared.run(tool_run)).catch_unwind();
     let output = match turn.label_if_slow(wait_label, run).await {
         Ok(Ok(output)) => output,
         Ok(Err(error)) => error_output(error),

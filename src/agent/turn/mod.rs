@@ -29,7 +29,7 @@ use crate::process::{SandboxMode, lock};
 use crate::protocol::{Activity, CallId, EntryBody, Event, EventSender};
 use crate::provider::ModelClient;
 use crate::session::SessionSnapshot;
-use crate::tools::{ToolContext, ToolRun};
+use crate::tools::{Tool, ToolContext, ToolRun, built_in_tool};
 
 /// A shorter wait than this would only make its label flicker.
 const LABEL_DELAY: Duration = Duration::from_millis(150);
@@ -141,6 +141,11 @@ impl Turn {
     /// Ends the turn before its next step, on a hook's behalf.
     fn request_stop(&self, reason: Message) {
         *lock(&self.stop_reason) = Some(reason);
+    }
+
+    /// Whether a call of this tool works on the demo's scratch data, in place of what is stored for the user.
+    pub(super) fn uses_demo_data(&self, tool: &str) -> bool {
+        self.client.model.is_demo() && built_in_tool(tool).is_some_and(Tool::uses_stored_data)
     }
 
     /// What a tool is given in order to run one call.

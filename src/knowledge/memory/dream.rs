@@ -64,7 +64,8 @@ impl MemoryFolders {
         if prompt.len() <= DREAM_PROMPT.len() {
             return Ok(None);
         }
-        let memories = Self { staged_dream: Some(Arc::new(Mutex::new(initial_store.clone()))), ..self.clone() };
+        let staged = MemoryStore { memories_before_dream: initial_store.memories(), ..initial_store.clone() };
+        let memories = Self { staged_dream: Some(Arc::new(Mutex::new(staged))), ..self.clone() };
         Ok(Some(MemoryConsolidation { memories, prompt, initial_store, journal_keys }))
     }
 

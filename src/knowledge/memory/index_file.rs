@@ -2,10 +2,10 @@
 //!
 //! The caps exist because the project's index and the whole profile go into the context of every session.
 
-use super::{MemoryStore, PROFILE_SCOPE, PROJECT_SCOPE};
+use super::{Memory, MemoryStore, PROFILE_SCOPE, PROJECT_SCOPE};
 use crate::i18n::{Message, msg};
 
-const INDEX_FILE: &str = "MEMORY.md";
+pub(super) const INDEX_FILE: &str = "MEMORY.md";
 pub(super) const MAX_INDEX_LINES: usize = 200;
 pub(super) const MAX_INDEX_BYTES: usize = 25_000;
 pub(super) const MAX_PROFILE_BYTES: usize = 12_000;
@@ -18,7 +18,34 @@ struct MemoryScopeSize {
     profile_bytes: usize,
 }
 
+/// How much more an index can take. It saves parsing every memory again for each of many that are added.
+pub(super) struct IndexRoom {
+    lines: usize,
+    bytes: usize,
+}
+
+impl IndexRoom {
+    /// Takes the room for a memory's line, or returns false if there is not enough.
+    pub fn try_take(&mut self, memory: &Memory) -> bool {
+        let bytes = index_line(memory).len();
+        let fits = self.lines > 0 && bytes <= self.bytes;
+        if fits {
+            self.lines -= 1;
+            self.bytes -= bytes;
+        }
+        fits
+    }
+}
+
 impl MemoryStore {
+    pub(super) fn index_room(&self, scope: &str) -> IndexRoom {
+        let size = self.scope_size(scope);
+        IndexRoom {
+            lines: MAX_INDEX_LINES.saturating_sub(size.index_lines),
+            bytes: MAX_INDEX_BYTES.saturating_sub(size.index_bytes),
+        }
+    }
+
     /// The key and the correct text of each index that is out of date.
     pub(super) fn stale_indexes(&self) -> Vec<(String, String)> {
         let mut stale = Vec::new();
@@ -84,14 +111,18 @@ impl MemoryStore {
             text += line;
             text.push('\n');
         }
-        for memory in self.memories() {
-            if let Some(file_name) = memory.key.strip_prefix(scope) {
-                text +=
-                    &format!("- [{}]({}): {}\n", memory.name, file_name.trim_start_matches('/'), memory.description);
-            }
+        for memory in self.memories().iter().filter(|memory| memory.key.starts_with(scope)) {
+            text += &index_line(memory);
         }
         text
     }
+}
+
+fn index_line(memory: &Memory) -> String {
+    let (_, file_name) = memory.key.split_once('/').unwrap_or_default();
+    // A link in the name would make the line pass for a handwritten one, which is kept beside each new copy.
+    let name = memory.name.replace("](", "] (");
+    format!("- [{name}]({file_name}): {}\n", memory.description)
 }
 
 pub(super) fn is_index(key: &str) -> bool {

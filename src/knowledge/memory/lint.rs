@@ -78,7 +78,7 @@ impl MemoryStore {
             for path in mentioned_paths(memory).filter(|path| is_dead_path(path, memory, paths)) {
                 report(&memory.key, LintKind::DeadPath, msg!("knowledge-lint-dead-path", path = path));
             }
-            if let Some(lifetime) = memory.kind.lifetime_days()
+            if let Some(lifetime) = memory.lifetime_days()
                 && memory.has_faded(now)
             {
                 let days = (now - memory.last_used) / DAY_MS;

@@ -3,13 +3,16 @@
 //! Every change loads them all into a [`MemoryStore`], edits that, and writes the files that differ. A dream, in which
 //! a model consolidates the memories, edits one store from start to end, so none of it is on disk until all of it is.
 //!
-//! A memory's key is its scope and its file name, such as `profile/editor.md` or `project/deploy.md`.
+//! A memory's key is its scope and its file name, such as `profile/editor.md` for a personal one, or
+//! `project/deploy.md` for one of this folder.
 
 mod dream;
+mod import;
 mod index_file;
 mod lint;
 mod recall;
 mod record;
+mod scope;
 mod secrets;
 mod startup;
 mod store;
@@ -22,8 +25,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use import::has_import_source;
 pub use recall::RecalledMemory;
 pub use record::{Memory, MemoryKind};
+pub use scope::MemoryScope;
 pub use store::{MemoryStore, SaveMemoryInput};
 
 use self::store::MemoryFile;
@@ -96,7 +101,10 @@ impl MemoryFolders {
         let before = self.load()?;
         let mut after = before.clone();
         let result = work(&mut after)?;
-        for (key, [_, text]) in before.changes_to(&after) {
+        // Deletions come last, so that a failure cannot lose a memory that is being moved.
+        let mut changes = Vec::from_iter(before.changes_to(&after));
+        changes.sort_by_key(|(_, [_, text])| text.is_none());
+        for (key, [_, text]) in changes {
             self.write_or_delete(&key, text.as_deref())?;
         }
         self.write_indexes()?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Memory, MemoryStore};
+use super::{Memory, MemoryScope, MemoryStore};
 use crate::i18n::{Message, msg};
 use crate::knowledge::chunking::{self, Chunk};
 use crate::knowledge::index::{SearchCollection, SearchIndex};
@@ -36,13 +36,15 @@ impl RecalledMemory {
         let memory = memories.iter().find(|memory| memory.key == hit.source).cloned();
         let (message, notice) = match &memory {
             Some(memory) => {
-                let notice = msg!(
-                    "knowledge-recalled-memory",
+                let message = msg!(
+                    "knowledge-memory-found",
                     name = &memory.name,
+                    scope = memory.scope().label(),
                     kind = memory.kind.label(),
-                    age = memory.age(now)
+                    age = memory.age(now),
+                    text = memory.content()
                 );
-                (Message::verbatim(memory.format_for_model(now)), notice)
+                (message, recall_notice(memory, now))
             }
             None => {
                 let day = hit.source.rsplit('/').next().unwrap_or_default().trim_end_matches(".md");
@@ -50,8 +52,12 @@ impl RecalledMemory {
                 (msg!("knowledge-journal-entry", day = day, entry = &hit.chunk.text), notice)
             }
         };
+        let text = match &memory {
+            Some(memory) => memory.format_for_model(now),
+            None => message.to_string(),
+        };
         Self {
-            text: message.to_string(),
+            text,
             message,
             notice,
             score: hit.score * memory.as_ref().map_or(1.0, |memory| memory.decay_weight(now)),
@@ -59,6 +65,16 @@ impl RecalledMemory {
             key: hit.source,
             memory,
         }
+    }
+}
+
+fn recall_notice(memory: &Memory, now: i64) -> Message {
+    let name = &memory.name;
+    let kind = memory.kind.label();
+    let age = memory.age(now);
+    match memory.scope() {
+        MemoryScope::Personal => msg!("knowledge-recalled-personal-memory", name = name, kind = kind, age = age),
+        MemoryScope::Folder => msg!("knowledge-recalled-memory", name = name, kind = kind, age = age),
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::MemoryScope;
 use crate::i18n::{Context, Message, msg};
 use crate::text::front_matter::FrontMatterDocument;
 use crate::text::{format, markdown_preview, one_line};
@@ -12,11 +13,11 @@ const MAX_DESCRIPTION_BYTES: usize = 300;
 const KNOWN_FRONT_MATTER_KEYS: [&str; 5] = ["name", "description", "type", "session", "updated"];
 const AGE_WARNING_DAYS: i64 = 7;
 
-/// What a memory is about, which decides where it is kept and how long it lasts.
+/// What a memory is about, which decides how long it lasts in a folder's scope.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MemoryKind {
-    /// A fact about the user. It is kept in the profile, which all projects share.
+    /// A fact about the user. Unless a scope is chosen, it is personal.
     User,
     Feedback,
     #[default]
@@ -25,7 +26,11 @@ pub enum MemoryKind {
 }
 
 impl MemoryKind {
-    const ALL: [Self; 4] = [Self::User, Self::Feedback, Self::Project, Self::Reference];
+    pub const ALL: [Self; 4] = [Self::User, Self::Feedback, Self::Project, Self::Reference];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name))
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -47,7 +52,7 @@ impl MemoryKind {
     }
 
     /// How long a memory lasts without being used or changed, or `None` if it never fades.
-    pub fn lifetime_days(self) -> Option<i64> {
+    fn lifetime_days(self) -> Option<i64> {
         match self {
             Self::User => None,
             Self::Feedback => Some(365),
@@ -78,10 +83,7 @@ impl Memory {
         let document = FrontMatterDocument::parse(text)?;
         let (scope, file_name) = key.split_once('/').unwrap_or_default();
         let kind = match document.text("type") {
-            Some(name) => MemoryKind::ALL
-                .into_iter()
-                .find(|kind| kind.name().eq_ignore_ascii_case(&name))
-                .with_context(|| msg!("knowledge-memory-bad-type"))?,
+            Some(name) => MemoryKind::from_name(&name).with_context(|| msg!("knowledge-memory-bad-type"))?,
             None if scope == super::PROFILE_SCOPE => MemoryKind::User,
             None => MemoryKind::Project,
         };
@@ -116,8 +118,33 @@ impl Memory {
         )
     }
 
+    /// Call this before writing a parsed memory back. A description that only stood in for a missing one would go on
+    /// telling the old fact once the body is edited.
+    pub(super) fn drop_inferred_description(&mut self) {
+        if self.description == markdown_preview(&self.body, MAX_DESCRIPTION_BYTES) {
+            self.description.clear();
+        }
+    }
+
+    pub fn scope(&self) -> MemoryScope {
+        MemoryScope::of_key(&self.key)
+    }
+
     pub fn is_in_profile(&self) -> bool {
-        self.key.starts_with(super::PROFILE_SCOPE)
+        self.scope() == MemoryScope::Personal
+    }
+
+    /// `None` if it never fades. A personal memory does not, because every session is given it.
+    pub fn lifetime_days(&self) -> Option<i64> {
+        match self.scope() {
+            MemoryScope::Personal => None,
+            MemoryScope::Folder => self.kind.lifetime_days(),
+        }
+    }
+
+    /// The description, unless it only repeats the name.
+    pub fn remark(&self) -> &str {
+        if self.description == self.name { "" } else { &self.description }
     }
 
     /// The body, or the description if the body is empty.
@@ -127,7 +154,7 @@ impl Memory {
 
     /// A factor for the memory's search score. It is 1 just after a use, and halves with each lifetime that passes.
     pub fn decay_weight(&self, now: i64) -> f64 {
-        let Some(lifetime_days) = self.kind.lifetime_days() else { return 1.0 };
+        let Some(lifetime_days) = self.lifetime_days() else { return 1.0 };
         let idle_ms = (now - self.last_used).max(0);
         0.5f64.powf(idle_ms as f64 / (lifetime_days * DAY_MS) as f64)
     }
@@ -139,7 +166,9 @@ impl Memory {
     /// The memory as the model reads it, with a warning if it is old.
     pub fn format_for_model(&self, now: i64) -> String {
         let saved = self.age(now);
-        let mut text = format!("memory {} ({}, saved {saved}):\n{}", self.name, self.kind.name(), self.content());
+        let scope = if self.is_in_profile() { "personal, " } else { "" };
+        let mut text =
+            format!("memory {} ({scope}{}, saved {saved}):\n{}", self.name, self.kind.name(), self.content());
         let days = (now - self.updated) / DAY_MS;
         if days >= AGE_WARNING_DAYS {
             text += &format!("\nIt is {days} days old, so check that it still holds before you rely on it.");

@@ -15,7 +15,9 @@ impl MemoryStore {
         let mut index_lines = Vec::new();
         let mut faded: usize = 0;
         for memory in &memories {
-            if memory.is_in_profile() {
+            if memory.is_in_profile() && memory.name == memory.content() {
+                profile_lines.push(format!("- {}", memory.name));
+            } else if memory.is_in_profile() {
                 profile_lines.push(format!("- {}: {}", memory.name, memory.content()));
             } else if memory.has_faded(now) {
                 faded += 1;
@@ -34,7 +36,7 @@ impl MemoryStore {
             keep_what_fits(&mut profile_lines, max_profile_bytes) + keep_what_fits(&mut index_lines, MAX_INDEX_BYTES);
 
         let mut note = vec![summary(profile_lines.len(), index_lines.len().min(project_memories), faded)];
-        for (title, lines) in [("The user", profile_lines), ("This project's index", index_lines)] {
+        for (title, lines) in [("Personal, for every folder", profile_lines), ("This project's index", index_lines)] {
             if !lines.is_empty() {
                 note.push(Message::verbatim(format!("{title}:\n{}", lines.join("\n"))));
             }

@@ -6,12 +6,15 @@ use anyhow::{Result, bail, ensure};
 
 use super::index_file::is_index;
 use super::record::{Memory, MemoryKind};
-use super::{JOURNAL_PREFIX, PROFILE_SCOPE, PROJECT_SCOPE, secrets};
+use super::scope::{MemoryScope, scope_for_save};
+use super::{JOURNAL_PREFIX, secrets};
 use crate::i18n::{Context, Message, msg};
 use crate::text::redact::Secrets;
-use crate::text::{did_you_mean, format, head, markdown_preview, one_line, search_terms};
+use crate::text::{did_you_mean, format, head, markdown_preview, one_line, search_terms, width};
 
 pub(super) const MAX_NAME_BYTES: usize = 100;
+/// How much of a text becomes the name of a memory that a person adds.
+const DERIVED_NAME_COLUMNS: usize = 28;
 const MAX_BODY_BYTES: usize = 8000;
 const MAX_JOURNAL_BYTES: usize = 500_000;
 /// Memories at least this similar may be about the same fact.
@@ -27,6 +30,8 @@ pub struct MemoryStore {
     pub(super) unreadable: Vec<(String, Message)>,
     pub(super) last_recalled: BTreeMap<String, i64>,
     pub(super) secrets: Secrets,
+    /// It is empty unless a dream is changing this store.
+    pub(super) memories_before_dream: Vec<Memory>,
 }
 
 #[derive(Clone)]
@@ -35,11 +40,12 @@ pub(super) struct MemoryFile {
     pub modified: i64,
 }
 
-/// What the model asks to have remembered. Without a `kind`, a memory that is replaced keeps its own.
+/// What the model asks to have remembered. Without a `kind` or a `scope`, a memory that is replaced keeps its own.
 pub struct SaveMemoryInput {
     pub name: String,
     pub description: Option<String>,
     pub kind: Option<MemoryKind>,
+    pub scope: Option<MemoryScope>,
     pub body: String,
 }
 
@@ -91,11 +97,13 @@ impl MemoryStore {
         ensure!(!body.is_empty(), msg!("knowledge-memory-no-body"));
         ensure!(body.len() <= MAX_BODY_BYTES, msg!("knowledge-memory-too-long", limit = MAX_BODY_BYTES));
 
-        let replaced = self.find_replaced(&name, input.kind, &body);
+        let mut same_name = self.memories();
+        same_name.retain(|old| is_same_name(&old.name, &name));
+        let scope = scope_for_save(&input, &same_name);
+        let replaced = find_replaced(&same_name, scope, &body);
         let kind = input.kind.or(replaced.as_ref().map(|old| old.kind)).unwrap_or_default();
-        let scope = if kind == MemoryKind::User { PROFILE_SCOPE } else { PROJECT_SCOPE };
         let key = match &replaced {
-            Some(old) if old.key.starts_with(scope) => old.key.clone(),
+            Some(old) if old.scope() == scope => old.key.clone(),
             Some(_) | None => self.unused_key(scope, &name),
         };
         // The old description is not kept, because it would go on telling the old fact. If there is no new one,
@@ -103,6 +111,7 @@ impl MemoryStore {
         let description = one_line(&input.description.unwrap_or_default());
         let memory =
             Memory { key, name, description, kind, body, session: session.to_owned(), updated: now, last_used: now };
+        self.ensure_dream_keeps_scope(&memory)?;
 
         let before = self.clone();
         let replaced_file = replaced.as_ref().and_then(|old| self.files.remove(&old.key));
@@ -110,30 +119,52 @@ impl MemoryStore {
         let hints = self.related_memory_hints(&memory);
         self.insert_checked(&memory.key, memory.render(&earlier_text), &before, now)?;
         let action = if replaced.is_some() { "Replaced" } else { "Saved" };
-        let reach = if kind == MemoryKind::User { ", for every project" } else { "" };
+        let reach = if memory.is_in_profile() { ", for every project" } else { "" };
         Ok(format!("{action} memory {}{reach}.{hints}", memory.name))
     }
 
-    /// The memory that saving under `name` replaces, if any.
-    fn find_replaced(&self, name: &str, kind: Option<MemoryKind>, body: &str) -> Option<Memory> {
-        let mut same_name = self.memories();
-        same_name.retain(|old| is_same_name(&old.name, name));
-        let is_in_same_scope =
-            |old: &&Memory| kind.is_none_or(|kind| (kind == MemoryKind::User) == old.is_in_profile());
-        // A fact may move from the project to the profile. It never moves the other way, because what one project
-        // learns must take nothing away from the others.
-        let words = search_terms::word_set(body);
-        let moves_to_profile = |old: &&Memory| !old.is_in_profile() && is_related(&words, old);
-        same_name.iter().rfind(is_in_same_scope).or_else(|| same_name.iter().find(moves_to_profile)).cloned()
+    /// Adds what a person typed, under a name of its own, so that it replaces nothing. Returns the memory and what
+    /// to tell them.
+    pub fn add(
+        &mut self,
+        text: &str,
+        kind: Option<MemoryKind>,
+        scope: MemoryScope,
+        now: i64,
+    ) -> Result<(Memory, Message)> {
+        let body = text.trim().replace("\r\n", "\n").replace('\r', "\n");
+        ensure!(!body.is_empty(), msg!("knowledge-memory-no-text"));
+        ensure!(body.len() <= MAX_BODY_BYTES, msg!("knowledge-memory-too-long", limit = MAX_BODY_BYTES));
+        let memories = self.memories();
+        if let Some(same) = memories.iter().find(|old| old.scope() == scope && old.content() == body) {
+            return Ok((
+                same.clone(),
+                msg!("knowledge-memory-already-saved", name = &same.name, reach = scope.reach()),
+            ));
+        }
+        let stem = derive_name(&body);
+        let mut name = stem.clone();
+        let mut number = 1;
+        while memories.iter().any(|old| is_same_name(&old.name, &name)) {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
+        let default_kind = match scope {
+            MemoryScope::Personal => MemoryKind::User,
+            MemoryScope::Folder => MemoryKind::Project,
+        };
+        let kind = Some(kind.unwrap_or(default_kind));
+        self.save(SaveMemoryInput { name: name.clone(), description: None, kind, scope: Some(scope), body }, "", now)?;
+        Ok((self.find_by_name(&name)?, msg!("knowledge-memory-added", name = name, reach = scope.reach())))
     }
 
     /// A key for a new memory. Case is ignored, because some file systems ignore it.
-    fn unused_key(&self, scope: &str, name: &str) -> String {
+    pub(super) fn unused_key(&self, scope: MemoryScope, name: &str) -> String {
         let is_taken = |key: &str| {
             let mut existing = self.files.keys().chain(self.unreadable.iter().map(|(key, _)| key));
             is_index(key) || existing.any(|existing| existing.eq_ignore_ascii_case(key))
         };
-        let stem = format!("{scope}/{}", slug(name));
+        let stem = format!("{}/{}", scope.key_prefix(), slug_or_default(name));
         let mut key = format!("{stem}.md");
         let mut number = 1;
         while is_taken(&key) {
@@ -229,7 +260,7 @@ impl MemoryStore {
 
     /// Inserts a file, and fails if it holds a secret or makes its scope grow past a cap. A change that makes nothing
     /// larger is accepted even past a cap, so that a full memory can still be corrected.
-    fn insert_checked(&mut self, key: &str, text: String, before: &Self, now: i64) -> Result<()> {
+    pub(super) fn insert_checked(&mut self, key: &str, text: String, before: &Self, now: i64) -> Result<()> {
         secrets::ensure_no_secrets(&text, &self.secrets)?;
         self.files.insert(key.to_owned(), MemoryFile { text, modified: now });
         let scope = key.split('/').next().unwrap_or_default();
@@ -253,19 +284,46 @@ fn journal_entry_name(line: &str) -> Option<&str> {
     if name.is_empty() { None } else { Some(name) }
 }
 
-fn is_related(words: &HashSet<String>, memory: &Memory) -> bool {
+pub(super) fn is_related(words: &HashSet<String>, memory: &Memory) -> bool {
     search_terms::jaccard_similarity(words, &search_terms::word_set(memory.content())) >= RELATED_SIMILARITY
 }
 
 /// Ignores case and separators but not other punctuation: `Deploy Day` is `deploy-day`, but `C++` is not `C#`.
-fn is_same_name(first: &str, second: &str) -> bool {
+pub(super) fn is_same_name(first: &str, second: &str) -> bool {
     let normalize = |name: &str| name.trim().trim_end_matches(".md").to_lowercase().replace([' ', '_'], "-");
     normalize(first) == normalize(second)
 }
 
 /// A form of the name that is safe as a file name.
-fn slug(name: &str) -> String {
+pub(super) fn slug(name: &str) -> String {
     let name = name.to_lowercase();
     let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("-")
+}
+
+fn slug_or_default(name: &str) -> String {
+    let slug = slug(name);
+    if slug.is_empty() { "note".to_owned() } else { slug }
+}
+
+/// A name from the first words of a text.
+fn derive_name(text: &str) -> String {
+    let slug = slug_or_default(text);
+    let (start, rest) = width::split_at_width(&slug, DERIVED_NAME_COLUMNS);
+    let is_cut_inside_word = rest.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let name = match start.rsplit_once('-') {
+        Some((whole_words, _)) if is_cut_inside_word => whole_words,
+        Some(_) | None => start.trim_end_matches('-'),
+    };
+    // Room is left for a number.
+    head(name, MAX_NAME_BYTES - 10).to_owned()
+}
+
+/// The memory that a save to `scope` replaces, of those that have its name.
+fn find_replaced(same_name: &[Memory], scope: MemoryScope, body: &str) -> Option<Memory> {
+    // A fact may move from the project to the profile. It never moves the other way, because what one project learns
+    // must take nothing away from the others.
+    let words = search_terms::word_set(body);
+    let moves_to_profile = |old: &&Memory| !old.is_in_profile() && is_related(&words, old);
+    same_name.iter().rfind(|old| old.scope() == scope).or_else(|| same_name.iter().find(moves_to_profile)).cloned()
 }

@@ -17,6 +17,11 @@ use crate::protocol::{ModelRequest, TokenUsage, ToolCall, UsageBasis};
 use crate::text::tokens;
 
 const SAMPLE: &str = include_str!("../../../assets/demo/cart.rs");
+/// The name and the text of each sample document. They are written beside the sample file, into `documents/`.
+const DOCUMENTS: [(&str, &str); 2] = [
+    ("travel.md", include_str!("../../../assets/demo/documents/travel.md")),
+    ("差旅制度.md", include_str!("../../../assets/demo/documents/travel.zh-CN.md")),
+];
 const CHUNK_CHARS: usize = 8;
 const CHUNK_INTERVAL: Duration = Duration::from_millis(12);
 const SLOW_CHUNK_INTERVAL: Duration = Duration::from_millis(90);
@@ -61,6 +66,12 @@ impl DemoProvider {
         }
         if reply.needs_fresh_sample {
             files::write_private_atomically(&self.sample, SAMPLE.as_bytes()).map_err(ProviderError::fatal)?;
+        }
+        if reply.needs_documents {
+            for (name, text) in DOCUMENTS {
+                let path = self.sample.with_file_name(script::DOCUMENTS_FOLDER).join(name);
+                files::write_private_atomically(&path, text.as_bytes()).map_err(ProviderError::fatal)?;
+            }
         }
         let mut calls = Vec::new();
         let mut output_tokens = tokens::estimate(&reply.reasoning) + tokens::estimate(&reply.text);

@@ -2,14 +2,16 @@
 //!
 //! Like a real model, it answers in the language that the user wrote in, whatever the language of the interface.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::protocol::ModelMessage;
-use crate::text::{head, is_cjk, line_numbers, slice, width};
+use crate::text::{head, is_cjk, line_numbers, slice, tail, width};
 
+pub const DOCUMENTS_FOLDER: &str = "documents";
 const MAX_QUOTED_LINES: usize = 12;
 /// The script gives each text as a pair, and these are the positions of the languages in it.
 const ENGLISH: usize = 0;
@@ -32,7 +34,7 @@ struct DemoScript {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DemoScene {
-    /// The prompts that start the scene. A final `*` matches any text, which becomes `{argument}`.
+    /// The prompts that start the scene. A `*` matches any text, which becomes `{argument}`.
     phrases: Vec<String>,
     /// The name of the only model that plays it, if it is a part in the race.
     model: Option<String>,
@@ -71,6 +73,8 @@ pub struct DemoReply {
     pub failures: u32,
     /// A scene that works on the sample file starts here, so the file must be reset.
     pub needs_fresh_sample: bool,
+    /// A call names the sample documents, so they must be written.
+    pub needs_documents: bool,
     /// The simulated cache has lost the prompt.
     pub cache_is_cold: bool,
     pub slow: bool,
@@ -93,10 +97,12 @@ pub fn next_reply(messages: &[ModelMessage], model: &str, sample: &str) -> DemoR
     let argument = argument.unwrap_or_default();
     let step = choose_step(scene, steps_done, last_result);
     // In a prompt that matches a scene, Chinese after an English start is only the argument.
-    let is_chinese = prompt.starts_with(is_cjk) || (scene.is_none() && prompt.contains(is_cjk));
+    let first_word = prompt.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_chinese = first_word.starts_with(is_cjk) || (scene.is_none() && prompt.contains(is_cjk));
     let language = if is_chinese { CHINESE } else { ENGLISH };
     let template = TemplateValues { language, sample, argument };
-    let uses_sample = step.calls.iter().any(|call| call.arguments.values().any(|value| value == "{sample}"));
+    let uses =
+        |placeholder: &str| step.calls.iter().any(|call| call.arguments.values().any(|value| value == placeholder));
     DemoReply {
         reasoning: template.fill(&step.think[language]),
         text: template.fill(&step.say[language]).replace("{result}", &quote_result(last_result, argument)),
@@ -104,7 +110,8 @@ pub fn next_reply(messages: &[ModelMessage], model: &str, sample: &str) -> DemoR
         cache_is_cold: step.cold,
         slow: scene.is_some_and(|scene| scene.slow),
         failures: scene.map_or(0, |scene| scene.failures),
-        needs_fresh_sample: steps_done == 0 && uses_sample,
+        needs_fresh_sample: steps_done == 0 && uses("{sample}"),
+        needs_documents: uses("{documents}"),
     }
 }
 
@@ -118,7 +125,9 @@ struct TemplateValues<'a> {
 impl TemplateValues<'_> {
     fn fill(&self, text: &str) -> String {
         let [first, second, third] = first_three_items(self.argument);
+        let documents = Path::new(self.sample).with_file_name(DOCUMENTS_FOLDER);
         text.replace("{sample}", self.sample)
+            .replace("{documents}", &documents.to_string_lossy())
             .replace("{1}", first)
             .replace("{2}", second)
             .replace("{3}", third)
@@ -170,11 +179,12 @@ fn match_phrase<'a>(phrase: &str, mut prompt: &'a str) -> Option<&'a str> {
         prompt = strip_prefix_ignore_case(polite, prompt).unwrap_or(prompt).trim_start();
     }
     let prompt = prompt.trim_end_matches(['。', '！', '？', '!', '?', '.']);
-    let Some(prefix) = phrase.strip_suffix('*') else {
+    let Some((prefix, suffix)) = phrase.split_once('*') else {
         let normalize = |text: &str| text.replace(char::is_whitespace, "").to_lowercase();
         return (normalize(head(prompt, 100)) == normalize(phrase)).then_some("");
     };
-    let argument = strip_prefix_ignore_case(prefix, prompt)?.trim().trim_matches(['"', '`', '\'', '“', '”']);
+    let argument = strip_suffix_ignore_case(suffix, strip_prefix_ignore_case(prefix, prompt)?)?;
+    let argument = argument.trim_start_matches([':', '：', ',', '，']).trim().trim_matches(['"', '`', '\'', '“', '”']);
     if argument.is_empty() { None } else { Some(argument) }
 }
 
@@ -190,6 +200,10 @@ fn first_three_items(list: &str) -> [&str; 3] {
 
 fn strip_prefix_ignore_case<'a>(prefix: &str, text: &'a str) -> Option<&'a str> {
     head(text, prefix.len()).eq_ignore_ascii_case(prefix).then(|| slice(text, prefix.len()..))
+}
+
+fn strip_suffix_ignore_case<'a>(suffix: &str, text: &'a str) -> Option<&'a str> {
+    tail(text, suffix.len()).eq_ignore_ascii_case(suffix).then(|| slice(text, ..text.len() - suffix.len()))
 }
 
 fn quote_result(result: &str, file_name: &str) -> String {
@@ -219,6 +233,8 @@ mod tests {
         }
         assert_eq!(first_call("测试 BASH"), first_call("test bash"));
         assert_eq!(first_call("ready?"), None);
+        assert_eq!(first_call("Remind me to stretch in 10 minutes."), first_call("10分钟后提醒我，stretch"));
+        assert_eq!(first_call("remind me to stretch tomorrow"), None);
     }
 
     #[test]

@@ -147,6 +147,8 @@ impl Overlay for ListingBrowser {
         {
             // The second press must not delete another item than the one that the user was warned about.
             self.unconfirmed_key = None;
+            // A memory that moves to the other scope gets another id.
+            self.selection.follow_item(&previous.items, &listing.items, |old, new| old.name == new.name);
         }
         self.listing = Some(listing);
     }
@@ -214,7 +216,7 @@ impl Overlay for ListingBrowser {
         self.selection.draw(list_area, items.len(), self.config.empty_message, canvas, row);
         if has_details && let Some(item) = items.get(self.selection.index) {
             canvas.draw_rule(rule_area, theme.glyphs.horizontal, theme.rule);
-            let detail = item.detail.localized();
+            let detail = listing_config::preview(&self.topic, item);
             canvas.draw_rows(detail_area, &wrap::plain(head(&detail, MAX_DETAIL_BYTES), Style::new(), columns));
         }
     }

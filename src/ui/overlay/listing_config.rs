@@ -5,6 +5,7 @@ use crossterm::event::KeyCode;
 use super::{KeyHints, ListingBrowser, OverlayAction};
 use crate::i18n::{MessageId, id};
 use crate::protocol::{Command, ListItem, ListTopic, ManageCommand};
+use crate::text::front_matter::FrontMatterDocument;
 
 /// The fixed texts of one list.
 pub struct ListingConfig {
@@ -33,6 +34,9 @@ pub fn listing_config(topic: &ListTopic) -> &'static ListingConfig {
                 ("Enter", id!("view-hint-read")),
                 ("e", id!("view-hint-edit")),
                 ("x", id!("view-hint-delete")),
+                ("a", id!("view-hint-add")),
+                ("A", id!("view-hint-add-personal")),
+                ("p", id!("view-hint-switch-scope")),
                 ("l", id!("view-hint-lint")),
                 ("D", id!("view-hint-dream")),
                 ("u", id!("view-hint-undo-the-dream")),
@@ -97,6 +101,17 @@ pub fn listing_config(topic: &ListTopic) -> &'static ListingConfig {
     }
 }
 
+/// What is shown of the selected item below the list. A memory's row already gives its front matter, translated.
+pub fn preview(topic: &ListTopic, item: &ListItem) -> String {
+    let detail = item.detail.localized();
+    if *topic == ListTopic::Memories
+        && let Ok(document) = FrontMatterDocument::parse(&detail)
+    {
+        return document.body;
+    }
+    detail
+}
+
 /// Returns `None` if the key has no action in this list, or needs a selected item and there is none.
 pub fn action_for_key(topic: &ListTopic, key: KeyCode, item: Option<&ListItem>) -> Option<ListingKeyAction> {
     let letter = key.as_char()?;
@@ -104,6 +119,13 @@ pub fn action_for_key(topic: &ListTopic, key: KeyCode, item: Option<&ListItem>) 
         ListTopic::Memories => match letter {
             'l' => Some(ListingKeyAction::Immediate(open_listing(ListTopic::MemoryLint))),
             'u' => Some(send_at_once(ManageCommand::UndoDream)),
+            'a' => Some(ListingKeyAction::Prompt(id!("view-prompt-memory"), |text| {
+                send(ManageCommand::AddMemory { text, personal: false })
+            })),
+            'A' => Some(ListingKeyAction::Prompt(id!("view-prompt-personal-memory"), |text| {
+                send(ManageCommand::AddMemory { text, personal: true })
+            })),
+            'p' => Some(send_at_once(ManageCommand::MoveMemory { key: item?.id.clone() })),
             _ => memory_action(letter, item),
         },
         ListTopic::MemoryLint => memory_action(letter, item),

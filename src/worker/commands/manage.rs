@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use tokio::task::JoinHandle;
 
 use super::lock_wait::notice_if_slow;
+use super::memories;
 use crate::agent::{ActiveSession, Session};
 use crate::config::try_update_user_settings;
 use crate::extension::skills;
@@ -14,7 +15,6 @@ use crate::knowledge::IndexingTask;
 use crate::policy::PathResolver;
 use crate::process::{open_in_browser, run_blocking};
 use crate::protocol::{Event, ManageCommand, Responder, Response};
-use crate::session::now;
 
 pub fn start(command: ManageCommand, active: ActiveSession, responder: Responder) -> JoinHandle<()> {
     let session = active.session;
@@ -25,7 +25,13 @@ pub fn start(command: ManageCommand, active: ActiveSession, responder: Responder
 async fn carry_out(command: ManageCommand, session: &Session) -> Result<Option<Message>> {
     let knowledge = session.services.knowledge.clone();
     let confirmation = match command {
-        ManageCommand::EditMemory { key, listed, text } => edit_memory(session, key, listed, text).await?,
+        ManageCommand::EditMemory { key, listed, text } => memories::edit(session, key, listed, text).await?,
+        ManageCommand::AddMemory { text, personal } => memories::add(session, text, personal).await?,
+        ManageCommand::MoveMemory { key } => memories::move_to_other_scope(session, key).await?,
+        ManageCommand::ImportMemories => {
+            session.events.notice(memories::import(session).await?);
+            return Ok(None);
+        }
         ManageCommand::UndoDream => {
             let work = run_blocking(move || knowledge.memories.undo_dream());
             notice_if_slow(&session.events, msg!("worker-waiting-for-memories"), work).await?
@@ -68,20 +74,6 @@ async fn carry_out(command: ManageCommand, session: &Session) -> Result<Option<M
 fn resolve(session: &Session, path: &str) -> Result<PathBuf> {
     let resolved = PathResolver::new(&session.settings().paths).resolve(path.trim_matches(['"', '\'']))?;
     Ok(resolved.path().to_owned())
-}
-
-async fn edit_memory(session: &Session, key: String, listed: String, text: Option<String>) -> Result<Message> {
-    let confirmation = match text {
-        Some(_) => msg!("worker-saved", name = &key),
-        None => msg!("worker-deleted", name = &key),
-    };
-    let memories = session.services.knowledge.memories.clone();
-    let work = run_blocking(move || memories.update(|store| store.edit(&key, &listed, text, now())));
-    let outcome = notice_if_slow(&session.events, msg!("worker-waiting-for-memories"), work).await;
-    // This is also sent after a refusal, so that the list shows what stood in the way.
-    session.events.send_now(Event::ListsChanged);
-    outcome?;
-    Ok(confirmation)
 }
 
 async fn log_in(session: &Session, server: &str) -> Result<Message> {

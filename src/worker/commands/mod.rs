@@ -5,6 +5,7 @@ pub mod changes;
 pub mod conversation;
 mod lock_wait;
 pub mod manage;
+mod memories;
 pub mod races;
 pub mod schedule;
 pub mod sessions;

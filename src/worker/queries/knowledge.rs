@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::agent::Session;
 use crate::i18n::{Message, msg};
+use crate::knowledge::memory::MemoryScope;
 use crate::knowledge::{SearchCollection, SearchQuery};
 use crate::protocol::{ListItem, ListItemHealth, Listing};
 use crate::session::now;
@@ -22,22 +23,27 @@ pub fn memories(session: &Session) -> Result<Listing> {
         detail: store.text_of(key).unwrap_or_default().into(),
         ..Default::default()
     };
+    let kind_columns = memories.iter().map(|memory| width::width(&memory.kind.label().localized())).max().unwrap_or(0);
     let mut items = Vec::new();
     for memory in &memories {
         let age =
             if memory.has_faded(now) { msg!("worker-memory-faded") } else { format::time_ago(memory.updated, now) };
-        // The ages line up on the right, in the language that the list is shown in.
-        let padding = AGE_COLUMNS.saturating_sub(width::width(&age.localized()));
         items.push(ListItem {
             name: Message::verbatim(&memory.name),
-            remark: Message::verbatim(&memory.description),
-            status: Message::join([memory.kind.label(), age], " ".repeat(2 + padding)),
+            remark: Message::verbatim(memory.remark()),
+            status: Message::join(
+                [memory.scope().label(), align_right(memory.kind.label(), kind_columns), align_right(age, AGE_COLUMNS)],
+                "  ",
+            ),
             ..file(&memory.key)
         });
     }
     for (key, text) in store.journal() {
         items.push(ListItem {
-            name: key.trim_start_matches("project/").into(),
+            name: msg!(
+                "worker-memory-journal",
+                day = key.trim_start_matches("project/journal/").trim_end_matches(".md")
+            ),
             status: msg!("common-observations", count = text.lines().count()),
             ..file(key)
         });
@@ -47,14 +53,20 @@ pub fn memories(session: &Session) -> Result<Listing> {
     Ok(Listing { summary, items })
 }
 
+/// Pads a label so that it lines up with those of other rows, in the language that the list is shown in.
+fn align_right(label: Message, columns: usize) -> Message {
+    let padding = " ".repeat(columns.saturating_sub(width::width(&label.localized())));
+    Message::join([Message::verbatim(padding), label], "")
+}
+
 pub fn memory_problems(session: &Session) -> Result<Listing> {
     let store = session.services.knowledge.memories.read()?;
     let items = store.lint(&session.settings().paths, now()).into_iter().map(|issue| ListItem {
         detail: store.text_of(&issue.key).unwrap_or_default().into(),
         name: Message::verbatim(&issue.key),
+        status: Message::join([issue.label.into(), MemoryScope::of_key(&issue.key).label()], "  "),
         id: issue.key,
         remark: issue.message,
-        status: issue.label.into(),
         health: ListItemHealth::Bad,
     });
     Ok(Listing { summary: Message::default(), items: items.collect() })
