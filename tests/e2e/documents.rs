@@ -2,41 +2,52 @@ use std::io::Write;
 
 use crate::support::*;
 
-fn zipped(files: &[(&str, &str)]) -> Vec<u8> {
+pub fn zipped(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (name, text) in files {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(text.as_bytes()).unwrap();
+        archive.start_file(name.as_ref(), zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_ref().as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
 }
 
 /// An English page, and a Chinese one in a font that is not embedded.
 pub fn pdf() -> Vec<u8> {
-    let chinese: String = "数据库迁移手册".encode_utf16().map(|unit| format!("{unit:04X}")).collect();
-    let page = |content, font| {
-        format!(
-            "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents {content} 0 R/Resources<</Font<</F {font} 0 R>>>>>>"
-        )
-    };
-    let stream =
-        |text: &str| format!("<</Length {}>>\nstream\nBT /F 12 Tf 50 700 Td {text} Tj ET\nendstream", text.len() + 28);
-    let objects = [
+    pdf_of(&["/Latin 12 Tf (Quarterly turbine report) Tj", &format!("/Song 12 Tf {} Tj", utf16("数据库迁移手册"))])
+}
+
+/// A PDF string for the fonts `Song` and `Mapped`.
+pub fn utf16(text: &str) -> String {
+    format!("<{}>", text.encode_utf16().map(|unit| format!("{unit:04X}")).collect::<String>())
+}
+
+/// Each page is the operators of a text object. `Mapped` is a font as browsers write it, with a range of widths.
+pub fn pdf_of(pages: &[&str]) -> Vec<u8> {
+    let stream = |text: &str| format!("<</Length {}>>\nstream\n{text}\nendstream", text.len());
+    let kids: Vec<_> = (0..pages.len()).map(|index| format!("{} 0 R", 8 + 2 * index)).collect();
+    let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
-        "<</Type/Pages/Kids[3 0 R 4 0 R]/Count 2>>".to_owned(),
-        page(5, 7),
-        page(6, 8),
-        stream("(Quarterly turbine report)"),
-        stream(&format!("<{chinese}>")),
+        format!("<</Type/Pages/Kids[{}]/Count {}>>", kids.join(" "), pages.len()),
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".to_owned(),
         "<</Type/Font/Subtype/Type0/BaseFont/STSong-Light/Encoding/UniGB-UCS2-H/DescendantFonts[<</Type/Font/Subtype/CIDFontType0>>]>>".to_owned(),
+        "<</Type/Font/Subtype/Type0/BaseFont/Mapped/Encoding/Identity-H/DescendantFonts[6 0 R]/ToUnicode 7 0 R>>".to_owned(),
+        "<</Type/Font/Subtype/CIDFontType2/CIDSystemInfo<<>>/FontDescriptor<<>>/DW 0/W[32 126 500]>>".to_owned(),
+        stream("3 beginbfrange\n<0020> <007E> <0020>\n<2E80> <2FD5> <2E80>\n<FB00> <FB06> <FB00>\nendbfrange\n"),
     ];
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 9\n0000000000 65535 f \n".to_owned());
+    for page in pages {
+        let fonts = "/Resources<</Font<</Latin 3 0 R/Song 4 0 R/Mapped 5 0 R>>>>";
+        let contents = objects.len() + 2;
+        objects.push(format!("<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents {contents} 0 R{fonts}>>"));
+        objects.push(stream(&format!("BT 50 700 Td {page} ET")));
+    }
+    let size = objects.len() + 1;
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    format!("{file}{table}trailer\n<</Size 9/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into_bytes()
+    format!("{file}{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into_bytes()
 }
 
 fn with_documents() -> World {

@@ -20,6 +20,7 @@ mod cron;
 mod debug_log;
 mod demo;
 mod diagnostics;
+mod document_formats;
 mod documents;
 mod during_turn;
 mod edits;

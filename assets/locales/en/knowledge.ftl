@@ -41,7 +41,22 @@ knowledge-binary-file = it is binary
 knowledge-not-word = it is not a Word document
 knowledge-not-workbook = it is not a workbook
 knowledge-not-pdf = it is not a PDF
-knowledge-pdf-encrypted = it needs a password
+knowledge-needs-password = it needs a password
+knowledge-copy-protected = it is protected by DRM
+knowledge-not-presentation = it is not a PowerPoint presentation
+knowledge-not-epub = it is not an EPUB book
+knowledge-not-notebook = it is not a Jupyter notebook
+knowledge-old-office-format = it is in an Office format from before 2007; save it again in the current one
+knowledge-empty-file = it is empty
+knowledge-cut-short = it is damaged or cut short
+knowledge-unpacks-too-large = it unpacks to more than { $limit }
+knowledge-part-missing = its part { $part } is missing
+knowledge-part-unreadable = its part { $part } cannot be read
+knowledge-sheet-unreadable = its sheet { $name } cannot be read
+knowledge-xml-too-deep = its elements nest more than { $limit } deep
+knowledge-xml-too-large = it has more than { $limit } elements
+knowledge-too-many-rows = it has more than { $limit } rows
+knowledge-too-many-merges = its merged cells cover more than { $limit } rows in all
 knowledge-pdf-no-text = it has no text; a scan needs OCR first
 
 # Embedders

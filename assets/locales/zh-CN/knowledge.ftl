@@ -38,7 +38,22 @@ knowledge-binary-file = 这是二进制文件
 knowledge-not-word = 不是 Word 文档
 knowledge-not-workbook = 不是工作簿
 knowledge-not-pdf = 不是 PDF 文件
-knowledge-pdf-encrypted = 需要密码
+knowledge-needs-password = 需要密码
+knowledge-copy-protected = 受 DRM 保护
+knowledge-not-presentation = 不是 PowerPoint 演示文稿
+knowledge-not-epub = 不是 EPUB 电子书
+knowledge-not-notebook = 不是 Jupyter 笔记本
+knowledge-old-office-format = 这是 2007 年以前的 Office 格式；请另存为新格式
+knowledge-empty-file = 文件为空
+knowledge-cut-short = 已损坏或不完整
+knowledge-unpacks-too-large = 解压后超过 { $limit }
+knowledge-part-missing = 缺少其中的 { $part }
+knowledge-part-unreadable = 无法读取其中的 { $part }
+knowledge-sheet-unreadable = 无法读取工作表 { $name }
+knowledge-xml-too-deep = 元素嵌套超过 { $limit } 层
+knowledge-xml-too-large = 元素超过 { $limit } 个
+knowledge-too-many-rows = 超过 { $limit } 行
+knowledge-too-many-merges = 合并单元格累计覆盖超过 { $limit } 行
 knowledge-pdf-no-text = 其中没有文本；扫描件需先做 OCR
 
 # Embedders

@@ -1,8 +1,15 @@
 //! Extracts the text of a document. Rich formats are parsed in a child process, which may crash or hang without harm.
 
+mod docx;
+mod epub;
+mod html;
 mod html_nesting;
-mod office;
+mod notebook;
+mod package;
 mod pdf;
+mod pptx;
+mod sheets;
+mod xml;
 
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
@@ -18,8 +25,11 @@ use crate::process::stdin_from;
 use crate::text::encoding::{self, Charset};
 use crate::text::format;
 
+/// Raise this whenever the readers give another text for the same file, so that ingested documents are read again.
+pub const READERS_VERSION: u32 = 2;
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 32 << 20;
+const MIN_BYTES_PER_STRAY_NUL: usize = 32;
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
 const PARSE_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -34,9 +44,12 @@ pub enum DocumentFormat {
     Pdf,
     Docx,
     Sheets,
+    Pptx,
+    Epub,
+    Notebook,
 }
 
-/// A page, a sheet, or all of a document.
+/// A page, a sheet, a slide, a chapter, a cell, a note, or all of a document.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DocumentSection {
     /// A name such as "page 3", which is empty for a whole document.
@@ -61,14 +74,17 @@ impl DocumentFormat {
             "csv" | "tsv" => Self::Csv,
             "html" | "htm" | "xhtml" => Self::Html,
             "pdf" => Self::Pdf,
-            "docx" => Self::Docx,
+            "docx" | "docm" | "dotx" => Self::Docx,
             "xlsx" | "xlsm" | "xls" | "ods" => Self::Sheets,
+            "pptx" | "pptm" | "ppsx" => Self::Pptx,
+            "epub" => Self::Epub,
+            "ipynb" => Self::Notebook,
             _ => Self::Text,
         }
     }
 
     pub fn is_binary(self) -> bool {
-        matches!(self, Self::Pdf | Self::Docx | Self::Sheets)
+        matches!(self, Self::Pdf | Self::Docx | Self::Sheets | Self::Pptx | Self::Epub)
     }
 }
 
@@ -85,19 +101,19 @@ pub fn read_document(
         bytes.len() as u64 <= MAX_FILE_BYTES,
         msg!("knowledge-file-too-large", limit = format::bytes(MAX_FILE_BYTES))
     );
-    if format.is_binary() || matches!(format, DocumentFormat::Html | DocumentFormat::Csv) {
-        parse_in_subprocess(bytes, format, should_stop)
-    } else {
+    if matches!(format, DocumentFormat::Markdown | DocumentFormat::Text) {
         parse(bytes, format)
+    } else {
+        parse_in_subprocess(bytes, format, should_stop)
     }
 }
 
-/// Joins sections into one text, with a line that names each page or sheet.
+/// Joins sections into one text, with a line that names each of them.
 pub fn join_sections(sections: &[DocumentSection]) -> String {
     let with_name = |DocumentSection { name, text, .. }: &DocumentSection| {
         if name.is_empty() { text.clone() } else { format!("[{name}]\n{}", text.trim()) }
     };
-    sections.iter().map(with_name).collect::<Vec<_>>().join("\n\n")
+    sections.iter().map(with_name).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The child's main function. It reads a document from standard input, and writes its sections or an error as JSON.
@@ -137,54 +153,68 @@ fn parse_in_subprocess(
 }
 
 fn parse(bytes: &[u8], format: DocumentFormat) -> Result<Vec<DocumentSection>> {
+    ensure!(!bytes.is_empty() || !format.is_binary(), msg!("knowledge-empty-file"));
+    let whole = |text, unit, has_headings| vec![DocumentSection::new("", text, unit, has_headings)];
     let sections = match format {
-        DocumentFormat::Markdown => vec![DocumentSection::new("", decode_text(bytes)?, "line", true)],
-        DocumentFormat::Text => vec![DocumentSection::new("", decode_text(bytes)?, "line", false)],
-        DocumentFormat::Csv => vec![DocumentSection::new("", office::parse_csv(&decode_text(bytes)?)?, "row", false)],
-        DocumentFormat::Html => vec![DocumentSection::new("", html_to_markdown(&decode_text(bytes)?)?, "", true)],
+        DocumentFormat::Markdown => whole(decode_text(bytes)?, "line", true),
+        DocumentFormat::Text => whole(decode_text(bytes)?, "line", false),
+        DocumentFormat::Csv => whole(sheets::read_delimited(&decode_text(bytes)?)?, "row", false),
+        DocumentFormat::Html => whole(html::to_markdown(&decode_text(bytes)?)?, "", true),
         DocumentFormat::Pdf => pdf::extract_pages(bytes)?,
-        DocumentFormat::Docx => {
-            let markdown = office::docx_to_markdown(bytes).with_context(|| msg!("knowledge-not-word"))?;
-            vec![DocumentSection::new("", markdown, "", true)]
-        }
-        DocumentFormat::Sheets => office::parse_workbook(bytes).with_context(|| msg!("knowledge-not-workbook"))?,
+        DocumentFormat::Docx => docx::read_document(bytes)?,
+        // Many systems export a web page or CSV under the name of a workbook, which Excel opens all the same.
+        DocumentFormat::Sheets => match decode_text(bytes) {
+            Ok(text) if text.to_ascii_lowercase().contains("<table") => parse(bytes, DocumentFormat::Html)?,
+            Ok(text) if sheets::is_delimited(&text) => parse(bytes, DocumentFormat::Csv)?,
+            Ok(_) | Err(_) => sheets::read_workbook(bytes)?,
+        },
+        DocumentFormat::Pptx => pptx::read_slides(bytes)?,
+        DocumentFormat::Epub => epub::read_chapters(bytes)?,
+        DocumentFormat::Notebook => notebook::read_cells(&decode_text(bytes)?)?,
     };
-    let size: usize = sections.iter().map(|section| section.text.len()).sum();
-    ensure!(size <= MAX_TEXT_BYTES, msg!("knowledge-too-much-text", limit = format::bytes(MAX_TEXT_BYTES as u64)));
+    let mut budget = TextBudget::default();
+    for section in &sections {
+        budget.spend(&section.text)?;
+    }
     Ok(sections)
+}
+
+/// Counts text as it is made. A small file can repeat one string without end, and must be refused before it has.
+#[derive(Default)]
+struct TextBudget {
+    spent_bytes: usize,
+}
+
+impl TextBudget {
+    fn spend(&mut self, text: &str) -> Result<()> {
+        self.spent_bytes += text.len();
+        ensure!(
+            self.spent_bytes <= MAX_TEXT_BYTES,
+            msg!("knowledge-too-much-text", limit = format::bytes(MAX_TEXT_BYTES as u64))
+        );
+        Ok(())
+    }
 }
 
 /// Decodes text in any encoding, and makes every line end in `\n`.
 fn decode_text(bytes: &[u8]) -> Result<String> {
-    Charset::detect(bytes).with_context(|| msg!("knowledge-binary-file"))?;
-    Ok(encoding::decode(bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    let text = match Charset::detect(bytes) {
+        Some(charset) => charset.decode(&bytes[charset.bom_len..]),
+        None => text_without_stray_nuls(bytes).with_context(|| msg!("knowledge-binary-file"))?.into(),
+    };
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-fn html_to_markdown(html: &str) -> Result<String> {
-    let tags_without_text = vec!["script", "style", "noscript", "template", "svg", "iframe", "img"];
-    let converter = htmd::HtmlToMarkdown::builder().skip_tags(tags_without_text).build();
-    let markdown = converter.convert(html_nesting::limit_depth(html).as_str())?;
-    Ok(unescape_markdown(&markdown))
-}
-
-/// Removes backslash escapes, except in code. This Markdown is never rendered, so a model would copy
-/// `MAX\_SIZE` as it is.
-fn unescape_markdown(markdown: &str) -> String {
-    let mut text = String::new();
-    let mut chars = markdown.chars().peekable();
-    let mut in_code = false;
-    while let Some(c) = chars.next() {
-        if c == '`' {
-            in_code = !in_code;
-        }
-        if c == '\\'
-            && !in_code
-            && let Some(escaped) = chars.next_if(|next| "\\_*&<>[].!+-=~|".contains(*next))
-        {
-            text.push(escaped);
-        } else {
-            text.push(c);
-        }
+/// Decodes data that only a few NUL bytes mark as binary, as exports from databases and crashed logs have them.
+pub fn text_without_stray_nuls(bytes: &[u8]) -> Option<String> {
+    let has_other_controls = bytes.iter().any(|byte| matches!(byte, 0x01..=0x08 | 0x0e..=0x1a));
+    if has_other_controls || memchr::memchr_iter(0, bytes).count() * MIN_BYTES_PER_STRAY_NUL > bytes.len() {
+        return None;
     }
-    text
+    let kept: Vec<u8> = bytes.iter().copied().filter(|byte| *byte != 0).collect();
+    Some(encoding::decode(&kept).into_owned())
+}
+
+fn collapse_whitespace(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

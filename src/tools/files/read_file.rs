@@ -1,4 +1,4 @@
-//! `read_file`: reads an image, or a page of a PDF, an office document or a text file in any encoding.
+//! `read_file`: reads an image, or a page of a document, a notebook or a text file in any encoding.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -20,6 +20,9 @@ use crate::tools::{
 };
 
 const DEFAULT_LINES: usize = 2000;
+/// The model learns of `raw` here, so that it costs no description in every request.
+const NOTEBOOK_NOTE: &str =
+    "[A notebook's cells. Edits apply to its JSON, where each line is a quoted string; read that with raw=true.]";
 
 /// The `read_file` tool.
 pub struct ReadFileTool;
@@ -30,7 +33,7 @@ impl Tool for ReadFileTool {
     }
 
     fn description(&self) -> &'static str {
-        "Read a text file as numbered lines, in pages if it is long, or an image."
+        "Read a text file as numbered lines, in pages if long, an image, or a PDF, docx, xlsx, pptx, epub or ipynb."
     }
 
     fn parameters(&self) -> Value {
@@ -40,6 +43,7 @@ impl Tool for ReadFileTool {
                 "path": {"type": "string"},
                 "offset": {"type": "integer", "description": "First line, from 1"},
                 "limit": {"type": "integer", "description": "Most lines"},
+                "raw": {"type": "boolean"},
             },
             "required": ["path"],
         })
@@ -62,11 +66,12 @@ impl Tool for ReadFileTool {
     }
 
     fn prepare(&self, arguments: ToolArguments, tool_context: &ToolContext) -> Result<Box<dyn PreparedCall>> {
-        let ReadFileArguments { path, offset, limit } = arguments.parse()?;
+        let ReadFileArguments { path, offset, limit, raw } = arguments.parse()?;
         Ok(Box::new(ReadFileCall {
             target: tool_context.resolver.resolve(&path)?,
             first_line: offset.unwrap_or(1).max(1),
             max_lines: limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES),
+            is_raw: raw.unwrap_or(false),
         }))
     }
 }
@@ -77,12 +82,15 @@ struct ReadFileArguments {
     path: String,
     offset: Option<usize>,
     limit: Option<usize>,
+    raw: Option<bool>,
 }
 
 struct ReadFileCall {
     target: ResolvedPath,
     first_line: usize,
     max_lines: usize,
+    /// Whether a notebook is given as its JSON.
+    is_raw: bool,
 }
 
 /// Line numbers are for finding and citing a place in a file. In text that was made from something else they would
@@ -122,23 +130,8 @@ impl ReadFileCall {
         let detect = |bytes: &[u8]| {
             Charset::detect(bytes).with_context(|| format!("{name} is binary ({})", format::bytes(size)))
         };
-        let format = DocumentFormat::from_path(self.target.path());
-        if format.is_binary() {
-            ensure!(
-                size <= readers::MAX_FILE_BYTES,
-                "{name} is larger than {}",
-                format::bytes(readers::MAX_FILE_BYTES)
-            );
-            let bytes = fs::read(self.target.path()).with_context(unreadable)?;
-            // Old spreadsheets are often plain text under that name.
-            if bytes.starts_with(b"%PDF") || Charset::detect(&bytes).is_none() {
-                let parts =
-                    readers::read_document(&bytes, format, &|| run.cancel.is_cancelled()).with_context(unreadable)?;
-                let text = readers::join_sections(&parts);
-                return Ok(ToolOutput::ok(
-                    self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text,
-                ));
-            }
+        if let Some(page) = self.read_document(size, run)? {
+            return Ok(ToolOutput::ok(page));
         }
         let style = if self.target.zone() == PathZone::ToolOutputs { LineStyle::Plain } else { LineStyle::Numbered };
         if size > MAX_IN_MEMORY_BYTES {
@@ -153,14 +146,45 @@ impl ReadFileCall {
             return Ok(ToolOutput::ok(self.read_page(reader, charset, style, run)?.text));
         }
         let bytes = fs::read(self.target.path()).with_context(unreadable)?;
-        if Charset::detect(&bytes).is_none() && image::media_type(&bytes).is_some() {
-            return self.read_image(&run.context);
+        if Charset::detect(&bytes).is_none() {
+            if image::media_type(&bytes).is_some() {
+                return self.read_image(&run.context);
+            }
+            if let Some(text) = readers::text_without_stray_nuls(&bytes) {
+                return Ok(ToolOutput::ok(self.read_page(text.as_bytes(), Charset::utf8(), style, run)?.text));
+            }
         }
         let charset = detect(&bytes)?;
         let page = self.read_page(charset.decode(&bytes[charset.bom_len..]).as_bytes(), Charset::utf8(), style, run)?;
         let mut output = ToolOutput::ok(page.text);
         output.detail.seen = Some(seen_file(&self.target, &bytes, page.extent));
         Ok(output)
+    }
+
+    /// Returns `None` for a file that is to be read as text. A document's page does not count as having seen the file, so
+    /// `write_file` cannot replace a notebook whose JSON the model has not read.
+    fn read_document(&self, size: u64, run: &ToolRun) -> Result<Option<String>> {
+        let name = &self.target.display_name;
+        let unreadable = || format!("cannot read {name}");
+        let format = DocumentFormat::from_path(self.target.path());
+        let is_notebook = format == DocumentFormat::Notebook && !self.is_raw && size <= readers::MAX_FILE_BYTES;
+        if !is_notebook && !format.is_binary() {
+            return Ok(None);
+        }
+        ensure!(size <= readers::MAX_FILE_BYTES, "{name} is larger than {}", format::bytes(readers::MAX_FILE_BYTES));
+        let bytes = fs::read(self.target.path()).with_context(unreadable)?;
+        // Old spreadsheets are often plain text under that name.
+        if !is_notebook && !bytes.starts_with(b"%PDF") && Charset::detect(&bytes).is_some() {
+            return Ok(None);
+        }
+        let text = match readers::read_document(&bytes, format, &|| run.cancel.is_cancelled()) {
+            // A notebook that is broken, as by a merge conflict, or that has no text yet, can only be shown as it is.
+            Err(_) if is_notebook && !run.cancel.is_cancelled() => return Ok(None),
+            Ok(sections) if is_notebook && sections.is_empty() => return Ok(None),
+            sections => readers::join_sections(&sections.with_context(unreadable)?),
+        };
+        let page = self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text;
+        Ok(Some(if is_notebook { format!("{NOTEBOOK_NOTE}\n{page}") } else { page }))
     }
 
     fn read_image(&self, tool_context: &ToolContext) -> Result<ToolOutput> {

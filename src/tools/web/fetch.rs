@@ -260,9 +260,7 @@ fn detect_format(url: &Url, content_type: &str, start: &str) -> DocumentFormat {
     let by_extension = DocumentFormat::from_path(url.path().as_ref());
     if start.starts_with("%pdf") {
         DocumentFormat::Pdf
-    } else if matches!(by_extension, DocumentFormat::Docx | DocumentFormat::Sheets)
-        && !content_type.starts_with("text/")
-    {
+    } else if by_extension.is_binary() && by_extension != DocumentFormat::Pdf && !content_type.starts_with("text/") {
         by_extension
     } else if content_type.contains("html") || (content_type.is_empty() && start.contains("<html")) {
         DocumentFormat::Html
