@@ -81,6 +81,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     charset.decode(&bytes[charset.bom_len..])
 }
 
+/// Whether all the lines of `text` end in a lone CR, as in a CSV file from Excel for Mac.
+pub fn has_cr_line_ends(text: &str) -> bool {
+    !text.contains('\n') && text.contains('\r')
+}
+
 #[cfg(test)]
 mod tests {
     use encoding_rs::{BIG5, GBK, SHIFT_JIS, WINDOWS_1252};

@@ -270,7 +270,10 @@ fn a_notebook_is_read_as_cells_without_pictures_and_can_still_be_edited() {
     ]);
     assert_has(&overwrite, "read it first");
     assert_has(&raw, r#""rate = 2\n","#);
+    assert_has(&broken, "it is not a Jupyter notebook");
     assert_has(&broken, "1\t<<<<<<< ours");
+    let (_, text) = read("nan.ipynb", r#"{"cells": [{"source": "is \"NaN\"", "metadata": {"y": [NaN, -Infinity]}}]}"#);
+    assert_has(&text, "[cell 1]\nis \"NaN\"");
 }
 
 #[test]
@@ -288,7 +291,7 @@ fn spaced_letters_and_ligatures_in_a_pdf_are_closed_up_but_words_and_cells_are_n
         (latin("[(T)-300(O)-300(T)-300(A)-300(L)-900(D)-300(U)-300(E)] TJ"), "TOTAL DUE"),
         (latin("3 Tc [(W)20(ide te)10(xt)] TJ"), "Wide text"),
         (latin("(I am a cat; pick A B C D or x y z in 1 2 3 4) Tj"), "I am a cat; pick A B C D or x y z in 1 2 3 4"),
-        (latin("(N) Tj 40 0 Td (A) Tj 40 0 Td (Y) Tj 40 0 Td (O) Tj"), "N A Y O"),
+        (latin("(N) Tj 19 0 Td (A) Tj 19 0 Td (Y) Tj 19 0 Td (O) Tj"), "N A Y O"),
         (latin("(if a:) Tj 0 -12 Td (    b) Tj"), "if a:\n    b"),
         (placed("Song", "会议纪要", 15), "会议纪要"),
         (placed("Song", "男汉是", 40), "男 汉 是"),
@@ -308,13 +311,27 @@ fn spaced_letters_and_ligatures_in_a_pdf_are_closed_up_but_words_and_cells_are_n
 
 #[test]
 fn exports_with_a_wrong_name_or_a_stray_nul_are_read() {
-    let (world, _) = read("page.xls", "<html><table><tr><th>city</th></tr><tr><td>Oslo</td></tr></table></html>");
-    assert_eq!(world.found("Oslo", "source"), ["page.xls"]);
+    let (world, _) = read("page.xls", "<html><table><tr><td>Oslo</td><td>fjord</td></tr></table></html>");
+    assert_has(&world.found("Oslo", "text")[0], "| Oslo | fjord |");
     let (world, _) = read("tabs.xls", "city\trent\nOslo\t9\n");
     assert_has(&world.found("Oslo", "text")[0], "city: Oslo | rent: 9");
     let (world, text) = read("padded.csv", "name,city\nBo\0,Oslo\nLi Na,Chengdu\nAna,Lima\n");
     assert_has(&text, "2\tBo,Oslo");
     assert_has(&world.found("Oslo", "text")[0], "name: Bo | city: Oslo");
+}
+
+#[test]
+fn lines_that_end_in_a_lone_cr_are_numbered_and_can_be_edited() {
+    let (world, text) = read("mac.csv", "name,city\rBo,Oslo\r");
+    assert_eq!(text, "1\tname,city\n2\tBo,Oslo\n");
+    world.tool_results([("edit_file", json!({"path": "mac.csv", "old_string": "city\nBo", "new_string": "town\nLi"}))]);
+    assert_eq!(world.read("mac.csv"), "name,town\rLi,Oslo\r");
+}
+
+#[test]
+fn a_long_run_of_empty_rows_is_skipped() {
+    let rows = [&["top"][..], &[""; 5000], &["stray"]].concat();
+    assert_eq!(read("far.xlsx", workbook(&rows, &[])).1, "[sheet 预算]\ntop\n[row 5002]\nstray");
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub fn read_chapters(bytes: &[u8]) -> Result<Vec<DocumentSection>> {
     for part in spine(&mut package)? {
         ensure!(!encrypted_parts.contains(&part), msg!("knowledge-copy-protected"));
         let page = package.text(&part)?;
-        let markdown = html::to_markdown(&empty_element.replace_all(&head.replace(&page, ""), ""))?;
+        let markdown = html::to_markdown_with_tables(&empty_element.replace_all(&head.replace(&page, ""), ""))?;
         budget.spend(&markdown)?;
         // A cover or a plate is only a picture.
         if !markdown.trim().is_empty() {

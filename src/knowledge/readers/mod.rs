@@ -30,6 +30,7 @@ pub const READERS_VERSION: u32 = 2;
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 const MIN_BYTES_PER_STRAY_NUL: usize = 32;
+const MAX_EMPTY_ROWS: usize = 3;
 const MAX_MEMORY_BYTES: u64 = 2 << 30;
 const PARSE_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -110,10 +111,29 @@ pub fn read_document(
 
 /// Joins sections into one text, with a line that names each of them.
 pub fn join_sections(sections: &[DocumentSection]) -> String {
-    let with_name = |DocumentSection { name, text, .. }: &DocumentSection| {
-        if name.is_empty() { text.clone() } else { format!("[{name}]\n{}", text.trim()) }
+    let with_name = |DocumentSection { name, text, unit, .. }: &DocumentSection| {
+        let text = if unit == "row" { skip_empty_rows(text) } else { text.clone() };
+        if name.is_empty() { text } else { format!("[{name}]\n{}", text.trim()) }
     };
     sections.iter().map(with_name).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Replaces each long run of empty rows with the number of the row after it.
+fn skip_empty_rows(rows: &str) -> String {
+    let mut text = String::new();
+    let mut empty_rows = 0;
+    for (index, row) in rows.lines().enumerate() {
+        if row.is_empty() {
+            empty_rows += 1;
+            continue;
+        }
+        match std::mem::take(&mut empty_rows) {
+            count if count > MAX_EMPTY_ROWS => text += &format!("[row {}]\n", index + 1),
+            count => text += &"\n".repeat(count),
+        }
+        text.extend([row, "\n"]);
+    }
+    text.trim_end().to_owned()
 }
 
 /// The child's main function. It reads a document from standard input, and writes its sections or an error as JSON.
@@ -164,8 +184,10 @@ fn parse(bytes: &[u8], format: DocumentFormat) -> Result<Vec<DocumentSection>> {
         DocumentFormat::Docx => docx::read_document(bytes)?,
         // Many systems export a web page or CSV under the name of a workbook, which Excel opens all the same.
         DocumentFormat::Sheets => match decode_text(bytes) {
-            Ok(text) if text.to_ascii_lowercase().contains("<table") => parse(bytes, DocumentFormat::Html)?,
-            Ok(text) if sheets::is_delimited(&text) => parse(bytes, DocumentFormat::Csv)?,
+            Ok(text) if text.to_ascii_lowercase().contains("<table") => {
+                whole(html::to_markdown_with_tables(&text)?, "", true)
+            }
+            Ok(text) if sheets::is_delimited(&text) => whole(sheets::read_delimited(&text)?, "row", false),
             Ok(_) | Err(_) => sheets::read_workbook(bytes)?,
         },
         DocumentFormat::Pptx => pptx::read_slides(bytes)?,

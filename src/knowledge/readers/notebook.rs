@@ -1,7 +1,7 @@
 //! Reads a Jupyter notebook: each cell with its text output, and without the data of its pictures.
 
 use anyhow::Result;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{DocumentSection, html};
@@ -9,7 +9,7 @@ use crate::i18n::{Context, msg};
 use crate::text::{format, sanitize};
 
 pub fn read_cells(json: &str) -> Result<Vec<DocumentSection>> {
-    let notebook: Value = serde_json::from_str(json).with_context(|| msg!("knowledge-not-notebook"))?;
+    let notebook = parse_json(json).with_context(|| msg!("knowledge-not-notebook"))?;
     // Before version 4 of the format, the cells were in a worksheet.
     let cells = notebook["cells"].as_array().or(notebook["worksheets"][0]["cells"].as_array());
     let cells = cells.with_context(|| msg!("knowledge-not-notebook"))?;
@@ -38,6 +38,17 @@ pub fn read_cells(json: &str) -> Result<Vec<DocumentSection>> {
         }
     }
     Ok(sections)
+}
+
+/// Python writes `NaN` and `Infinity` into the data of plots, although JSON has neither.
+fn parse_json(json: &str) -> Result<Value> {
+    if let Ok(value) = serde_json::from_str(json) {
+        return Ok(value);
+    }
+    let string_or_non_finite = Regex::new(r#"("(?:[^"\\]|\\.)*")|NaN|-?Infinity"#)?;
+    let with_nulls = string_or_non_finite
+        .replace_all(json, |found: &Captures| found.get(1).map_or("null", |string| string.as_str()).to_owned());
+    Ok(serde_json::from_str(&with_nulls)?)
 }
 
 /// A notebook stores a text as one string, or as a list of its lines.

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::{MAX_IN_MEMORY_BYTES, not_found_error, regular_file_metadata, seen_file};
 use crate::i18n::Context;
-use crate::knowledge::readers::{self, DocumentFormat};
+use crate::knowledge::readers::{self, DocumentFormat, DocumentSection};
 use crate::policy::{PathZone, ResolvedPath};
 use crate::protocol::{SeenExtent, ToolAccess};
-use crate::text::encoding::Charset;
+use crate::text::encoding::{self, Charset};
 use crate::text::{format, line_numbers};
 use crate::tools::{
     PathArgument, PreparedCall, Tool, ToolArguments, ToolContext, ToolFuture, ToolKind, ToolOutput, ToolRun, image,
@@ -124,15 +124,63 @@ impl PreparedCall for ReadFileCall {
 
 impl ReadFileCall {
     fn read(&self, run: &ToolRun) -> Result<ToolOutput> {
-        let name = &self.target.display_name;
         let size = regular_file_metadata(&self.target)?.ok_or_else(|| not_found_error(&self.target))?.len();
+        let format = DocumentFormat::from_path(self.target.path());
+        if format.is_binary() {
+            self.read_document(format, size, run)
+        } else if format == DocumentFormat::Notebook && !self.is_raw {
+            self.read_notebook(size, run)
+        } else {
+            self.read_text_or_image(size, run)
+        }
+    }
+
+    fn read_document(&self, format: DocumentFormat, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let bytes = self.document_bytes(size)?;
+        // Old spreadsheets are often plain text under that name.
+        if !bytes.starts_with(b"%PDF") && Charset::detect(&bytes).is_some() {
+            return self.read_text_or_image(size, run);
+        }
+        let sections = readers::read_document(&bytes, format, &|| run.cancel.is_cancelled())
+            .with_context(|| format!("cannot read {}", self.target.display_name))?;
+        Ok(ToolOutput::ok(self.page_of_sections(&sections, run)?))
+    }
+
+    /// The cells do not count as having seen the file, so `write_file` cannot replace JSON that the model has not read.
+    fn read_notebook(&self, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let cells = self
+            .document_bytes(size)
+            .and_then(|bytes| readers::read_document(&bytes, DocumentFormat::Notebook, &|| run.cancel.is_cancelled()));
+        let reason = match cells {
+            Ok(cells) if cells.is_empty() => "no cell has text".to_owned(),
+            Ok(cells) => {
+                return Ok(ToolOutput::ok(format!("{NOTEBOOK_NOTE}\n{}", self.page_of_sections(&cells, run)?)));
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        // A notebook that is broken, as by a merge conflict, has to be read to be mended.
+        let mut output = self.read_text_or_image(size, run)?;
+        output.text.insert_str(0, &format!("[Read as text, since {reason}.]\n"));
+        Ok(output)
+    }
+
+    fn document_bytes(&self, size: u64) -> Result<Vec<u8>> {
+        let name = &self.target.display_name;
+        ensure!(size <= readers::MAX_FILE_BYTES, "{name} is larger than {}", format::bytes(readers::MAX_FILE_BYTES));
+        fs::read(self.target.path()).with_context(|| format!("cannot read {name}"))
+    }
+
+    fn page_of_sections(&self, sections: &[DocumentSection], run: &ToolRun) -> Result<String> {
+        let text = readers::join_sections(sections);
+        Ok(self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text)
+    }
+
+    fn read_text_or_image(&self, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let name = &self.target.display_name;
         let unreadable = || format!("cannot read {name}");
         let detect = |bytes: &[u8]| {
             Charset::detect(bytes).with_context(|| format!("{name} is binary ({})", format::bytes(size)))
         };
-        if let Some(page) = self.read_document(size, run)? {
-            return Ok(ToolOutput::ok(page));
-        }
         let style = if self.target.zone() == PathZone::ToolOutputs { LineStyle::Plain } else { LineStyle::Numbered };
         if size > MAX_IN_MEMORY_BYTES {
             let mut reader =
@@ -155,36 +203,14 @@ impl ReadFileCall {
             }
         }
         let charset = detect(&bytes)?;
-        let page = self.read_page(charset.decode(&bytes[charset.bom_len..]).as_bytes(), Charset::utf8(), style, run)?;
+        let mut text = charset.decode(&bytes[charset.bom_len..]);
+        if encoding::has_cr_line_ends(&text) {
+            text = text.replace('\r', "\n").into();
+        }
+        let page = self.read_page(text.as_bytes(), Charset::utf8(), style, run)?;
         let mut output = ToolOutput::ok(page.text);
         output.detail.seen = Some(seen_file(&self.target, &bytes, page.extent));
         Ok(output)
-    }
-
-    /// Returns `None` for a file that is to be read as text. A document's page does not count as having seen the file, so
-    /// `write_file` cannot replace a notebook whose JSON the model has not read.
-    fn read_document(&self, size: u64, run: &ToolRun) -> Result<Option<String>> {
-        let name = &self.target.display_name;
-        let unreadable = || format!("cannot read {name}");
-        let format = DocumentFormat::from_path(self.target.path());
-        let is_notebook = format == DocumentFormat::Notebook && !self.is_raw && size <= readers::MAX_FILE_BYTES;
-        if !is_notebook && !format.is_binary() {
-            return Ok(None);
-        }
-        ensure!(size <= readers::MAX_FILE_BYTES, "{name} is larger than {}", format::bytes(readers::MAX_FILE_BYTES));
-        let bytes = fs::read(self.target.path()).with_context(unreadable)?;
-        // Old spreadsheets are often plain text under that name.
-        if !is_notebook && !bytes.starts_with(b"%PDF") && Charset::detect(&bytes).is_some() {
-            return Ok(None);
-        }
-        let text = match readers::read_document(&bytes, format, &|| run.cancel.is_cancelled()) {
-            // A notebook that is broken, as by a merge conflict, or that has no text yet, can only be shown as it is.
-            Err(_) if is_notebook && !run.cancel.is_cancelled() => return Ok(None),
-            Ok(sections) if is_notebook && sections.is_empty() => return Ok(None),
-            sections => readers::join_sections(&sections.with_context(unreadable)?),
-        };
-        let page = self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text;
-        Ok(Some(if is_notebook { format!("{NOTEBOOK_NOTE}\n{page}") } else { page }))
     }
 
     fn read_image(&self, tool_context: &ToolContext) -> Result<ToolOutput> {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::MAX_IN_MEMORY_BYTES;
 use super::text_file::TextSplice;
 use crate::text::look_alike::{self, FoldedText};
-use crate::text::{format, head, line_numbers, slice, width};
+use crate::text::{encoding, format, head, line_numbers, slice, width};
 
 const MAX_HINT_LINES: usize = 30;
 const MAX_SCORED_LINES: usize = 50_000;
@@ -19,8 +19,9 @@ const MIN_HINT_SCORE: f64 = 0.4;
 pub fn splices(text: &str, old: &str, new: &str, replace_all: bool) -> Result<Vec<TextSplice>> {
     let normalized = LfNormalizedText::new(text);
     let text = &normalized.text;
-    let old = to_lf(old);
-    let new = to_lf(new);
+    let line_end = if encoding::has_cr_line_ends(text) { "\r" } else { "\n" };
+    let old = to_lf(old).replace('\n', line_end);
+    let new = to_lf(new).replace('\n', line_end);
     ensure!(!old.is_empty(), "old_string is empty; to create or replace a whole file, use write_file");
     ensure!(old != new, "old_string and new_string are the same");
     let mut matches = find_matches(text, &old, replace_all)?;

@@ -8,9 +8,7 @@ use crate::text::is_cjk;
 /// Justified Chinese text is stretched by less than this, anywhere in its line.
 const MAX_STRETCH: f64 = 0.24;
 /// A wider gap that no space character fills is one between cells.
-const MAX_CJK_GAP: f64 = 1.02;
-/// This can be wider, because letters must also look like a word.
-const MAX_LETTER_GAP: f64 = 1.5;
+const MAX_LETTER_GAP: f64 = 1.02;
 /// Two full-width spaces, as in `目　　录`.
 const MAX_SPACES: f64 = 2.1;
 /// A gap between spaced words is at least this many times as wide as one between their letters.
@@ -30,11 +28,11 @@ pub struct Word {
 impl Word {
     fn may_continue(&self, previous: &Self) -> bool {
         let spaces = self.spaces.unwrap_or(0.0);
-        let has_cjk = self.text.contains(is_cjk) || previous.text.contains(is_cjk);
-        let max_gap = if has_cjk { MAX_CJK_GAP } else { MAX_LETTER_GAP };
+        let is_near = spaces <= MAX_SPACES && self.gap - spaces <= MAX_LETTER_GAP;
+        let ends_clause = previous.text.ends_with([',', '.', ';', ':', ')']);
         // A spaced label runs into its value, as in `姓　　名：张三`.
         let before_colon = self.text.split_inclusive('：').next().unwrap_or_default();
-        is_single(before_colon) && is_single(&previous.text) && spaces <= MAX_SPACES && self.gap - spaces <= max_gap
+        is_near && !ends_clause && is_single(before_colon) && is_single(&previous.text)
     }
 
     fn is_stretched_from(&self, previous: &Self) -> bool {
