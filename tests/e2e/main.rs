@@ -22,6 +22,7 @@ mod debug_log;
 mod demo;
 mod demo_assistant;
 mod diagnostics;
+mod document_formats;
 mod documents;
 mod during_turn;
 mod edits;

@@ -1,4 +1,4 @@
-//! `read_file`: reads an image, or a page of a PDF, an office document or a text file in any encoding.
+//! `read_file`: reads an image, or a page of a document, a notebook or a text file in any encoding.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -10,16 +10,19 @@ use serde_json::{Value, json};
 
 use super::{MAX_IN_MEMORY_BYTES, not_found_error, regular_file_metadata, seen_file};
 use crate::i18n::Context;
-use crate::knowledge::readers::{self, DocumentFormat};
+use crate::knowledge::readers::{self, DocumentFormat, DocumentSection};
 use crate::policy::{PathZone, ResolvedPath};
 use crate::protocol::{SeenExtent, ToolAccess};
-use crate::text::encoding::Charset;
+use crate::text::encoding::{self, Charset};
 use crate::text::{format, line_numbers};
 use crate::tools::{
     PathArgument, PreparedCall, Tool, ToolArguments, ToolContext, ToolFuture, ToolKind, ToolOutput, ToolRun, image,
 };
 
 const DEFAULT_LINES: usize = 2000;
+/// The model learns of `raw` here, so that it costs no description in every request.
+const NOTEBOOK_NOTE: &str =
+    "[A notebook's cells. Edits apply to its JSON, where each line is a quoted string; read that with raw=true.]";
 
 /// The `read_file` tool.
 pub struct ReadFileTool;
@@ -30,7 +33,7 @@ impl Tool for ReadFileTool {
     }
 
     fn description(&self) -> &'static str {
-        "Read a text file as numbered lines, in pages if it is long, or an image."
+        "Read a text file as numbered lines, in pages if long, an image, or a PDF, docx, xlsx, pptx, epub or ipynb."
     }
 
     fn parameters(&self) -> Value {
@@ -40,6 +43,7 @@ impl Tool for ReadFileTool {
                 "path": {"type": "string"},
                 "offset": {"type": "integer", "description": "First line, from 1"},
                 "limit": {"type": "integer", "description": "Most lines"},
+                "raw": {"type": "boolean"},
             },
             "required": ["path"],
         })
@@ -62,11 +66,12 @@ impl Tool for ReadFileTool {
     }
 
     fn prepare(&self, arguments: ToolArguments, tool_context: &ToolContext) -> Result<Box<dyn PreparedCall>> {
-        let ReadFileArguments { path, offset, limit } = arguments.parse()?;
+        let ReadFileArguments { path, offset, limit, raw } = arguments.parse()?;
         Ok(Box::new(ReadFileCall {
             target: tool_context.resolver.resolve(&path)?,
             first_line: offset.unwrap_or(1).max(1),
             max_lines: limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES),
+            is_raw: raw.unwrap_or(false),
         }))
     }
 }
@@ -77,12 +82,15 @@ struct ReadFileArguments {
     path: String,
     offset: Option<usize>,
     limit: Option<usize>,
+    raw: Option<bool>,
 }
 
 struct ReadFileCall {
     target: ResolvedPath,
     first_line: usize,
     max_lines: usize,
+    /// Whether a notebook is given as its JSON.
+    is_raw: bool,
 }
 
 /// Line numbers are for finding and citing a place in a file. In text that was made from something else they would
@@ -116,30 +124,63 @@ impl PreparedCall for ReadFileCall {
 
 impl ReadFileCall {
     fn read(&self, run: &ToolRun) -> Result<ToolOutput> {
-        let name = &self.target.display_name;
         let size = regular_file_metadata(&self.target)?.ok_or_else(|| not_found_error(&self.target))?.len();
+        let format = DocumentFormat::from_path(self.target.path());
+        if format.is_binary() {
+            self.read_document(format, size, run)
+        } else if format == DocumentFormat::Notebook && !self.is_raw {
+            self.read_notebook(size, run)
+        } else {
+            self.read_text_or_image(size, run)
+        }
+    }
+
+    fn read_document(&self, format: DocumentFormat, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let bytes = self.document_bytes(size)?;
+        // Old spreadsheets are often plain text under that name.
+        if !bytes.starts_with(b"%PDF") && Charset::detect(&bytes).is_some() {
+            return self.read_text_or_image(size, run);
+        }
+        let sections = readers::read_document(&bytes, format, &|| run.cancel.is_cancelled())
+            .with_context(|| format!("cannot read {}", self.target.display_name))?;
+        Ok(ToolOutput::ok(self.page_of_sections(&sections, run)?))
+    }
+
+    /// The cells do not count as having seen the file, so `write_file` cannot replace JSON that the model has not read.
+    fn read_notebook(&self, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let cells = self
+            .document_bytes(size)
+            .and_then(|bytes| readers::read_document(&bytes, DocumentFormat::Notebook, &|| run.cancel.is_cancelled()));
+        let reason = match cells {
+            Ok(cells) if cells.is_empty() => "no cell has text".to_owned(),
+            Ok(cells) => {
+                return Ok(ToolOutput::ok(format!("{NOTEBOOK_NOTE}\n{}", self.page_of_sections(&cells, run)?)));
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        // A notebook that is broken, as by a merge conflict, has to be read to be mended.
+        let mut output = self.read_text_or_image(size, run)?;
+        output.text.insert_str(0, &format!("[Read as text, since {reason}.]\n"));
+        Ok(output)
+    }
+
+    fn document_bytes(&self, size: u64) -> Result<Vec<u8>> {
+        let name = &self.target.display_name;
+        ensure!(size <= readers::MAX_FILE_BYTES, "{name} is larger than {}", format::bytes(readers::MAX_FILE_BYTES));
+        fs::read(self.target.path()).with_context(|| format!("cannot read {name}"))
+    }
+
+    fn page_of_sections(&self, sections: &[DocumentSection], run: &ToolRun) -> Result<String> {
+        let text = readers::join_sections(sections);
+        Ok(self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text)
+    }
+
+    fn read_text_or_image(&self, size: u64, run: &ToolRun) -> Result<ToolOutput> {
+        let name = &self.target.display_name;
         let unreadable = || format!("cannot read {name}");
         let detect = |bytes: &[u8]| {
             Charset::detect(bytes).with_context(|| format!("{name} is binary ({})", format::bytes(size)))
         };
-        let format = DocumentFormat::from_path(self.target.path());
-        if format.is_binary() {
-            ensure!(
-                size <= readers::MAX_FILE_BYTES,
-                "{name} is larger than {}",
-                format::bytes(readers::MAX_FILE_BYTES)
-            );
-            let bytes = fs::read(self.target.path()).with_context(unreadable)?;
-            // Old spreadsheets are often plain text under that name.
-            if bytes.starts_with(b"%PDF") || Charset::detect(&bytes).is_none() {
-                let parts =
-                    readers::read_document(&bytes, format, &|| run.cancel.is_cancelled()).with_context(unreadable)?;
-                let text = readers::join_sections(&parts);
-                return Ok(ToolOutput::ok(
-                    self.read_page(text.as_bytes(), Charset::utf8(), LineStyle::Plain, run)?.text,
-                ));
-            }
-        }
         let style = if self.target.zone() == PathZone::ToolOutputs { LineStyle::Plain } else { LineStyle::Numbered };
         if size > MAX_IN_MEMORY_BYTES {
             let mut reader =
@@ -153,11 +194,20 @@ impl ReadFileCall {
             return Ok(ToolOutput::ok(self.read_page(reader, charset, style, run)?.text));
         }
         let bytes = fs::read(self.target.path()).with_context(unreadable)?;
-        if Charset::detect(&bytes).is_none() && image::media_type(&bytes).is_some() {
-            return self.read_image(&run.context);
+        if Charset::detect(&bytes).is_none() {
+            if image::media_type(&bytes).is_some() {
+                return self.read_image(&run.context);
+            }
+            if let Some(text) = readers::text_without_stray_nuls(&bytes) {
+                return Ok(ToolOutput::ok(self.read_page(text.as_bytes(), Charset::utf8(), style, run)?.text));
+            }
         }
         let charset = detect(&bytes)?;
-        let page = self.read_page(charset.decode(&bytes[charset.bom_len..]).as_bytes(), Charset::utf8(), style, run)?;
+        let mut text = charset.decode(&bytes[charset.bom_len..]);
+        if encoding::has_cr_line_ends(&text) {
+            text = text.replace('\r', "\n").into();
+        }
+        let page = self.read_page(text.as_bytes(), Charset::utf8(), style, run)?;
         let mut output = ToolOutput::ok(page.text);
         output.detail.seen = Some(seen_file(&self.target, &bytes, page.extent));
         Ok(output)
