@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::prompt::job_results::GivenJobResults;
 use super::request::RateLimiter;
 use crate::config::Settings;
 use crate::cost::UsageStore;
@@ -15,6 +16,7 @@ pub struct SharedServices {
     pub settings: Arc<Settings>,
     pub extensions: Arc<Extensions>,
     pub knowledge: KnowledgeBase,
+    pub(super) job_results: Arc<GivenJobResults>,
     pub(super) rate_limiter: Arc<Mutex<RateLimiter>>,
     pub(super) usage_store: Arc<Mutex<UsageStore>>,
 }
@@ -24,6 +26,7 @@ impl SharedServices {
         Self {
             extensions: Arc::new(Extensions::load(&settings, warnings)),
             knowledge: KnowledgeBase::new(settings.clone()),
+            job_results: Arc::new(GivenJobResults::starting_now()),
             rate_limiter: Arc::new(Mutex::new(RateLimiter::new(settings.limits.requests_per_minute))),
             usage_store: Arc::new(Mutex::new(UsageStore::new(&settings.paths))),
             settings,

@@ -7,6 +7,7 @@ use clap::{Parser, ValueEnum};
 
 use super::cron::CronFlags;
 use super::doctor::DoctorFlags;
+use super::inbox::InboxFlags;
 use super::mcp::McpFlags;
 use super::memory::MemoryFlags;
 use super::package::PackageFlags;
@@ -153,6 +154,8 @@ pub enum CliSubcommand {
     Acp(AgentFlags),
     /// Schedule prompts, and run them while you are away
     Cron(CronFlags),
+    /// Read the results of scheduled jobs, and the reminders that have fired
+    Inbox(InboxFlags),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page

@@ -1,24 +1,27 @@
-//! `cron`: makes, lists and changes this folder's scheduled jobs, and runs them in the foreground.
+//! `cron`: makes, lists and changes scheduled jobs, and runs them in the foreground.
+//!
+//! Lists cover every folder. A change is to a job of this folder unless `--folder` names another, so that a script which
+//! removes all that it finds listed cannot reach further than it means to.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::arguments::AgentFlags;
 use super::output::{
-    add_cost_fields, eprint_message, eprint_warning, eprint_warnings, localized, print, print_list, print_result,
-    timestamp_json,
+    add_cost_fields, eprint_message, eprint_warning, eprint_warnings, print, print_list, print_result, timestamp_json,
 };
-use super::{CliError, CliExitCode, non_interactive, usage_error};
-use crate::config::{CliOverrides, Paths, SettingsSources};
-use crate::i18n::{Context, msg, tr};
+use super::{CliError, CliExitCode, inbox, non_interactive, usage_error};
+use crate::config::{CliOverrides, MissingApiKey, Paths, Settings, SettingsSources};
+use crate::i18n::{Message, msg, tr};
 use crate::protocol::{Event, Money, ScheduledJobChange, ScheduledJobSummary, ScheduledRun};
-use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore};
+use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, folders};
 use crate::session::{database, now};
 use crate::text::{format, one_line, sanitize, width};
-use crate::worker;
+use crate::{relocation, worker};
 
 const TEXT_COLUMNS: usize = 100;
 
@@ -32,15 +35,27 @@ pub struct CronFlags {
     json: bool,
 }
 
+// Which job a subcommand is about.
+#[derive(clap::Args)]
+struct JobFlags {
+    id: i64,
+    /// The job's folder, if it is not this one
+    #[arg(long, value_name = "PATH")]
+    folder: Option<String>,
+}
+
 #[derive(clap::Subcommand)]
 enum CronSubcommand {
     /// Make a job; its mode, rules, model and cap are fixed now
     Add(Box<CronAddFlags>),
-    /// The jobs and their next three runs
+    /// The jobs of every folder, and their next three runs
     List {
         /// Retired and finished jobs too
         #[arg(long)]
         all: bool,
+        /// Only this folder's, as in --folder .
+        #[arg(long, value_name = "PATH")]
+        folder: Option<String>,
     },
     /// The latest runs, of one job or of all
     Log {
@@ -48,17 +63,28 @@ enum CronSubcommand {
         /// How many to show
         #[arg(long, value_name = "N", default_value_t = 100)]
         last: usize,
+        /// Only this folder's, as in --folder .
+        #[arg(long, value_name = "PATH")]
+        folder: Option<String>,
     },
     /// Delete a job, and stop its run if it has one; its log stays
-    Remove { id: i64 },
+    Remove(JobFlags),
     /// Let a job's slots pass
-    Pause { id: i64 },
+    Pause(JobFlags),
     /// Take up a paused or a retired job again
     #[command(alias = "restore")]
-    Resume { id: i64 },
+    Resume(JobFlags),
     /// Make a job due at once
-    Now { id: i64 },
-    /// Fire jobs as they fall due, until stopped
+    Now(JobFlags),
+    /// Let a job do something that it was denied
+    Allow {
+        #[command(flatten)]
+        job: JobFlags,
+        /// Such as "Edit(/**)" or "Bash(git pull *)"
+        #[arg(value_name = "RULE", required = true)]
+        rules: Vec<String>,
+    },
+    /// Fire the jobs of every folder as they fall due, until stopped
     Run {
         /// Run what is due now, and exit
         #[arg(long)]
@@ -74,6 +100,9 @@ enum CronSubcommand {
 struct CronAddFlags {
     #[arg(value_name = "PROMPT", required = true)]
     words: Vec<String>,
+    /// Only show the text when it is due; no model is asked
+    #[arg(long)]
+    remind: bool,
     /// Minute, hour, day, month and weekday, as in "0 9 * * 1-5"
     #[arg(long, value_name = "EXPR", group = "schedule")]
     cron: Option<String>,
@@ -92,14 +121,16 @@ struct CronAddFlags {
 
 pub fn run(CronFlags { command, json }: CronFlags, sources: SettingsSources) -> Result<CliExitCode, CliError> {
     let paths = &sources.paths;
+    eprint_warnings(relocation::register_job_folders(paths));
     match command {
         CronSubcommand::Add(flags) => add_job(&flags, sources, json)?,
-        CronSubcommand::List { all } => list_jobs(paths, all, json)?,
-        CronSubcommand::Log { id, last } => list_runs(paths, id, last, json)?,
-        CronSubcommand::Remove { id } => change_job(paths, id, ScheduledJobChange::Remove, json)?,
-        CronSubcommand::Pause { id } => change_job(paths, id, ScheduledJobChange::Pause, json)?,
-        CronSubcommand::Resume { id } => change_job(paths, id, ScheduledJobChange::Resume, json)?,
-        CronSubcommand::Now { id } => change_job(paths, id, ScheduledJobChange::RunNow, json)?,
+        CronSubcommand::List { all, folder } => list_jobs(paths, folder.as_deref(), all, json)?,
+        CronSubcommand::Log { id, last, folder } => list_runs(paths, folder.as_deref(), id, last, json)?,
+        CronSubcommand::Remove(job) => change_job(paths, &job, ScheduledJobChange::Remove, json)?,
+        CronSubcommand::Pause(job) => change_job(paths, &job, ScheduledJobChange::Pause, json)?,
+        CronSubcommand::Resume(job) => change_job(paths, &job, ScheduledJobChange::Resume, json)?,
+        CronSubcommand::Now(job) => change_job(paths, &job, ScheduledJobChange::RunNow, json)?,
+        CronSubcommand::Allow { job, rules } => edit_job(paths, &job, json, |store| store.allow(job.id, &rules))?,
         CronSubcommand::Run { once, trust } => return run_scheduler(sources, once, trust),
     }
     Ok(CliExitCode::Success)
@@ -115,10 +146,35 @@ fn add_job(flags: &CronAddFlags, sources: SettingsSources, json: bool) -> Result
     if !overrides.added_folders.is_empty() {
         return Err(usage_error(msg!("project-folder-not-for-jobs")));
     }
+    let (settings, permissions) = if flags.remind {
+        let (settings, ..) =
+            non_interactive::load_settings(sources, flags.agent.trust, non_interactive::without_chat_model())?;
+        (settings, None)
+    } else {
+        let (settings, permissions) = permissions_for_job(sources, flags.agent.trust, overrides)?;
+        (settings, Some(permissions))
+    };
+
+    let prompt = flags.words.join(" ");
+    let added = ScheduledJobStore::with(&settings.paths, |store| {
+        match store.add(&settings.secrets.redact(&prompt), &job_schedule, permissions.as_ref(), now()) {
+            // Damage is the store's error, and not one of usage.
+            Err(error) if database::is_damage(&error) => Err(error),
+            added => Ok(added),
+        }
+    })?;
+    let job = added.map_err(usage_error)?;
+    Ok(print_result(json, job_json(&job), schedule::confirmation_message(&job))?)
+}
+
+fn permissions_for_job(
+    sources: SettingsSources,
+    has_trust_flag: bool,
+    overrides: CliOverrides,
+) -> Result<(Settings, ScheduledJobPermissions), CliError> {
     let max_cost = overrides.max_cost;
     let wants_demo = overrides.demo;
-    let (settings, gate, _) = non_interactive::load_settings(sources, flags.agent.trust, overrides)?;
-
+    let (settings, gate, _) = non_interactive::load_settings(sources, has_trust_flag, overrides)?;
     let mut permissions = ScheduledJobPermissions::from_session(&gate, &settings.model, &settings);
     if let Some(amount) = max_cost {
         permissions.max_cost = Money::new(amount, permissions.max_cost.currency);
@@ -129,79 +185,163 @@ fn add_job(flags: &CronAddFlags, sources: SettingsSources, json: bool) -> Result
     } else if settings.model.pricing().is_none() {
         eprint_warning(msg!("cli-cron-unknown-price", model = &settings.model.name));
     }
-
-    let prompt = flags.words.join(" ");
-    let added = ScheduledJobStore::with(&settings.paths, |store| {
-        match store.add(&settings.secrets.redact(&prompt), &job_schedule, &permissions, now()) {
-            // Damage is the store's error, and not one of usage.
-            Err(error) if database::is_damage(&error) => Err(error),
-            added => Ok(added),
-        }
-    })?;
-    let job = added.map_err(usage_error)?;
-    Ok(print_result(json, job_json(&job), schedule::confirmation_message(&job))?)
+    Ok((settings, permissions))
 }
 
-fn change_job(paths: &Paths, id: i64, change: ScheduledJobChange, json: bool) -> Result<()> {
-    let confirmation = ScheduledJobStore::with_existing(paths, |store| store.change(id, change, now()))?;
-    let confirmation = confirmation.with_context(|| msg!("cli-cron-no-such-job", id = id))?;
+fn change_job(paths: &Paths, job: &JobFlags, change: ScheduledJobChange, json: bool) -> Result<()> {
+    edit_job(paths, job, json, |store| store.change(job.id, change, now()))
+}
+
+/// `edit` is given the store that has the job, and returns the confirmation.
+fn edit_job(
+    paths: &Paths,
+    job: &JobFlags,
+    json: bool,
+    edit: impl FnOnce(&mut ScheduledJobStore) -> Result<Message>,
+) -> Result<()> {
+    let id = job.id;
+    let folder = named_folder(paths, job.folder.as_deref());
+    if ScheduledJobStore::with_existing(&folder, |store| store.contains(id))? != Some(true) {
+        let options = folders::with_job(paths, id).into_iter().map(|other| {
+            format!("--folder {}", relocation::quote_for_shell(&paths.display_with_tilde(&other.workspace)))
+        });
+        let options = Message::list(options);
+        if options.is_empty() {
+            bail!(msg!("cli-cron-no-such-job", id = id));
+        }
+        bail!(msg!("cli-cron-job-is-elsewhere", id = id, options = options));
+    }
+    let confirmation = ScheduledJobStore::with(&folder, edit)?;
     print_result(json, json!({"id": id, "message": confirmation}), confirmation)
 }
 
-fn list_jobs(paths: &Paths, include_ended: bool, json: bool) -> Result<()> {
-    let listed =
-        ScheduledJobStore::with_existing(paths, |store| Ok((store.summaries(now())?, store.pending_notices(false)?)))?;
-    let (mut jobs, notices) = listed.unwrap_or_default();
-    eprint_warnings(notices);
-    jobs.retain(|job| include_ended || job.state.is_current());
-    print_list(json, &jobs, job_json, format_job, msg!("cli-cron-no-jobs"))
+/// The folder that `--folder` names, which need not exist any more, or else this one.
+fn named_folder(paths: &Paths, typed: Option<&str>) -> Paths {
+    match typed {
+        Some(typed) => relocation::find_folder(paths, &paths.absolute(typed)),
+        None => paths.clone(),
+    }
 }
 
-fn list_runs(paths: &Paths, job_id: Option<i64>, limit: usize, json: bool) -> Result<()> {
-    let runs = ScheduledJobStore::with_existing(paths, |store| {
-        store.recover_unless_locked(now())?;
-        store.runs(job_id, limit)
+/// What `read` finds in the store of the named folder, or without one in those of all.
+fn read_stores<T>(
+    paths: &Paths,
+    folder: Option<&str>,
+    read: impl FnMut(&mut ScheduledJobStore) -> Result<Vec<T>>,
+) -> Result<Vec<T>> {
+    if folder.is_some() {
+        return Ok(ScheduledJobStore::with_existing(&named_folder(paths, folder), read)?.unwrap_or_default());
+    }
+    let mut warnings = Vec::new();
+    let found = folders::gather(paths, &mut warnings, read);
+    eprint_warnings(warnings);
+    found
+}
+
+fn list_jobs(paths: &Paths, folder: Option<&str>, include_ended: bool, json: bool) -> Result<()> {
+    let mut jobs = read_stores(paths, folder, |store| {
+        let jobs = store.summaries(now())?;
+        for notice in store.pending_notices(false)? {
+            eprint_warning(folders::label(store.folder(), paths, notice));
+        }
+        Ok(jobs)
     })?;
-    let runs = runs.unwrap_or_default();
-    let format_line = |run: &ScheduledRun| tr!("cli-cron-job", id = format!("{:<4}", run.job)) + &format_run(run);
+    jobs.retain(|job| include_ended || job.state.is_current());
+    print_list(json, &jobs, job_json, |job| format_job(job, &paths.workspace), msg!("cli-cron-no-jobs"))
+}
+
+fn list_runs(paths: &Paths, folder: Option<&str>, job_id: Option<i64>, limit: usize, json: bool) -> Result<()> {
+    let mut is_own_job = false;
+    let mut runs = read_stores(paths, folder, |store| {
+        store.recover_unless_locked(now())?;
+        let runs = store.runs(job_id, limit)?;
+        if let Some(id) = job_id
+            && store.folder().workspace == paths.workspace
+        {
+            is_own_job = !runs.is_empty() || store.contains(id)?;
+        }
+        Ok(runs)
+    })?;
+    if is_own_job {
+        runs.retain(|run| *run.folder == *paths.workspace);
+    } else {
+        runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+        runs.truncate(limit);
+    }
+    let format_line = |run: &ScheduledRun| {
+        let mut line = tr!("cli-cron-job", id = format!("{:<4}", run.job));
+        if *run.folder != *paths.workspace {
+            line += &format!("{}  ", one_line(&paths.display_with_tilde(&run.folder)));
+        }
+        line + &format_run(run)
+    };
     print_list(json, &runs, run_json, format_line, msg!("cli-cron-no-runs"))
 }
 
 fn run_scheduler(sources: SettingsSources, once: bool, has_trust_flag: bool) -> Result<CliExitCode, CliError> {
-    let (settings, ..) = non_interactive::load_settings(sources, has_trust_flag, CliOverrides::default())?;
+    let (settings, model_problem) = load_runner_settings(sources, has_trust_flag)?;
     // A store that cannot be opened ends the command at once.
     ScheduledJobStore::with_existing(&settings.paths, |_| Ok(()))?;
-    if settings.model.is_demo() {
+    if let Some(problem) = &model_problem {
+        eprint_warning(problem);
+    } else if settings.model.is_demo() {
         eprint_warning(msg!("cli-cron-runner-without-model"));
     }
-    let folder = settings.paths.display_with_tilde(&settings.paths.workspace);
+    let here = settings.paths.workspace.clone();
     Ok(non_interactive::run_until_signal(async |cancel| {
         // The signal handlers are installed by now, so whoever reads this line may send a signal.
         if !once {
-            eprint_message(msg!("cli-cron-running", folder = folder));
+            eprint_message(msg!("cli-cron-running"));
         }
-        let scheduler = async |events| worker::run_scheduler(Arc::new(settings), events, cancel, once).await;
-        non_interactive::with_events(scheduler, print_scheduler_event).await;
+        let scheduler =
+            async |events| worker::run_scheduler(Arc::new(settings), model_problem, events, cancel, once).await;
+        non_interactive::with_events(scheduler, |event| print_scheduler_event(event, &here)).await;
         Ok(())
     })?)
 }
 
-fn print_scheduler_event(event: Event) {
+/// A missing key does not stop the runner, since reminders need none and other folders may have their own.
+fn load_runner_settings(
+    sources: SettingsSources,
+    has_trust_flag: bool,
+) -> Result<(Settings, Option<Message>), CliError> {
+    match non_interactive::load_settings(sources.clone(), has_trust_flag, CliOverrides::default()) {
+        Ok((settings, ..)) => Ok((settings, None)),
+        Err(failure) if failure.error.downcast_ref::<MissingApiKey>().is_some() => {
+            let (settings, ..) =
+                non_interactive::load_settings(sources, has_trust_flag, non_interactive::without_chat_model())?;
+            Ok((settings, Some(failure.error.into())))
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+fn print_scheduler_event(event: Event, here: &Path) {
     match event {
-        Event::Notice(notice) => {
+        Event::JobResult(item) => {
+            let line = item.heading(here).because(inbox::preview(&item.text, item.status)).localized();
             // Run as a service, the scheduler must keep going when its log cannot be written.
-            let _ = print(&format!("{}  {}", format::local_time(now()), sanitize(&notice.localized())));
+            let _ = print(&format!("{}  {}", format::local_time(now()), sanitize(&line)));
         }
         Event::Warning(warning) => eprint_warning(warning),
         _ => {}
     }
 }
 
-fn format_job(job: &ScheduledJobSummary) -> String {
-    let mut lines = vec![
-        format!("{:<5}{}", job.id, truncate_line(&job.prompt)),
-        tr!("cli-cron-job-facts", state = job.state.label(), schedule = &job.schedule, permissions = &job.rights),
-    ];
+fn format_job(job: &ScheduledJobSummary, here: &Path) -> String {
+    let mut lines = vec![format!("{:<5}{}", job.id, truncate_line(&job.prompt))];
+    if *job.folder != *here {
+        lines.push(tr!("schedule-folder", folder = one_line(&job.folder_name)));
+    }
+    if job.is_folder_gone && !job.remind {
+        lines.push(tr!("schedule-folder-gone"));
+    }
+    lines.push(tr!(
+        "cli-cron-job-facts",
+        state = job.state.label(),
+        schedule = &job.schedule,
+        permissions = &job.rights
+    ));
     if !job.next.is_empty() {
         lines.push(tr!("cli-cron-next", times = format::local_time_list(&job.next)));
     }
@@ -219,7 +359,7 @@ fn format_run(run: &ScheduledRun) -> String {
     if let Some(cost) = run.spent.cost_text() {
         columns.push(cost);
     }
-    columns.push(truncate_line(&localized(&run.message)));
+    columns.push(inbox::preview(&run.message, run.outcome));
     columns.join("  ").trim_end().to_owned()
 }
 
@@ -230,6 +370,8 @@ fn truncate_line(text: &str) -> String {
 fn job_json(job: &ScheduledJobSummary) -> Value {
     json!({
         "id": job.id,
+        "folder": job.folder.to_string_lossy(),
+        "remind": job.remind,
         "prompt": job.prompt,
         "schedule": job.schedule,
         "state": job.state.name(),
@@ -242,6 +384,7 @@ fn job_json(job: &ScheduledJobSummary) -> Value {
 fn run_json(run: &ScheduledRun) -> Value {
     let mut value = json!({
         "job": run.job,
+        "folder": run.folder.to_string_lossy(),
         "slot": timestamp_json(run.slot),
         "slots": run.slots,
         "outcome": run.outcome.name(),

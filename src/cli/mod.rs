@@ -12,6 +12,7 @@ mod doctor;
 mod headless;
 mod headless_output;
 mod help;
+mod inbox;
 mod init;
 mod json_lines;
 mod mcp;
@@ -123,6 +124,7 @@ fn dispatch(mut arguments: CliArguments, paths: Paths, environment: Environment)
             Ok(CliExitCode::Success)
         }
         CliSubcommand::Cron(flags) => cron::run(flags, SettingsSources::read(paths, environment)),
+        CliSubcommand::Inbox(flags) => exit_code_of(inbox::run(&flags, &paths)),
         CliSubcommand::Rag(flags) => rag::run(flags, SettingsSources::read(paths, environment)),
         CliSubcommand::Memory(flags) => memory::run(flags, SettingsSources::read(paths, environment)),
         CliSubcommand::Mcp(flags) => mcp::run(flags, SettingsSources::read(paths, environment)),

@@ -40,6 +40,7 @@ pub fn before_subcommand(subcommand: &CliSubcommand, paths: &Paths) {
         CliSubcommand::Memory(_) => relocation::follow_folder(paths, Suggest::Any),
         CliSubcommand::Rag(_)
         | CliSubcommand::Cron(_)
+        | CliSubcommand::Inbox(_)
         | CliSubcommand::Usage(_)
         | CliSubcommand::Mcp(_)
         | CliSubcommand::Skills(_)

@@ -144,6 +144,11 @@ impl Paths {
         self.data_home.join("live")
     }
 
+    /// Where the inbox is kept, and the list of the folders that have scheduled jobs.
+    pub fn jobs_dir(&self) -> PathBuf {
+        self.data_home.join("jobs")
+    }
+
     /// What detached sessions have to tell the user.
     pub fn notices_file(&self) -> PathBuf {
         self.data_home.join("notices.jsonl")

@@ -70,6 +70,17 @@ pub struct ApprovalRequest {
     pub can_allow_exact_command: bool,
 }
 
+/// A call that was denied with nobody there to ask.
+#[derive(Clone, Debug, Serialize)]
+pub struct DeniedCall {
+    pub tool: String,
+    /// Its command or its path.
+    pub subject: String,
+    pub reason: Message,
+    /// The allow rules with which it would have run. There are none if no rule could allow it.
+    pub rules: Vec<String>,
+}
+
 /// What the user is shown of a call before approving it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]

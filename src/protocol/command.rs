@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    ApprovalAnswer, ApprovalId, BisectReport, BranchRequest, ContextEdit, Effort, HunkRevert, Label, ManageCommand,
-    ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan, RawPath, RevertConflictPolicy,
-    RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
+    ApprovalAnswer, ApprovalId, BisectReport, BranchRequest, ContextEdit, Effort, HunkRevert, InboxCommand, Label,
+    ManageCommand, ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan, RawPath,
+    RevertConflictPolicy, RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
 };
 use crate::i18n::{Message, msg};
 
@@ -123,6 +123,7 @@ pub enum Command {
     Get(Query),
     Manage(ManageCommand),
     Schedule(ScheduleCommand),
+    Inbox(InboxCommand),
     ExportSession {
         session_id: Option<String>,
         /// A path, the name of a format, or empty for Markdown.

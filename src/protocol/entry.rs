@@ -277,6 +277,8 @@ impl Note {
     pub const INSTRUCTIONS: &str = "instructions";
     pub const LOOP: &str = "loop";
     pub const JOB: &str = "job";
+    pub const JOB_RESULT: &str = "job_result";
+    pub const SCHEDULED_RUN: &str = "scheduled_run";
     pub const RESUME: &str = "resume";
     pub const REWIND: &str = "rewind";
     pub const REVERT: &str = "revert";

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::{
-    ApprovalRequest, CallId, Completions, CostCaps, Effort, ElicitationForm, Entry, OutgoingMessage, PermissionMode,
-    Price, RaceBoard, Reply, ToolStatus, TurnEnd, UsageMeter,
+    ApprovalRequest, CallId, Completions, CostCaps, DeniedCall, Effort, ElicitationForm, Entry, InboxItem,
+    OutgoingMessage, PermissionMode, Price, RaceBoard, Reply, ToolStatus, TurnEnd, UsageMeter,
 };
 use crate::i18n::Message;
 
@@ -28,6 +28,10 @@ pub enum Event {
     Races(Arc<RaceBoard>),
     /// Something that an open list may show has changed: a scheduled job, a memory or a server.
     ListsChanged,
+    /// A scheduled job has ended or a reminder has fired, in any folder and in any instance.
+    JobResult(Arc<InboxItem>),
+    /// How many items of the inbox are unread. It is not sent until there is one.
+    InboxUnread(u32),
     /// What the knowledge base is doing in the background, if anything.
     Indexing(Option<Message>),
     /// A dream has changed memories. [`super::Query::LastDream`] shows how.
@@ -45,6 +49,8 @@ pub enum Event {
     /// An entry was added to the log.
     Entry(Arc<Entry>),
     ApprovalAsked(ApprovalRequest),
+    /// It is sent only where nobody can be asked.
+    CallDenied(Box<DeniedCall>),
     ToolStarted(CallId),
     /// The end of what a running tool has printed so far.
     ToolOutput(CallId, String),

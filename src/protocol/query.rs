@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Blame, BranchComparison, ContextReport, Entry, EntryId, FileDiff, FileReview, LineCounts, ListTopic, Listing,
-    ModelRaceStatistics, ModelSetup, PathAuthorship, Price, ProposalView, ProviderInfo, RaceBoard, ReviewFile,
-    ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText, ScheduledJobSummary, ScheduledRun, StepName,
-    StepRevertPreview, TreeOutline, UsageTotal,
+    Blame, BranchComparison, ContextReport, Entry, EntryId, FileDiff, FileReview, InboxItem, LineCounts, ListTopic,
+    Listing, ModelRaceStatistics, ModelSetup, PathAuthorship, Price, ProposalView, ProviderInfo, RaceBoard, RawPath,
+    ReviewFile, ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText, ScheduledJobSummary, ScheduledRun,
+    StepName, StepRevertPreview, TreeOutline, UsageTotal,
 };
 use crate::i18n::Message;
 
@@ -86,6 +86,8 @@ pub enum Query {
     Transcript {
         session_id: String,
         agent: Option<u32>,
+        /// The session's folder, if it is not this one.
+        folder: Option<RawPath>,
     },
     /// What an isolated subagent has changed in its copy.
     Proposal {
@@ -101,11 +103,16 @@ pub enum Query {
     KeepPreview {
         branch: u32,
     },
+    /// The jobs of every folder, this one's first.
     ScheduledJobs,
     /// The runs of a scheduled job, the latest first.
     Runs {
         job: i64,
+        /// The job's folder, if it is not this one.
+        folder: Option<RawPath>,
     },
+    /// The results and reminders of every folder, the latest first.
+    Inbox,
     Listing(ListTopic),
     /// What the latest dream changed in the memories.
     LastDream,
@@ -137,6 +144,7 @@ pub enum QueryResult {
     Races(Arc<RaceBoard>),
     ScheduledJobs(Arc<[ScheduledJobSummary]>),
     Runs(Arc<[ScheduledRun]>),
+    Inbox(Arc<[InboxItem]>),
     Listing(Arc<Listing>),
     Files(Arc<[String]>),
     /// Text that is shown as it is.

@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::UsageTotal;
+use super::{RawPath, UsageTotal};
 use crate::i18n::{Message, MessageId, id};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ScheduledJobSummary {
     pub id: i64,
+    pub folder: RawPath,
+    /// The folder as it is shown, with `~` for the home folder.
+    pub folder_name: String,
+    pub is_folder_gone: bool,
+    /// Whether it only shows its text, and asks no model.
+    pub remind: bool,
     pub prompt: String,
     pub schedule: Message,
     pub state: ScheduledJobState,
@@ -58,6 +64,7 @@ impl ScheduledJobState {
 #[derive(Clone, Debug, Serialize)]
 pub struct ScheduledRun {
     pub job: i64,
+    pub folder: RawPath,
     /// When it was due.
     pub slot: i64,
     pub outcome: ScheduledRunOutcome,
@@ -67,8 +74,8 @@ pub struct ScheduledRun {
     pub duration_ms: Option<i64>,
     pub session: Option<String>,
     pub spent: UsageTotal,
-    /// The start of the answer, or what went wrong.
-    pub message: String,
+    /// The whole answer, or what went wrong.
+    pub message: Message,
 }
 
 impl ScheduledRun {
@@ -84,18 +91,26 @@ impl ScheduledRun {
 pub enum ScheduledRunOutcome {
     Running,
     Done,
+    /// It came to an end, but something that it wanted to do was not allowed.
+    Denied,
     Failed,
     Interrupted,
     Missed,
 }
 
 impl ScheduledRunOutcome {
-    pub const ALL: [Self; 5] = [Self::Running, Self::Done, Self::Failed, Self::Interrupted, Self::Missed];
+    const ALL: [Self; 6] = [Self::Running, Self::Done, Self::Denied, Self::Failed, Self::Interrupted, Self::Missed];
+
+    /// A name that is not known counts as an interruption.
+    pub fn from_name(name: &str) -> Self {
+        Self::ALL.into_iter().find(|outcome| outcome.name() == name).unwrap_or(Self::Interrupted)
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
             Self::Done => "done",
+            Self::Denied => "denied",
             Self::Failed => "failed",
             Self::Interrupted => "interrupted",
             Self::Missed => "missed",
@@ -106,6 +121,7 @@ impl ScheduledRunOutcome {
         match self {
             Self::Running => id!("label-run-running"),
             Self::Done => id!("label-run-done"),
+            Self::Denied => id!("label-run-denied"),
             Self::Failed => id!("label-run-failed"),
             Self::Interrupted => id!("label-run-interrupted"),
             Self::Missed => id!("label-run-missed"),
@@ -117,16 +133,14 @@ impl ScheduledRunOutcome {
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum ScheduleCommand {
     /// `text` is a schedule and a prompt, as they follow `/cron`.
-    Add {
-        text: String,
-    },
+    Add { text: String },
     /// Runs a prompt when the model's price is next off-peak.
-    Later {
-        prompt: String,
-    },
+    Later { prompt: String },
     Change {
         job: i64,
         change: ScheduledJobChange,
+        /// The job's folder, if it is not this one.
+        folder: Option<RawPath>,
     },
 }
 

@@ -3,6 +3,7 @@
 //! Stored data is found by the folder's path, and nothing is written into the folder. So each path has a record of the
 //! folder that was there. Data moves by itself only to that very folder; in any doubt the user is told, and decides.
 
+mod job_folders;
 mod merge;
 mod record;
 mod stored_folders;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+pub use self::job_folders::{register_job_folders, register_job_folders_once};
 use self::record::{FolderIdentity, FolderRecord};
 use self::stored_folders::{StoredFolder, has_history};
 use crate::config::{Paths, trust};
@@ -129,11 +131,20 @@ fn suggestion(old: &Paths) -> Message {
     msg!("session-may-have-moved", folder = folder.into_owned(), command = command)
 }
 
-fn quote_for_shell(word: &str) -> String {
+pub fn quote_for_shell(word: &str) -> String {
     if word.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character)) {
         word.to_owned()
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// The paths of the folder that the user means by `typed`, which need not exist any more.
+pub fn find_folder(paths: &Paths, typed: &Path) -> Paths {
+    let found = stored_folders::find(paths, typed);
+    match typed.canonicalize() {
+        Ok(real) if !has_history(&found) => paths.for_folder(&real),
+        _ => found,
     }
 }
 

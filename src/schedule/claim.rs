@@ -10,11 +10,11 @@ use rusqlite::{Connection, ErrorCode, params};
 
 use super::notice::DeactivationCause;
 use super::store::{self, ScheduledJobStore};
-use super::{JobSchedule, ScheduledJob};
+use super::{JobSchedule, ScheduledJob, stored_text};
 use crate::config::{Paths, files};
+use crate::i18n::{Message, msg};
 use crate::protocol::{ScheduledJobState, ScheduledRunOutcome, UsageTotal};
 use crate::session::{self, SessionLog, database};
-use crate::text::{head, one_line};
 
 /// A job that has been paused or overdue for this long is retired. The notices in `schedule.ftl` name the same time.
 const RETIRED_AFTER_MS: i64 = 7 * 86_400_000;
@@ -23,15 +23,13 @@ const LISTING_BUSY_TIMEOUT: Duration = Duration::from_millis(100);
 pub(super) const FAILURES_TO_PAUSE: u32 = 3;
 /// This is more than the slots of a job that is due every second for a week.
 const MAX_SLOTS_COUNTED: usize = 1_000_000;
-/// This leaves room for the start of an answer and for the run's warnings.
-const MAX_MESSAGE_BYTES: usize = 1000;
-/// This is stored, so it is always English.
-pub(super) const INTERRUPTED_MESSAGE: &str = "the program ended before the run did";
 
 /// The right to run one slot of a job. It holds the job's lock until it is dropped.
 pub struct ClaimedJobRun {
     pub job: ScheduledJob,
     pub slot: i64,
+    /// The id of the session that it runs in. A reminder has none.
+    pub session: Option<String>,
     started: i64,
     _lock: files::FileLockGuard,
 }
@@ -40,8 +38,8 @@ pub struct ClaimedJobRun {
 pub struct JobRunResult {
     pub outcome: ScheduledRunOutcome,
     pub usage: UsageTotal,
-    /// The answer, or what went wrong. Its start is stored with the run.
-    pub message: String,
+    /// The answer, or what went wrong.
+    pub message: Message,
 }
 
 fn try_lock_job(paths: &Paths, job: i64) -> Result<Option<files::FileLockGuard>> {
@@ -61,7 +59,7 @@ impl ScheduledJobStore {
         let transaction = self.database.transaction()?;
         let mut claims = Vec::new();
         let mut jobs = store::current_jobs(&transaction)?;
-        jobs.retain(|job| (job.run_requested || due_slot(job, now).is_some()) && can_run(job));
+        jobs.retain(|job| is_due(job, now) && can_run(job));
         jobs.sort_by_key(|job| job.next_slot);
         for mut job in jobs {
             if claims.len() >= limit {
@@ -72,12 +70,13 @@ impl ScheduledJobStore {
             store::save(&transaction, &job)?;
             let Some(slot) = slot else { continue };
             let log = session::create_for_scheduled_job(&self.paths, job.id);
+            let session = (!job.is_reminder()).then(|| log.id());
             // The slot can already have a run only if the clock was set back.
             let insert =
                 "INSERT OR IGNORE INTO runs (job, slot, outcome, started, session) VALUES (?, ?, 'running', ?, ?)";
-            let inserted_rows = transaction.execute(insert, params![job.id, slot, now, log.id()])?;
+            let inserted_rows = transaction.execute(insert, params![job.id, slot, now, session])?;
             if inserted_rows == 1 {
-                claims.push((ClaimedJobRun { job, slot, started: now, _lock: lock }, log));
+                claims.push((ClaimedJobRun { job, slot, session, started: now, _lock: lock }, log));
             }
         }
         transaction.commit()?;
@@ -86,22 +85,29 @@ impl ScheduledJobStore {
 
     pub fn finish_run(&mut self, claim: ClaimedJobRun, result: &JobRunResult, now: i64) -> Result<()> {
         let transaction = self.database.transaction()?;
-        let message = one_line(head(result.message.trim(), MAX_MESSAGE_BYTES));
+        let message = result.message.to_string();
+        let translatable = stored_text::translatable_form(&result.message);
         let duration = (now - claim.started).max(0);
         let spent = serde_json::to_string(&result.usage)?;
         transaction.execute(
-            "UPDATE runs SET outcome = ?, duration_ms = ?, spent = ?, message = ? WHERE job = ? AND slot = ?",
-            params![result.outcome.name(), duration, spent, message, claim.job.id, claim.slot],
+            "UPDATE runs SET outcome = ?, duration_ms = ?, spent = ?, message = ?, translatable = ?
+            WHERE job = ? AND slot = ?",
+            params![result.outcome.name(), duration, spent, message, translatable, claim.job.id, claim.slot],
         )?;
-        apply_outcome(&transaction, claim.job.id, result.outcome, &message, now)?;
+        apply_outcome(&transaction, claim.job.id, result.outcome, &result.message, now)?;
         Ok(transaction.commit()?)
     }
 
-    /// The earliest time at which a job that `can_run` accepts is due.
-    pub fn next_due(&self, can_run: impl Fn(&ScheduledJob) -> bool) -> Result<Option<i64>> {
-        let jobs = store::current_jobs(&self.database)?;
-        let runnable = jobs.iter().filter(|job| job.state == ScheduledJobState::Active && can_run(job));
-        Ok(runnable.filter_map(|job| job.next_slot).min())
+    pub fn due_jobs(&self, now: i64) -> Result<Vec<ScheduledJob>> {
+        let mut jobs = store::current_jobs(&self.database)?;
+        jobs.retain(|job| is_due(job, now));
+        Ok(jobs)
+    }
+
+    /// The earliest time after `now` at which a job is due.
+    pub fn next_due_after(&self, now: i64) -> Result<Option<i64>> {
+        let query = "SELECT min(next) FROM jobs WHERE state = 'active' AND next > ?";
+        Ok(self.database.query_row(query, [now], |row| row.get(0))?)
     }
 
     /// Records the runs that a crash interrupted, and retires the jobs that have long been paused or overdue.
@@ -128,8 +134,9 @@ fn record_interrupted_runs(database: &Connection, paths: &Paths, now: i64) -> Re
     for id in running_jobs {
         if try_lock_job(paths, id)?.is_some() {
             let update = "UPDATE runs SET outcome = 'interrupted', message = ? WHERE job = ? AND outcome = 'running'";
-            database.execute(update, params![INTERRUPTED_MESSAGE, id])?;
-            apply_outcome(database, id, ScheduledRunOutcome::Interrupted, INTERRUPTED_MESSAGE, now)?;
+            let message = msg!("schedule-run-interrupted");
+            database.execute(update, params![message.to_string(), id])?;
+            apply_outcome(database, id, ScheduledRunOutcome::Interrupted, &message, now)?;
         }
     }
     Ok(())
@@ -143,12 +150,18 @@ fn retire_neglected_jobs(database: &Connection, now: i64) -> Result<()> {
             }
         } else if let Some(slot) = job.next_slot
             && now - slot >= RETIRED_AFTER_MS
+            // A reminder costs nothing, and is better late than never.
+            && !job.is_reminder()
         {
             record_missed(database, job.id, slot, 1 + later_slots(&job, slot, now).count(), now)?;
             deactivate(database, &mut job, DeactivationCause::LeftOverdue, now)?;
         }
     }
     Ok(())
+}
+
+fn is_due(job: &ScheduledJob, now: i64) -> bool {
+    job.run_requested || due_slot(job, now).is_some()
 }
 
 fn due_slot(job: &ScheduledJob, now: i64) -> Option<i64> {
@@ -199,10 +212,16 @@ fn record_missed(database: &Connection, job: i64, first: i64, count: usize, now:
 }
 
 /// Updates a job for the outcome of its run, unless the job has been removed meanwhile.
-fn apply_outcome(database: &Connection, id: i64, outcome: ScheduledRunOutcome, message: &str, now: i64) -> Result<()> {
+fn apply_outcome(
+    database: &Connection,
+    id: i64,
+    outcome: ScheduledRunOutcome,
+    message: &Message,
+    now: i64,
+) -> Result<()> {
     let Ok(mut job) = store::load_job(database, id) else { return Ok(()) };
     job.consecutive_failures = match outcome {
-        ScheduledRunOutcome::Done => 0,
+        ScheduledRunOutcome::Done | ScheduledRunOutcome::Denied => 0,
         ScheduledRunOutcome::Failed => job.consecutive_failures.saturating_add(1),
         ScheduledRunOutcome::Running | ScheduledRunOutcome::Interrupted | ScheduledRunOutcome::Missed => {
             job.consecutive_failures
@@ -211,6 +230,9 @@ fn apply_outcome(database: &Connection, id: i64, outcome: ScheduledRunOutcome, m
     let was_last_run = job.next_slot.is_none();
     if was_last_run && outcome == ScheduledRunOutcome::Done {
         job.set_state(ScheduledJobState::Finished, now);
+    } else if was_last_run && outcome == ScheduledRunOutcome::Denied {
+        // It can be resumed once it has been allowed more. Its result says how, so it needs no notice.
+        job.set_state(ScheduledJobState::Retired, now);
     } else if was_last_run {
         deactivate(database, &mut job, DeactivationCause::UnfinishedRun(message), now)?;
     } else if job.consecutive_failures >= FAILURES_TO_PAUSE && job.state == ScheduledJobState::Active {

@@ -5,7 +5,7 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::config::pricing::{OffPeakDiscount, time_zone};
@@ -151,14 +151,7 @@ impl JobSchedule {
     pub fn describe(&self) -> Message {
         match self {
             Self::Cron { expression, zone } => msg!("schedule-cron", expression = expression, zone = zone),
-            Self::Every { ms, .. } => {
-                let interval = if ms % DAY_MS == 0 {
-                    format!("{}d", ms / DAY_MS)
-                } else {
-                    format!("{:#}", SignedDuration::from_millis(*ms))
-                };
-                msg!("schedule-every", interval = interval)
-            }
+            Self::Every { ms, .. } => msg!("schedule-every", interval = super::interval::describe(*ms)),
             Self::At { time } => msg!("schedule-once", time = format::local_time(*time)),
             Self::OffPeak { .. } => msg!("schedule-once-off-peak"),
         }

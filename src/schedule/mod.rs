@@ -5,14 +5,23 @@
 //! Nothing here runs a job. The worker claims a slot, runs it, and reports the result.
 
 mod claim;
+pub mod folders;
+mod inbox;
+mod interval;
 mod job_schedule;
 mod notice;
 mod permissions;
+mod reminder;
+mod stamp;
 mod store;
+mod stored_text;
 
 pub use claim::{ClaimedJobRun, JobRunResult};
+pub use inbox::{JobInbox, describe_for_model};
 pub use job_schedule::JobSchedule;
 pub use permissions::ScheduledJobPermissions;
+pub use reminder::TypedJob;
+pub use stamp::DatabaseStamp;
 pub use store::ScheduledJobStore;
 
 use crate::i18n::{Message, msg};
@@ -21,13 +30,14 @@ use crate::text::format;
 
 const UPCOMING_RUNS_SHOWN: usize = 3;
 
-/// A prompt that runs unattended on a schedule, as it is stored.
+/// A prompt that runs unattended on a schedule, or a reminder, as it is stored.
 #[derive(Clone, Debug)]
 pub struct ScheduledJob {
     pub id: i64,
     pub prompt: String,
     pub schedule: JobSchedule,
-    pub permissions: ScheduledJobPermissions,
+    /// A reminder has none, since it only shows its text.
+    pub permissions: Option<ScheduledJobPermissions>,
     state: ScheduledJobState,
     /// When the job entered its state.
     state_since: i64,
@@ -39,6 +49,10 @@ pub struct ScheduledJob {
 }
 
 impl ScheduledJob {
+    pub fn is_reminder(&self) -> bool {
+        self.permissions.is_none()
+    }
+
     fn set_state(&mut self, state: ScheduledJobState, now: i64) {
         self.state = state;
         self.state_since = now;
@@ -50,10 +64,15 @@ impl ScheduledJob {
     }
 }
 
-/// Confirms a new job, with its schedule, its next runs and its permissions.
+/// Confirms a new job, with its schedule, its next runs and its permissions, and says what has to be running.
 pub fn confirmation_message(job: &ScheduledJobSummary) -> Message {
     let next = format::local_time_list(&job.next);
-    msg!("schedule-job-added", id = job.id, schedule = &job.schedule, next = next, permissions = &job.rights)
+    let added = if job.remind {
+        msg!("schedule-reminder-added", id = job.id, schedule = &job.schedule, next = next)
+    } else {
+        msg!("schedule-job-added", id = job.id, schedule = &job.schedule, next = next, permissions = &job.rights)
+    };
+    Message::sentences([added, msg!("schedule-needs-runner")])
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! The notice that tells the user why a job was paused or retired.
 //! `jobs.db` keeps it in English until it has been shown.
 
-use super::claim::{FAILURES_TO_PAUSE, INTERRUPTED_MESSAGE};
+use super::claim::FAILURES_TO_PAUSE;
 use crate::i18n::{Message, msg};
 use crate::protocol::ScheduledJobState;
+use crate::text::{head, one_line};
+
+const MAX_CAUSE_BYTES: usize = 1000;
 
 /// Why the scheduler stopped a job by itself. The text in a variant is the message of the job's last run.
 #[derive(Clone, Copy)]
@@ -11,8 +14,8 @@ pub enum DeactivationCause<'a> {
     LeftPaused,
     LeftOverdue,
     /// The only run of a one-off job did not succeed.
-    UnfinishedRun(&'a str),
-    RepeatedFailures(&'a str),
+    UnfinishedRun(&'a Message),
+    RepeatedFailures(&'a Message),
 }
 
 impl DeactivationCause<'_> {
@@ -27,25 +30,32 @@ impl DeactivationCause<'_> {
         match self {
             Self::LeftPaused => msg!("schedule-retired-while-paused", id = job),
             Self::LeftOverdue => msg!("schedule-retired-while-overdue", id = job),
-            Self::UnfinishedRun(message) => msg!("schedule-retired-unfinished", id = job, cause = run_cause(message)),
+            Self::UnfinishedRun(message) => msg!("schedule-retired-unfinished", id = job, cause = as_sentence(message)),
             Self::RepeatedFailures(message) => {
-                msg!("schedule-paused-after-failures", id = job, count = FAILURES_TO_PAUSE, cause = run_cause(message))
+                msg!(
+                    "schedule-paused-after-failures",
+                    id = job,
+                    count = FAILURES_TO_PAUSE,
+                    cause = as_sentence(message)
+                )
             }
         }
     }
 }
 
-/// A run's message without its full stop, since the notice adds one.
-fn run_cause(message: &str) -> Message {
-    if message == INTERRUPTED_MESSAGE {
-        return msg!("schedule-run-interrupted");
-    }
-    Message::verbatim(message.trim_end_matches('.'))
+/// The start of a run's message, with a full stop.
+fn as_sentence(message: &Message) -> Message {
+    let shorten = |text: &str| {
+        let is_plain = text.len() <= MAX_CAUSE_BYTES && !text.contains('\n');
+        if is_plain { text.to_owned() } else { one_line(head(text, MAX_CAUSE_BYTES)) }
+    };
+    let cause = message.clone().map_verbatim(shorten);
+    if cause.to_string().ends_with('.') { cause } else { msg!("schedule-sentence", text = cause) }
 }
 
 /// The translatable notice whose English is `stored`.
 /// If a later run has changed what the notice would say, it stays English.
-pub fn restore(stored: String, job: i64, last_run_message: &str) -> Message {
+pub fn restore(stored: String, job: i64, last_run_message: &Message) -> Message {
     let causes = [
         DeactivationCause::LeftPaused,
         DeactivationCause::LeftOverdue,

@@ -1,4 +1,4 @@
-//! What a job's runs may do and spend. It is fixed when the job is added, and is part of the stored format.
+//! What a job's runs may do and spend. It is set when the job is added, and is part of the stored format.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Model, ModelRegistry, Settings, demo};
+use crate::config::{Model, ModelRegistry, Paths, Settings, demo};
 use crate::i18n::{Message, msg};
-use crate::policy::PermissionGate;
+use crate::policy::{PermissionGate, PermissionRule};
 use crate::protocol::{Currency, ModelChoice, Money, PermissionMode, RuleKind, RuleOrigin, RuleText, UserRole};
 
 /// The permission mode, rules, tools, model and cost cap of a job's runs.
@@ -41,6 +41,18 @@ impl ScheduledJobPermissions {
         };
         let model = Some(ModelChoice { model: model.id(), effort: model.effort });
         Self { mode: gate.mode, role: gate.role(), tools: settings.tools.clone(), rules, model, max_cost }
+    }
+
+    /// Adds an allow rule, which is checked as the job's folder would read it.
+    pub fn allow(&mut self, rule: &str, paths: &Paths) -> Result<()> {
+        let text = rule.trim().to_owned();
+        PermissionRule::parse(RuleText { kind: RuleKind::Allow, text: text.clone(), origin: RuleOrigin::Job }, paths)?;
+        for (kind, texts) in RuleKind::ALL.into_iter().zip(&mut self.rules) {
+            if kind == RuleKind::Allow && !texts.contains(&text) {
+                texts.push(text.clone());
+            }
+        }
+        Ok(())
     }
 
     pub fn permission_gate(&self, settings: &Settings) -> Result<PermissionGate> {

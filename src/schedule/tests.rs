@@ -39,7 +39,7 @@ impl TestHome {
         };
         let mut store = home.open_store();
         for schedule in schedules {
-            store.add("go", schedule, &permissions, now).unwrap();
+            store.add("go", schedule, Some(&permissions), now).unwrap();
         }
         (home, store)
     }
@@ -203,6 +203,24 @@ fn a_one_off_goes_when_done_and_can_be_restored_when_not() {
     store.change(1, ScheduledJobChange::Resume, 2 * HOUR).unwrap();
     assert_eq!([2 * HOUR, 3 * HOUR].map(|now| store.fire(now, ScheduledRunOutcome::Done)), [1, 0]);
     assert_eq!((store.states(3 * HOUR)[&1], store.history(1)), ("finished", vec![("interrupted", 1), ("done", 1)]));
+}
+
+#[test]
+fn a_reminder_fires_however_late_and_has_no_session() {
+    let (_home, mut store) = TestHome::with_jobs(&[], 0);
+    store.add("tea", &JobSchedule::At { time: HOUR }, None, 0).unwrap();
+    assert_eq!((store.fire(30 * DAY, ScheduledRunOutcome::Done), store.states(30 * DAY)[&1]), (1, "finished"));
+    assert_eq!(store.runs(Some(1), 9).unwrap()[0].session, None);
+}
+
+#[test]
+fn a_one_off_that_was_denied_can_be_allowed_more_and_resumed() {
+    let (_home, mut store) = TestHome::with_jobs(&[JobSchedule::At { time: HOUR }], 0);
+    store.fire(HOUR, ScheduledRunOutcome::Denied);
+    assert!(store.allow(1, &["Edit(".to_owned()]).is_err());
+    assert!(store.allow(1, &["Edit(/**)".to_owned()]).unwrap().to_string().contains("cron resume 1"));
+    store.change(1, ScheduledJobChange::Resume, 2 * HOUR).unwrap();
+    assert_eq!(store.due(2 * HOUR)[0].job.permissions.as_ref().unwrap().rules[2], ["Edit(/**)"]);
 }
 
 #[test]

@@ -1,21 +1,22 @@
-//! `cron`: lists and changes the folder's scheduled jobs. A job outlives the session, so adding one always asks.
+//! `cron`: lists and changes the user's scheduled jobs, and gives their results. A job outlives the session, so adding one always asks.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::blocking::run_cancellable;
 use super::{PreparedCall, SubagentToolScope, Tool, ToolArguments, ToolContext, ToolFuture, ToolOutput, ToolRun};
 use crate::config::Paths;
-use crate::i18n::{Context, MessageId, id};
+use crate::i18n::{Context, Message, MessageId, id, msg};
 use crate::policy::{PermissionRequest, PermissionVerdict};
 use crate::protocol::{CallPreview, Event, ScheduledJobChange, ScheduledJobSummary, ToolAccess};
-use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore};
+use crate::schedule::{self, JobInbox, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, folders};
 use crate::session::now;
 use crate::text::{format, one_line, width};
 
 const PROMPT_COLUMNS: usize = 200;
-const SCHEDULER_NOTICE: &str = "Jobs fire while this program or `deepthink-tui cron run` is open in this folder.";
+const RESULTS_LISTED: u32 = 3;
+const MAX_LISTED_RESULT_BYTES: usize = 2 << 10;
 
 /// The `cron` tool.
 pub struct CronTool;
@@ -26,7 +27,7 @@ impl Tool for CronTool {
     }
 
     fn description(&self) -> &'static str {
-        "Schedule a prompt to run unattended in a new session. add takes one of cron, every and at."
+        "Schedule a prompt to run unattended in a new session. add takes one of cron, every and at; remind only shows the prompt."
     }
 
     fn parameters(&self) -> Value {
@@ -35,6 +36,7 @@ impl Tool for CronTool {
             "properties": {
                 "action": {"type": "string", "enum": ["add", "list", "pause", "resume", "remove"]},
                 "prompt": {"type": "string"},
+                "remind": {"type": "boolean"},
                 "cron": {"type": "string"},
                 "every": {"type": "string", "description": "Such as 30m"},
                 "at": {"type": "string", "description": "2027-01-31 09:00, 09:00 or in 2h"},
@@ -73,9 +75,9 @@ impl Tool for CronTool {
                 ensure!(!arguments.prompt.trim().is_empty(), "a job needs a prompt");
                 let timings = [&arguments.cron, &arguments.every, &arguments.at].map(Option::as_deref);
                 let schedule = JobSchedule::parse(timings, arguments.zone.as_deref(), now())?;
-                CronCall::Add { prompt: arguments.prompt, schedule }
+                CronCall::Add { prompt: arguments.prompt, schedule, remind: arguments.remind.unwrap_or(false) }
             }
-            CronAction::List => CronCall::List,
+            CronAction::List => CronCall::List { id: arguments.id },
             CronAction::Pause => change_call(ScheduledJobChange::Pause, "pause")?,
             CronAction::Resume => change_call(ScheduledJobChange::Resume, "resume")?,
             CronAction::Remove => change_call(ScheduledJobChange::Remove, "remove")?,
@@ -89,6 +91,7 @@ struct CronArguments {
     action: CronAction,
     #[serde(default)]
     prompt: String,
+    remind: Option<bool>,
     cron: Option<String>,
     every: Option<String>,
     at: Option<String>,
@@ -107,27 +110,39 @@ enum CronAction {
 }
 
 enum CronCall {
-    Add { prompt: String, schedule: JobSchedule },
-    List,
-    Change { id: i64, change: ScheduledJobChange, verb: &'static str },
+    Add {
+        prompt: String,
+        schedule: JobSchedule,
+        remind: bool,
+    },
+    /// With an `id`, it gives that job's latest result whole.
+    List {
+        id: Option<i64>,
+    },
+    Change {
+        id: i64,
+        change: ScheduledJobChange,
+        verb: &'static str,
+    },
 }
 
 impl PreparedCall for CronCall {
     fn access(&self) -> Option<ToolAccess> {
-        matches!(self, Self::List).then_some(ToolAccess::Read)
+        matches!(self, Self::List { .. }).then_some(ToolAccess::Read)
     }
 
     fn rule_subject(&self) -> Option<&str> {
         Some(match self {
             Self::Add { .. } => "add",
-            Self::List => "list",
+            Self::List { .. } => "list",
             Self::Change { verb, .. } => verb,
         })
     }
 
     fn default_verdict(&self) -> Option<(PermissionVerdict, MessageId)> {
         match self {
-            Self::List => None,
+            Self::List { .. } => None,
+            Self::Add { remind: true, .. } => Some((PermissionVerdict::Ask, id!("tool-reason-cron-remind"))),
             Self::Add { .. } => Some((PermissionVerdict::Ask, id!("tool-reason-cron-add"))),
             Self::Change { change: ScheduledJobChange::Pause, .. } => {
                 Some((PermissionVerdict::Routine, id!("tool-reason-cron-pause")))
@@ -141,20 +156,27 @@ impl PreparedCall for CronCall {
     }
 
     fn preview(&mut self, tool_context: &ToolContext) -> Result<CallPreview> {
-        let source = match self {
-            Self::Add { prompt, schedule } => {
+        let (heading, prompt) = match self {
+            Self::Add { prompt, schedule, remind } => {
                 let slots = std::iter::successors(schedule.first_slot(now()), |slot| schedule.next_slot_after(*slot));
-                let next: Vec<_> = slots.take(3).collect();
-                format!("Runs {}\nNext: {}\n\n{prompt}", schedule.describe(), format::local_time_list(&next))
+                let next = format::local_time_list(&slots.take(3).collect::<Vec<_>>());
+                let when = if *remind {
+                    msg!("schedule-preview-reminder", schedule = schedule.describe())
+                } else {
+                    msg!("schedule-preview-job", schedule = schedule.describe())
+                };
+                (Message::lines([when, msg!("schedule-preview-next", times = next)]), prompt.clone())
             }
-            Self::List => return Ok(CallPreview::None),
-            Self::Change { id, verb, .. } => {
-                let job = job_summaries(&tool_context.paths)?.into_iter().find(|job| job.id == *id);
-                let job = job.with_context(|| format!("this folder has no job {id}"))?;
-                format!("{verb} {}", format_job(&job))
+            Self::List { .. } => return Ok(CallPreview::None),
+            Self::Change { id, change, .. } => {
+                let folder = folder_of_job(&tool_context.paths, *id)?;
+                let jobs = ScheduledJobStore::with(&folder, |store| store.summaries(now()))?;
+                let job =
+                    jobs.into_iter().find(|job| job.id == *id).with_context(|| format!("there is no job {id}"))?;
+                (describe_change(&job, *change), job.prompt)
             }
         };
-        Ok(CallPreview::Code { language: "text", source })
+        Ok(CallPreview::Code { language: "text", source: format!("{}\n\n{prompt}", heading.localized()) })
     }
 
     fn run(self: Box<Self>, run: ToolRun) -> ToolFuture {
@@ -171,23 +193,24 @@ impl CronCall {
     async fn execute(self, run: &ToolRun) -> Result<ToolOutput> {
         let paths = run.context.paths.clone();
         match self {
-            Self::Add { prompt, schedule } => {
+            Self::Add { prompt, schedule, remind } => {
                 let permissions = ScheduledJobPermissions::from_session(&run.gate, &run.model, &run.context.settings);
                 let prompt = run.context.secrets.redact(&prompt).into_owned();
                 run_cancellable(&run.cancel, move |write_gate| {
                     let job = ScheduledJobStore::with(&paths, |store| {
                         store.wait_until_writable()?;
                         write_gate.begin_write()?;
-                        store.add(&prompt, &schedule, &permissions, now())
+                        store.add(&prompt, &schedule, (!remind).then_some(&permissions), now())
                     })?;
-                    Ok(format!("{} {SCHEDULER_NOTICE}", schedule::confirmation_message(&job)))
+                    Ok(schedule::confirmation_message(&job).to_string())
                 })
                 .await
             }
-            Self::List => run_cancellable(&run.cancel, move |_| list_jobs(&paths)).await,
+            Self::List { id: None } => run_cancellable(&run.cancel, move |_| list_jobs(&paths)).await,
+            Self::List { id: Some(id) } => run_cancellable(&run.cancel, move |_| latest_result(&paths, id)).await,
             Self::Change { id, change, .. } => {
                 run_cancellable(&run.cancel, move |write_gate| {
-                    ScheduledJobStore::with(&paths, |store| {
+                    ScheduledJobStore::with(&folder_of_job(&paths, id)?, |store| {
                         store.wait_until_writable()?;
                         write_gate.begin_write()?;
                         Ok(store.change(id, change, now())?.to_string())
@@ -199,20 +222,68 @@ impl CronCall {
     }
 }
 
+/// This folder if it has the job, or else the only other folder that does.
+fn folder_of_job(paths: &Paths, id: i64) -> Result<Paths> {
+    if ScheduledJobStore::with_existing(paths, |store| store.contains(id))? == Some(true) {
+        return Ok(paths.clone());
+    }
+    match folders::with_job(paths, id).as_slice() {
+        [] => bail!("there is no job {id}"),
+        [only] => Ok(only.clone()),
+        _ => bail!("several other folders have a job {id}; the user can choose one in /cron"),
+    }
+}
+
+fn describe_change(job: &ScheduledJobSummary, change: ScheduledJobChange) -> Message {
+    let folder = &job.folder_name;
+    let action = match change {
+        ScheduledJobChange::Pause => msg!("schedule-preview-pause", id = job.id, folder = folder),
+        ScheduledJobChange::Remove => msg!("schedule-preview-remove", id = job.id, folder = folder),
+        ScheduledJobChange::Resume | ScheduledJobChange::RunNow => {
+            msg!("schedule-preview-resume", id = job.id, folder = folder)
+        }
+    };
+    let facts =
+        msg!("cli-cron-job-facts", state = job.state.label(), schedule = &job.schedule, permissions = &job.rights);
+    Message::lines([action, facts])
+}
+
+/// The current jobs of every folder, and then the latest results.
 fn list_jobs(paths: &Paths) -> Result<String> {
-    let jobs = job_summaries(paths)?;
-    let lines: Vec<_> = jobs.iter().filter(|job| job.state.is_current()).map(format_job).collect();
-    Ok(if lines.is_empty() { "This folder has no job.".to_owned() } else { lines.join("\n") })
+    let mut warnings = Vec::new();
+    let jobs = folders::gather(paths, &mut warnings, |store| store.summaries(now()))?;
+    let mut lines: Vec<_> =
+        jobs.iter().filter(|job| job.state.is_current()).map(|job| format_job(job, paths)).collect();
+    if lines.is_empty() {
+        lines.push("No job is scheduled.".to_owned());
+    }
+    match JobInbox::with_existing(paths, |inbox| inbox.recent(0, RESULTS_LISTED)) {
+        Ok(items) => {
+            for item in items.unwrap_or_default() {
+                lines.push(format!("\n{}", schedule::describe_for_model(&item, MAX_LISTED_RESULT_BYTES)));
+            }
+        }
+        Err(error) => warnings.push(error.into()),
+    }
+    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    Ok(lines.join("\n"))
 }
 
-fn job_summaries(paths: &Paths) -> Result<Vec<ScheduledJobSummary>> {
-    Ok(ScheduledJobStore::with_existing(paths, |store| store.summaries(now()))?.unwrap_or_default())
+fn latest_result(paths: &Paths, id: i64) -> Result<String> {
+    let mut items = JobInbox::with_existing(paths, |inbox| inbox.all())?.unwrap_or_default();
+    items.retain(|item| item.job == id);
+    match items.iter().find(|item| *item.folder == *paths.project_root()).or(items.first()) {
+        Some(item) => Ok(schedule::describe_for_model(item, usize::MAX)),
+        // Some models fill in every argument, and mean the plain list.
+        None => list_jobs(paths),
+    }
 }
 
-fn format_job(job: &ScheduledJobSummary) -> String {
+fn format_job(job: &ScheduledJobSummary, paths: &Paths) -> String {
+    let folder = if *job.folder == *paths.project_root() { String::new() } else { format!("in {}; ", job.folder_name) };
     let last = job.last.as_ref().map(|run| format!("; last run {}", run.outcome.name())).unwrap_or_default();
     let next = job.next.first().map(|next| format!("; next {}", format::local_time_list(&[*next]))).unwrap_or_default();
     let prompt = one_line(&job.prompt);
     let prompt = width::truncate(&prompt, PROMPT_COLUMNS);
-    format!("{}. [{}, {}{next}{last}; {}] {prompt}", job.id, job.state.name(), job.schedule, job.rights)
+    format!("{}. [{folder}{}, {}{next}{last}; {}] {prompt}", job.id, job.state.name(), job.schedule, job.rights)
 }

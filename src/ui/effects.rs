@@ -17,11 +17,13 @@ use super::overlay::{RefreshReason, SearchPicker};
 use super::terminal::{ScreenRenderer, TerminalGuard};
 use super::{commands, editor};
 use crate::config::{Environment, NotificationMethod, Settings, UiSettings, files, try_update_user_settings};
-use crate::i18n::{MessageId, msg};
+use crate::i18n::{Message, msg};
 use crate::protocol::{AttachRequest, RawPath, SessionState, SuspendCause};
+use crate::text::{head, one_line};
 
 /// Someone who has not touched a key for this long may have looked away.
 const AWAY_AFTER: Duration = Duration::from_secs(15);
+const MAX_NOTIFICATION_BYTES: usize = 240;
 const EDITOR_VARIABLES: [&str; 2] = ["VISUAL", "EDITOR"];
 const DEFAULT_EDITOR: &str = "vi";
 
@@ -186,14 +188,18 @@ impl<'a> TerminalHost<'a> {
     }
 
     /// Rings the bell or sends a desktop notification, unless the user seems to be watching.
-    pub fn notify(&self, text: MessageId, now: Instant) {
+    pub fn notify(&self, text: impl Into<Message>, now: Instant) {
         if self.has_focus && now < self.last_input + AWAY_AFTER {
             return;
         }
         let sequence = match self.ui.notify {
             NotificationMethod::Off => return,
             NotificationMethod::Bell => "\x07".to_owned(),
-            NotificationMethod::Desktop => format!("\x1b]9;deepthink-tui: {}\x07", text.localized()),
+            NotificationMethod::Desktop => {
+                // The text may be a job's, and must not be able to end the sequence.
+                let line = one_line(&text.into().localized());
+                format!("\x1b]9;deepthink-tui: {}\x07", head(&line, MAX_NOTIFICATION_BYTES))
+            }
         };
         // It goes out with the next frame, which also notices a terminal that has gone.
         let _ = io::stdout().write_all(sequence.as_bytes());

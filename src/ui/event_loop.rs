@@ -298,6 +298,7 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
         let now = Instant::now();
         let had_approval = !self.host.app.state.approvals.is_empty();
         let mut notification = None;
+        let mut job_result = None;
         let mut has_awaited_reply = false;
         while let Some(event) = first.take().or_else(|| self.next_queued_event(now + DRAIN_BUDGET)) {
             if matches!(event, Event::TurnEnded(_)) {
@@ -310,6 +311,8 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
                 && self.host.app.state.races.has_background_branch_ended(board)
             {
                 notification = Some(id!("race-notify-ended"));
+            } else if let Event::JobResult(item) = &event {
+                job_result = Some(item.heading(&self.host.app.state.profile.workspace).because(&item.text));
             } else if let Event::Reply(reply) = &event {
                 has_awaited_reply |= self.host.app.worker.is_awaited(reply.id, now);
             }
@@ -319,7 +322,7 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
         if !had_approval && !self.host.app.state.approvals.is_empty() {
             notification = Some(INPUT_NEEDED_NOTIFICATION);
         }
-        if let Some(notification) = notification {
+        if let Some(notification) = job_result.or(notification.map(Message::from)) {
             self.terminal.notify(notification, now);
         }
         if now >= self.next_frame {

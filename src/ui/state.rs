@@ -57,6 +57,8 @@ pub struct UiState {
     pub workspace_files: Arc<[String]>,
     /// What the knowledge base is busy with.
     pub indexing_status: Option<Message>,
+    /// How many results and reminders are unread in the inbox.
+    pub inbox_unread: u32,
     /// Which branch of the nearest fork this is, and how many there are.
     pub branch_position: Option<(usize, usize)>,
     /// The model, tools and prompt of the latest request. A change to them restarts the prompt cache.
@@ -174,6 +176,10 @@ impl UiState {
             Event::CommandRunning(is_running) => self.is_command_running = is_running,
             // The list of jobs says the same, for as long as it is news.
             Event::JobEnded(_) => {}
+            Event::JobResult(item) => self.chat.add_job_result(&item, &self.profile.workspace),
+            Event::InboxUnread(count) => self.inbox_unread = count,
+            // The screen can ask, so it is never sent this.
+            Event::CallDenied(_) => {}
             Event::Warning(warning) => self.chat.add_notice(NoticeLevel::Warning, warning),
             Event::Notice(notice) => self.chat.add_notice(NoticeLevel::Info, notice),
             Event::Profile(profile) => self.profile = *profile,
@@ -218,6 +224,7 @@ impl UiState {
             side_tasks_since: previous.side_tasks_since,
             sandboxed: previous.sandboxed,
             indexing_status: previous.indexing_status,
+            inbox_unread: previous.inbox_unread,
             completions: previous.completions,
             ..Self::new(previous.profile, previous.mode)
         };

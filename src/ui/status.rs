@@ -282,6 +282,9 @@ pub fn status_rows(
         };
         left.spans.push(span(format!("{}   ", label(text)), style));
     }
+    if state.inbox_unread > 0 {
+        left.spans.push(span(tr!("ui-status-inbox", count = state.inbox_unread) + "   ", theme.warning));
+    }
     let right = if with_usage { usage_summary(state, theme) } else { StyledRow::default() };
     let room = columns.saturating_sub(left.width() + right.width() + 2);
     left.spans.extend(StyledRow::key_hints(&key_hints(state, draft_is_empty), room, theme).spans);

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::commands::schedule::ScheduleCommandQueue;
 use super::commands::sessions::{SessionSwitch, StartingMode};
-use super::commands::{attachments, changes, conversation, manage, races, sessions, setup};
+use super::commands::{attachments, changes, conversation, inbox, manage, races, sessions, setup};
 use super::live::LiveStatus;
 use super::side_tasks::{SideTask, SideTasks};
 use super::{bisect, queries};
@@ -242,6 +242,9 @@ impl Dispatcher {
             }
             Command::DeleteSession { session_id } if session_id != session.id() => {
                 return self.run_in_background(caller, |reply| sessions::delete_other(&active, session_id, reply));
+            }
+            Command::Inbox(command) => {
+                return self.run_in_background(caller, |reply| inbox::start(command, active, reply));
             }
             Command::Schedule(command) => return self.schedule_commands.push(command, session, caller.responder),
 

@@ -93,7 +93,7 @@ pub(super) async fn run(
     };
     session.services.knowledge.memories = dream.memories.clone();
     session.tools = session.tools.filtered(|name, _| DREAM_TOOLS.contains(&name));
-    let mut report = unattended::run(session, &dream.prompt, cancel).await;
+    let mut report = unattended::run(session, &dream.prompt, None, cancel).await;
     if report.end != TurnEnd::Done {
         return Ok((report, 0));
     }

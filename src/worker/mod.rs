@@ -5,7 +5,6 @@ mod bisect;
 mod commands;
 mod dispatcher;
 mod dream;
-mod job_run;
 mod live;
 mod queries;
 mod scheduler;
@@ -29,7 +28,7 @@ pub use queries::extensions::listed_tool_tokens;
 use self::commands::sessions::StartingMode;
 use self::dispatcher::Dispatcher;
 use self::live::LiveStatus;
-use self::scheduler::Scheduler;
+use self::scheduler::{Scheduler, SchedulerHost};
 use crate::agent::model::ModelSelection;
 use crate::agent::{ActiveSession, SessionOptions, SharedServices};
 use crate::config::Settings;
@@ -72,16 +71,30 @@ pub fn start(options: WorkerOptions) -> Result<(FrontEndChannels, JoinHandle<()>
     Ok((front_end, thread))
 }
 
-/// Fires the folder's scheduled jobs with no session open, until `stop`, or with `once` until none is due.
-pub async fn run_scheduler(settings: Arc<Settings>, events: EventSender, stop: &CancellationToken, once: bool) {
+/// Fires the scheduled jobs of every folder with no session open, until `stop`, or with `once` until none is due.
+///
+/// With a `model_problem`, the prompts of this folder wait, and only its reminders fire.
+pub async fn run_scheduler(
+    settings: Arc<Settings>,
+    model_problem: Option<Message>,
+    events: EventSender,
+    stop: &CancellationToken,
+    once: bool,
+) {
     let mut warnings = Vec::new();
-    let services = SharedServices::new(settings, &mut warnings);
+    let services = match model_problem {
+        Some(problem) => Err(problem),
+        None => Ok(SharedServices::new(settings.clone(), &mut warnings)),
+    };
     for warning in warnings {
         events.warn(warning);
     }
-    let scheduler = Scheduler { services, events, audience: Audience::Script, wake: Arc::default(), screen: None };
+    let host = SchedulerHost { settings, services, audience: Audience::Script };
+    let scheduler = Scheduler { host, events, wake: Arc::default(), delivered: Notify::new(), screen: None };
     scheduler.serve(stop, once).await;
-    scheduler.services.extensions.servers.stop_all().await;
+    if let Ok(services) = &scheduler.host.services {
+        services.extensions.servers.stop_all().await;
+    }
 }
 
 async fn serve(options: WorkerOptions, channels: BackEndChannels) {
@@ -112,10 +125,10 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
 
     let stop = CancellationToken::new();
     let scheduler = Scheduler {
-        services: services.clone(),
+        host: SchedulerHost { settings: settings.clone(), services: Ok(services.clone()), audience },
         events: events.clone(),
-        audience,
         wake: Arc::new(Notify::new()),
+        delivered: Notify::new(),
         screen: screen.clone(),
     };
     let completions = stop.run_until_cancelled(keep_completions_current(&services.extensions, &events));
@@ -132,11 +145,7 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
         stop.cancel();
         status
     };
-    let scheduled_jobs = async {
-        if audience == Audience::Person && settings.cron.enabled {
-            scheduler.serve(&stop, false).await;
-        }
-    };
+    let scheduled_jobs = scheduler.serve_front_end(&stop);
     let clear_up = commands::races::clear_up_after_crashes(&settings.paths);
     let (_, status, ..) = tokio::join!(biased; completions, dispatch, scheduled_jobs, notices, clear_up);
     services.extensions.servers.stop_all().await;

@@ -9,7 +9,7 @@ use crate::agent::{ActiveSession, Audience, SessionOptions, SharedServices, Turn
 use crate::config::AgentLimits;
 use crate::i18n::{Message, msg};
 use crate::policy::PermissionGate;
-use crate::protocol::{self, Entry, EntryBody, Event, ToolStatus, TurnEnd, UsageTotal};
+use crate::protocol::{self, DeniedCall, Entry, EntryBody, Event, Note, TurnEnd, UsageTotal};
 use crate::session::SessionLog;
 use crate::tools::ToolRegistry;
 
@@ -29,7 +29,7 @@ pub struct UnattendedTurnReport {
     pub answer: Message,
     pub spent: UsageTotal,
     pub entries: Vec<Arc<Entry>>,
-    pub denied_calls: usize,
+    pub denied_calls: Vec<DeniedCall>,
     /// Nobody saw them when they were given, so the caller has to keep them.
     pub warnings: Vec<Message>,
 }
@@ -42,7 +42,7 @@ impl UnattendedTurnReport {
             answer,
             spent: UsageTotal::default(),
             entries: Vec::new(),
-            denied_calls: 0,
+            denied_calls: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -53,7 +53,7 @@ impl UnattendedTurnReport {
             event => (None, event),
         };
         match (event, agent) {
-            (Event::ToolFinished(_, ToolStatus::Denied, _), _) => self.denied_calls += 1,
+            (Event::CallDenied(call), _) => self.denied_calls.push(*call),
             (Event::Warning(warning), None) => self.warnings.push(warning),
             (Event::Warning(warning), Some(agent)) => {
                 self.warnings.push(msg!("worker-subagent-warning", agent = agent, warning = warning));
@@ -63,13 +63,22 @@ impl UnattendedTurnReport {
     }
 }
 
-pub async fn run(session: UnattendedSessionOptions, prompt: &str, cancel: &CancellationToken) -> UnattendedTurnReport {
+/// `note` goes to the model with the prompt.
+pub async fn run(
+    session: UnattendedSessionOptions,
+    prompt: &str,
+    note: Option<Note>,
+    cancel: &CancellationToken,
+) -> UnattendedTurnReport {
     let UnattendedSessionOptions { services, limits, tools, models, gate, log } = session;
     let (mut front_end, back_end) = protocol::channels();
     let options =
         SessionOptions { services, audience: Audience::Script, limits, tools, models, gate, events: back_end.events };
     let mut report = UnattendedTurnReport::without_turn(Message::default());
     let active = ActiveSession::open(options, log, &mut report.warnings);
+    if let Some(note) = note {
+        active.session.inbox.add_note(note);
+    }
     let mut work = Box::pin(async {
         let end = turn::run(Turn::new(&active, cancel.clone()), TurnInput::Message(prompt.to_owned())).await;
         active.close("other").await;

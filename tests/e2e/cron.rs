@@ -126,7 +126,7 @@ fn the_model_needs_approval_for_a_job_even_in_auto_mode() {
     let add = json!({"action": "add", "prompt": "check CI", "cron": "0 9 * * 1-5", "zone": "Asia/Shanghai"});
     let world = World::new([]);
     let [unattended, listed] = world.tool_results([("cron", add.clone()), ("cron", json!({"action": "list"}))]);
-    assert!(unattended.contains("permission denied") && listed == "This folder has no job.");
+    assert!(unattended.contains("permission denied") && listed == "No job is scheduled.");
     world.mock.expect_new_prefix();
     world.mock.script([call("cron", add), say("Scheduled.")]);
     let pty = world.open(&[AUTO[0], AUTO[1], "go"]);
@@ -183,7 +183,9 @@ fn later_holds_work_for_the_off_peak_price_and_shows_the_saving() {
     let world = world.configured(priced(json!(["Mon-Sun"])));
     let pty = world.open(&[]);
     pty.submit("/later review it");
-    pty.wait_for("Job 2 done ($0.0003): Saved $0.0010. Reviewed.");
+    for text in ["Job 2 done ($0.0003)", "Saved $0.0010.", "Reviewed."] {
+        pty.wait_for(text);
+    }
     pty.quit();
     let world = world.configured(json!({}));
     let pty = world.open(&[]);

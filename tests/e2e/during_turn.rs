@@ -69,6 +69,7 @@ const SLASH_COMMANDS: &[(&str, &str, Outcome)] = &[
     ("plugins", "", View("weather")),
     ("cron", "every 1h check the build", Says("Job 1 runs every 1h")),
     ("later", "review the tests", Says("no off-peak hours")),
+    ("inbox", "", View("Inbox")),
     ("tools", "", View("Tool log")),
     ("panel", "", View("This session")),
     ("jobs", "", View("Background jobs")),

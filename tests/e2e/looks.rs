@@ -108,6 +108,7 @@ fn no_view_shows_english_that_has_a_translation() {
         ("memory", "还没有记忆"),
         ("mcp", "没有服务器"),
         ("cron", "没有任务"),
+        ("inbox", "收件箱"),
         ("tools", "工具日志"),
         ("jobs", "没有后台任务"),
         ("hooks", "钩子"),

@@ -33,7 +33,8 @@ impl World {
     }
 
     fn listed(&self, subcommand: &str, field: &str) -> Vec<String> {
-        let items = self.ask(&[subcommand, "list"]);
+        let only_here: &[_] = if subcommand == "cron" { &["--folder", "."] } else { &[] };
+        let items = self.ask(&[&[subcommand, "list"], only_here].concat());
         let mut names: Vec<_> =
             items.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap().to_owned()).collect();
         names.sort();

@@ -75,16 +75,22 @@ cli-acp-retrying = That attempt failed, and is made again.
 cli-cron-job-without-model = no model is set up here, so the job will use whichever its runner has
 cli-cron-no-throwaway = a job outlives this run, so it cannot have --throwaway-container; use --permission-mode and allow rules
 cli-throwaway-container = throwaway container: in auto mode nothing asks, not even sudo, and servers keep running after you quit
-cli-cron-runner-without-model = no model is set up, so jobs that name one are left alone, and the others get the scripted demo
+cli-cron-runner-without-model = no model is set up here; reminders need none, jobs that name one wait, and the others get the scripted demo
 cli-cron-unknown-price = { $model } has no known price, so only limits.maxTokens bounds a run
 cli-cron-no-such-job = this folder has no job { $id }
-cli-cron-no-jobs = this folder has no job; `cron add` makes one
+cli-cron-no-jobs = there is no job; `cron add` makes one
 cli-cron-no-runs = nothing has run yet
-cli-cron-running = Running the jobs of { $folder } until stopped.
+cli-cron-running = Running the jobs of every folder until stopped.
 cli-cron-job = job { $id }
 cli-cron-job-facts = { $state }, { $schedule }; { $permissions }
 cli-cron-next = next  { $times }
 cli-cron-last = last  { $run }
+cli-cron-job-is-elsewhere = this folder has no job { $id }, but another has; add { $options }
+cli-inbox-empty = the inbox is empty
+cli-inbox-nothing-unread = nothing is unread
+cli-inbox-unread = { $heading } (unread)
+cli-inbox-marked = Marked { $count } as read
+cli-inbox-session = To go on from it, in { $folder }: deepthink-tui --resume { $session }
 
 ## doctor
 

@@ -50,6 +50,7 @@ command-help-skills = Skills, commands and agents; reload them, or make one
 command-help-plugins = Turn plugins on and off
 command-help-cron = Scheduled jobs; or add one: every 30m PROMPT
 command-help-later = Hold work until the model's price is off-peak
+command-help-inbox = Results of scheduled jobs, and reminders
 command-help-tools = The tool log, with each call's output
 command-help-panel = Cost, context and agents, for a narrow window
 command-help-jobs = Background jobs

@@ -16,6 +16,7 @@ tool-job-none-in-foreground = no command is running that could go to the backgro
 
 # Why a call is allowed, or needs approval.
 tool-reason-cron-add = it will run unattended, with this session's mode and rules
+tool-reason-cron-remind = it sets a reminder, which outlasts this session
 tool-reason-cron-pause = it pauses a scheduled job
 tool-reason-job = it only follows or stops a command that has been allowed
 tool-reason-cron-change = it changes what runs unattended

@@ -17,6 +17,7 @@ ui-status-ready = ready:
 ui-status-ready-page = a page opens when you have finished typing or answering
 ui-status-mode = { $mode } mode
 ui-status-sandbox = sandbox
+ui-status-inbox = /inbox { $count } unread
 ui-status-no-sandbox = no sandbox
 ui-status-context = ctx
 

@@ -57,7 +57,6 @@ worker-dream-nothing = There are no memories to dream about.
 worker-dream-changed = The dream changed { $files }. { $answer }
 worker-run-not-recorded = the run of job { $job } was not recorded: { $cause }
 worker-job-warning = job { $job }: { $warning }
-worker-job-ended = Job { $job } { $outcome }{ $cost }: { $text }
 worker-run-demo = Demo model, simulated cost.
 worker-run-denied = { $calls } denied.
 worker-run-proposal = A subagent's changes wait in its session.

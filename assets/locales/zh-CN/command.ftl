@@ -49,6 +49,7 @@ command-help-skills = 技能、命令和代理；可重新加载或新建
 command-help-plugins = 启用或停用插件
 command-help-cron = 定时任务；添加：every 30m 提示词
 command-help-later = 等到错峰价格再执行
+command-help-inbox = 收件箱：定时任务的结果和提醒
 command-help-tools = 工具日志及每次调用的输出
 command-help-panel = 费用、上下文和代理（窄窗口用）
 command-help-jobs = 后台任务

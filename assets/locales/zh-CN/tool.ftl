@@ -10,6 +10,7 @@ tool-job-has-no-terminal = 后台任务 { $number } 启动时未设置 `tty`，�
 tool-job-input-too-large = 未输入任何内容：后台任务未读取的输入最多为 { $size }
 tool-job-none-in-foreground = 没有可以转入后台的命令
 tool-reason-cron-add = 它将按本会话的模式和规则在无人值守时运行
+tool-reason-cron-remind = 它会设置一个提醒，本会话结束后仍然有效
 tool-reason-cron-pause = 它会暂停一个定时任务
 tool-reason-job = 它只查看或停止已获准的命令
 tool-reason-cron-change = 它会改变无人值守时运行的内容

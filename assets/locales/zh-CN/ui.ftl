@@ -45,6 +45,7 @@ ui-header-branch = 分支 { $position }/{ $count }
 ui-status-more-queued = 还有 { $count } 条在等待
 ui-status-mode = { $mode }模式
 ui-status-sandbox = 沙箱
+ui-status-inbox = /inbox { $count } 条未读
 ui-hint-approve-plan = 开始执行，或说明要改什么
 ui-hint-approve-clean = 开始执行，上下文中只保留计划
 ui-hint-drop = 丢弃

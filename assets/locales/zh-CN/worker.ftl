@@ -91,5 +91,4 @@ worker-pending-compact = 压缩对话
 worker-pending-undo = 撤销对上下文的上一次改动
 worker-job-denies = 需要询问的操作一律拒绝。
 worker-job-warning = 任务 { $job }：{ $warning }
-worker-job-ended = 任务 { $job } { $outcome }{ $cost }：{ $text }
 worker-run-saved = 节省了 { $amount }。

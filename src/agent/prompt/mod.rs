@@ -3,6 +3,7 @@
 
 pub(super) mod git_status;
 pub(super) mod instructions;
+pub mod job_results;
 pub(super) mod mentions;
 pub(super) mod notes;
 pub(super) mod recall;

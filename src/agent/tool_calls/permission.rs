@@ -15,7 +15,7 @@ use crate::policy::{
     PermissionDecision, PermissionGate, PermissionRequest, PermissionVerdict, ResolvedPath, commands_in,
 };
 use crate::process::run_blocking;
-use crate::protocol::{HookEvent, ToolAccess, ToolCall, claude_name};
+use crate::protocol::{DeniedCall, Event, HookEvent, ToolAccess, ToolCall, claude_name};
 use crate::text::head;
 use crate::tools::subagent::SPAWN;
 use crate::tools::{PathArgument, PreparedCall, ToolKind, built_in_tool, kind_of};
@@ -91,7 +91,16 @@ pub async fn check(
         Ok(_) => audit::log_allowed(turn, call, &subject, decider, &decision.reason.to_string()),
         Err(reason) => audit::log_denied(turn, call, &subject, decider, reason),
     }
+    if outcome.is_err() && !turn.session.audience.can_answer() {
+        turn.events.send_now(Event::CallDenied(Box::new(denied_call(call, subject, decision))));
+    }
     outcome.map_err(ToolCallRefusal::Denied)
+}
+
+fn denied_call(call: &ToolCall, subject: String, decision: PermissionDecision) -> DeniedCall {
+    let rule_can_allow = decision.verdict < PermissionVerdict::Insist && !decision.is_plan_mode_exception;
+    let rules = decision.suggested_rules.filter(|_| rule_can_allow).unwrap_or_default();
+    DeniedCall { tool: call.name.clone(), subject, reason: decision.reason, rules }
 }
 
 async fn prepare(turn: &Turn, call: &ToolCall) -> anyhow::Result<ValidatedCall> {

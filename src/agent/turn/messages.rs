@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Turn, hooks};
-use crate::agent::prompt::{git_status, mentions, notes, recall, setup};
+use crate::agent::prompt::{git_status, job_results, mentions, notes, recall, setup};
 use crate::context;
 use crate::protocol::{EntryBody, Event, ModelMessage, Note, UserMessage};
 
@@ -26,7 +26,8 @@ async fn try_to_log_first_message(turn: &Turn, text: &str) -> Result<()> {
     setup::update(turn)?;
     turn.active_session().log_added_folders()?;
     git_status::refresh(turn).await;
-    let mentioned = mentions::expand(turn, text).await?;
+    let mut mentioned = mentions::expand(turn, text).await?;
+    mentioned.extend(job_results::notes_for(turn).await);
     let recalled = recall::notes_for(turn, text).await;
     turn.record(EntryBody::User(UserMessage {
         text: text.to_owned(),

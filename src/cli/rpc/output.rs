@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cli::arguments::OutputFormat;
 use crate::cli::headless_output::HeadlessOutput;
 use crate::cli::output::eprint_warning;
-use crate::cli::{json_lines, sessions};
+use crate::cli::{inbox, json_lines, sessions};
 use crate::config::Settings;
 use crate::protocol::{ApprovalRequest, CallPreview, Event, QueryResult, Response};
 
@@ -162,6 +162,7 @@ fn describes_state(event: &Event) -> bool {
             | Event::Busy(_)
             | Event::CommandRunning(_)
             | Event::Completions(_)
+            | Event::InboxUnread(_)
             | Event::Indexing(_)
             | Event::Jobs(_)
             | Event::Meter(_)
@@ -194,6 +195,7 @@ fn named_event_json(event: &Event) -> Option<Value> {
         Event::JobEnded(job) => {
             json!({"type": "job_ended", "job": job.number, "command": job.command, "status": job.exit_status})
         }
+        Event::JobResult(item) => json!({"type": "job_result", "item": inbox::item_json(item)}),
         Event::Mode(mode) => json!({"type": "mode", "mode": mode}),
         Event::Returned(text) | Event::Recalled(text) => json!({"type": "returned", "text": text}),
         Event::Notice(message) => json!({"type": "notice", "message": message}),

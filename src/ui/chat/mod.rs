@@ -20,7 +20,8 @@ use super::markdown::MarkdownSegmenter;
 use super::race::RaceTable;
 use crate::i18n::{Message, msg, tr};
 use crate::protocol::{
-    AssistantMessage, CallId, EntryBody, FileChanges, Note, ReductionKind, SubagentRecord, TurnEnd, UserMessage,
+    AssistantMessage, CallId, EntryBody, FileChanges, InboxItem, Note, ReductionKind, ScheduledRunOutcome,
+    SubagentRecord, TurnEnd, UserMessage,
 };
 use crate::text::format;
 
@@ -113,6 +114,21 @@ impl ChatTranscript {
 
     pub fn add_notice(&mut self, level: NoticeLevel, message: impl Into<Message>) {
         self.add_before_streaming_reply(ChatBlockContent::Notice(level, message.into().localized()));
+    }
+
+    /// Shows a reminder as it was written, or a job's result as Markdown below its heading.
+    pub fn add_job_result(&mut self, item: &InboxItem, workspace: &Path) {
+        let heading =
+            msg!("schedule-heading-due", heading = item.heading(workspace), time = format::local_time(item.due));
+        if item.remind {
+            return self.add_notice(NoticeLevel::Warning, heading.because(&item.text));
+        }
+        let level = if item.status == ScheduledRunOutcome::Done { NoticeLevel::Info } else { NoticeLevel::Warning };
+        self.add_notice(level, heading.because(&item.prompt));
+        let mut segmenter = MarkdownSegmenter::default();
+        for segment in [segmenter.push(&item.text.localized()), segmenter.unfinished()].concat() {
+            self.add_before_streaming_reply(ChatBlockContent::Markdown(segment));
+        }
     }
 
     /// Gives each race its present table. One whose table is the same keeps its rows.

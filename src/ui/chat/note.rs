@@ -24,6 +24,7 @@ pub fn notice_for(note: &Note) -> Option<(NoticeLevel, Message)> {
         Note::FOLDERS | Note::INSTRUCTIONS => (NoticeLevel::Info, heading, usize::MAX),
         Note::KEEP => (NoticeLevel::Info, heading, usize::MAX),
         Note::RACE if note.notice.is_some() => (NoticeLevel::Warning, heading, MAX_REASON_BYTES),
+        Note::JOB_RESULT if note.notice.is_some() => (NoticeLevel::Info, heading, usize::MAX),
         Note::JOB => (NoticeLevel::Info, before(text, " Log:"), usize::MAX),
         _ => return None,
     };

@@ -94,6 +94,7 @@ pub const ALL: &[UiCommand] = &[
     extensions::PLUGINS,
     schedule::CRON,
     schedule::LATER,
+    schedule::INBOX,
     activity::TOOLS,
     activity::PANEL,
     activity::JOBS,

@@ -1,14 +1,20 @@
-//! `/cron` lists and adds scheduled jobs, and `/later` holds a prompt until the price is off-peak.
+//! `/cron` lists and adds scheduled jobs, `/later` holds a prompt until the price is off-peak, and `/inbox` has the results.
 
 use super::UiCommand;
 use crate::i18n::{id, msg};
 use crate::protocol::{Command, ScheduleCommand};
 use crate::ui::app::App;
-use crate::ui::overlay::ScheduledJobList;
+use crate::ui::overlay::{InboxList, ScheduledJobList};
 
 pub const CRON: UiCommand = UiCommand::slash("cron", id!("command-help-cron"), cron).argument("[JOB]");
 
 pub const LATER: UiCommand = UiCommand::slash("later", id!("command-help-later"), later).argument("PROMPT");
+
+pub const INBOX: UiCommand = UiCommand::slash("inbox", id!("command-help-inbox"), inbox);
+
+fn inbox(app: &mut App, _: &str) {
+    app.open(Box::new(InboxList::default()));
+}
 
 fn cron(app: &mut App, job: &str) {
     if job.is_empty() {

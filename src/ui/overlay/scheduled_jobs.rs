@@ -1,5 +1,6 @@
-//! The `/cron` dialogs: this folder's scheduled jobs, and the runs of one job.
+//! The `/cron` dialogs: the scheduled jobs of every folder, and the runs of one job.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,18 +15,21 @@ use super::transcript::TranscriptViewer;
 use super::{KeyHints, Overlay, OverlayAction, RefreshPolicy};
 use crate::i18n::{Language, MessageId, id, language, tr};
 use crate::protocol::{
-    Command, Query, QueryResult, ScheduleCommand, ScheduledJobChange, ScheduledJobState, ScheduledJobSummary,
+    Command, Query, QueryResult, RawPath, ScheduleCommand, ScheduledJobChange, ScheduledJobState, ScheduledJobSummary,
     ScheduledRun, ScheduledRunOutcome,
 };
-use crate::text::width::{pad, pad_start};
+use crate::text::width::{pad, pad_start, truncate_start};
 use crate::text::{format, head, one_line};
 use crate::ui::draw::{Canvas, StyledRow, Theme, span, wrap};
 use crate::ui::state::UiState;
 
 const EMPTY_MESSAGE: MessageId = id!("view-schedule-empty");
 const EMPTY_HISTORY_MESSAGE: MessageId = id!("view-schedule-history-empty");
-const MAX_DETAIL_ROWS: u16 = 8;
+const MAX_DETAIL_ROWS: u16 = 10;
 const MAX_ROWS_PER_FACT: usize = 2;
+/// What was denied and how to allow it take longer to say.
+const MAX_DENIAL_ROWS: usize = 4;
+const FOLDER_COLUMNS: usize = 16;
 /// Only the start of a long prompt can be seen, so no more than this is laid out.
 const MAX_ROW_PROMPT_BYTES: usize = 600;
 const MAX_DETAIL_PROMPT_BYTES: usize = 2400;
@@ -37,8 +41,8 @@ pub struct ScheduledJobList {
     shows_history: bool,
     selection: ListSelection,
     input: Option<TextInput>,
-    /// The id of the job that the last key asked to remove. Pressing the key again confirms it.
-    pending_removal: Option<i64>,
+    /// The job that the last key asked to remove. Pressing the key again confirms it.
+    pending_removal: Option<(RawPath, i64)>,
     /// The text of the last new job. It is offered again until the job appears, so that a mistake can be mended.
     last_submitted: String,
 }
@@ -113,12 +117,12 @@ impl Overlay for ScheduledJobList {
 
     fn on_query_result(&mut self, _: &Query, result: QueryResult) {
         let QueryResult::ScheduledJobs(jobs) = result else { return };
-        let selected_id = self.visible_jobs().get(self.selection.index).map(|job| job.id);
+        let selected = self.visible_jobs().get(self.selection.index).map(|job| identity(job));
         if jobs.len() > self.jobs.len() {
             self.last_submitted.clear();
         }
         self.jobs = jobs;
-        if let Some(index) = self.visible_jobs().iter().position(|job| Some(job.id) == selected_id) {
+        if let Some(index) = self.visible_jobs().iter().position(|job| Some(identity(job)) == selected) {
             self.selection.index = index;
         }
     }
@@ -142,25 +146,27 @@ impl Overlay for ScheduledJobList {
                 OverlayAction::KeepOpen
             }
             (KeyCode::Enter, Some(job)) => {
-                OverlayAction::Open(Box::new(ScheduledRunList { job_id: job.id, ..Default::default() }))
+                let runs = ScheduledRunList { job_id: job.id, folder: job.folder.clone(), ..Default::default() };
+                OverlayAction::Open(Box::new(runs))
             }
             (KeyCode::Char('p'), Some(job)) if job.state == ScheduledJobState::Active => {
                 send_change(job, ScheduledJobChange::Pause)
             }
             (KeyCode::Char('p'), Some(job)) => send_change(job, ScheduledJobChange::Resume),
             (KeyCode::Char('n'), Some(job)) => send_change(job, ScheduledJobChange::RunNow),
-            (KeyCode::Char('x'), Some(job)) if pending_removal == Some(job.id) => {
+            (KeyCode::Char('x'), Some(job)) if pending_removal == Some(identity(job)) => {
                 send_change(job, ScheduledJobChange::Remove)
             }
             (KeyCode::Char('x'), Some(job)) => {
-                self.pending_removal = Some(job.id);
+                self.pending_removal = Some(identity(job));
                 OverlayAction::ShowMessage(id!("view-schedule-confirm-remove"))
             }
             _ => OverlayAction::KeepOpen,
         }
     }
 
-    fn draw(&mut self, area: Rect, _: &UiState, canvas: &mut Canvas) {
+    fn draw(&mut self, area: Rect, state: &UiState, canvas: &mut Canvas) {
+        let here = &state.profile.workspace;
         let columns = usize::from(area.width);
         let theme = canvas.theme;
         let detail_height = MAX_DETAIL_ROWS.min(area.height / 2);
@@ -172,10 +178,10 @@ impl Overlay for ScheduledJobList {
             canvas.draw_row(header_area, &header_row(columns, theme));
         }
         let empty_message = if self.shows_history { EMPTY_HISTORY_MESSAGE } else { EMPTY_MESSAGE };
-        let row = |index: usize| job_row(jobs[index], columns, theme);
+        let row = |index: usize| job_row(jobs[index], here, columns, theme);
         self.selection.draw(list_area, jobs.len(), Some(empty_message), canvas, row);
         if let Some(job) = jobs.get(self.selection.index) {
-            canvas.draw_rows(detail_area, &job_detail_rows(job, columns, theme));
+            canvas.draw_rows(detail_area, &job_detail_rows(job, here, columns, theme));
         }
     }
 }
@@ -184,8 +190,14 @@ fn filter_jobs(jobs: &[ScheduledJobSummary], shows_history: bool) -> Vec<&Schedu
     jobs.iter().filter(|job| job.state.is_current() != shows_history).collect()
 }
 
+/// Two folders can have jobs of one number.
+fn identity(job: &ScheduledJobSummary) -> (RawPath, i64) {
+    (job.folder.clone(), job.id)
+}
+
 fn send_change(job: &ScheduledJobSummary, change: ScheduledJobChange) -> OverlayAction {
-    OverlayAction::Send(Command::Schedule(ScheduleCommand::Change { job: job.id, change }))
+    let folder = Some(job.folder.clone());
+    OverlayAction::Send(Command::Schedule(ScheduleCommand::Change { job: job.id, change, folder }))
 }
 
 fn header_row(columns: usize, theme: &Theme) -> StyledRow {
@@ -199,7 +211,7 @@ fn header_row(columns: usize, theme: &Theme) -> StyledRow {
     StyledRow::left_right([span(left, theme.muted)], [span(right.concat(), theme.muted)], columns)
 }
 
-fn job_row(job: &ScheduledJobSummary, columns: usize, theme: &Theme) -> StyledRow {
+fn job_row(job: &ScheduledJobSummary, here: &Path, columns: usize, theme: &Theme) -> StyledRow {
     let next_run = match job.next.first() {
         Some(time) => Span::raw(format!(" {:<16}", format::local_time(*time))),
         None if job.state == ScheduledJobState::Active => Span::raw(" ".repeat(17)),
@@ -208,25 +220,40 @@ fn job_row(job: &ScheduledJobSummary, columns: usize, theme: &Theme) -> StyledRo
             span(format!(" {}", pad(&job.state.label().localized(), 16)), style)
         }
     };
-    let left =
-        [span(format!("{:<4}", job.id), theme.accent), Span::raw(one_line(head(&job.prompt, MAX_ROW_PROMPT_BYTES)))];
+    let mut left = vec![span(format!("{:<4}", job.id), theme.accent)];
+    if *job.folder != *here {
+        let name = one_line(&job.folder.file_name().unwrap_or(job.folder.as_os_str()).to_string_lossy());
+        let style = if job.is_folder_gone { theme.warning } else { theme.muted };
+        left.push(span(format!("[{}] ", truncate_start(&name, FOLDER_COLUMNS)), style));
+    }
+    left.push(Span::raw(one_line(head(&job.prompt, MAX_ROW_PROMPT_BYTES))));
     let [outcome, duration, cost] = run_stats(job.last.as_ref(), theme);
     StyledRow::left_right(left, [next_run, outcome, duration, cost], columns)
 }
 
-fn job_detail_rows(job: &ScheduledJobSummary, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-    let mut facts = vec![tr!("view-schedule-runs-with", schedule = &job.schedule, rights = &job.rights)];
-    if !job.next.is_empty() {
-        facts.push(tr!("view-schedule-next", times = format::local_time_list(&job.next)));
-    }
-    if let Some(run) = &job.last
-        && !run.message.is_empty()
-    {
-        facts.push(tr!("view-schedule-last", message = &run.message));
-    }
+fn job_detail_rows(job: &ScheduledJobSummary, here: &Path, columns: usize, theme: &Theme) -> Vec<StyledRow> {
     let mut rows = vec![StyledRow::default()];
-    for fact in facts {
-        rows.extend(wrap::plain(&fact, theme.muted, columns).into_iter().take(MAX_ROWS_PER_FACT));
+    let mut add_fact = |fact: String, style: Style, max_rows: usize| {
+        rows.extend(wrap::plain(&fact, style, columns).into_iter().take(max_rows));
+    };
+    if *job.folder != *here {
+        add_fact(tr!("view-schedule-folder", folder = &job.folder_name), theme.muted, 1);
+    }
+    if job.is_folder_gone && !job.remind {
+        add_fact(tr!("schedule-folder-gone"), theme.warning, MAX_DENIAL_ROWS);
+    }
+    let what = if job.remind {
+        tr!("schedule-preview-reminder", schedule = &job.schedule)
+    } else {
+        tr!("view-schedule-runs-with", schedule = &job.schedule, rights = &job.rights)
+    };
+    add_fact(what, theme.muted, MAX_ROWS_PER_FACT);
+    if !job.next.is_empty() {
+        add_fact(tr!("view-schedule-next", times = format::local_time_list(&job.next)), theme.muted, MAX_ROWS_PER_FACT);
+    }
+    if let Some(run) = job.last.as_ref().filter(|run| !job.remind && !run.message.is_empty()) {
+        let max_rows = if run.outcome == ScheduledRunOutcome::Denied { MAX_DENIAL_ROWS } else { MAX_ROWS_PER_FACT };
+        add_fact(tr!("view-schedule-last", message = one_line(&run.message.localized())), theme.muted, max_rows);
     }
     rows.extend(wrap::plain(head(&job.prompt, MAX_DETAIL_PROMPT_BYTES), Style::new(), columns));
     rows
@@ -236,6 +263,7 @@ fn job_detail_rows(job: &ScheduledJobSummary, columns: usize, theme: &Theme) -> 
 #[derive(Default)]
 struct ScheduledRunList {
     job_id: i64,
+    folder: RawPath,
     runs: Arc<[ScheduledRun]>,
     selection: ListSelection,
 }
@@ -254,7 +282,7 @@ impl Overlay for ScheduledRunList {
     }
 
     fn queries(&self, _: &UiState) -> Vec<Query> {
-        vec![Query::Runs { job: self.job_id }]
+        vec![Query::Runs { job: self.job_id, folder: Some(self.folder.clone()) }]
     }
 
     fn refresh_policy(&self) -> RefreshPolicy {
@@ -271,12 +299,13 @@ impl Overlay for ScheduledRunList {
     fn handle_key(&mut self, key: KeyEvent, _: &UiState) -> OverlayAction {
         let selected = self.selection.handle_key(key, self.runs.len());
         let (KeyCode::Enter, Some(index)) = (key.code, selected) else { return OverlayAction::KeepOpen };
-        match &self.runs[index].session {
-            Some(session_id) => {
-                let title = tr!("view-runs-transcript-title", job = self.job_id, session = session_id);
-                OverlayAction::Open(TranscriptViewer::for_session(title, session_id.clone()))
+        let run = &self.runs[index];
+        match &run.session {
+            Some(session) => OverlayAction::Open(TranscriptViewer::for_job_run(run.job, session, &run.folder)),
+            None if run.outcome == ScheduledRunOutcome::Missed => {
+                OverlayAction::ShowMessage(id!("view-runs-no-transcript"))
             }
-            None => OverlayAction::ShowMessage(id!("view-runs-no-transcript")),
+            None => OverlayAction::ShowMessage(id!("view-runs-reminder")),
         }
     }
 
@@ -289,18 +318,13 @@ impl Overlay for ScheduledRunList {
 
 fn run_row(run: &ScheduledRun, columns: usize, theme: &Theme) -> StyledRow {
     let due_time = span(format!("{}  ", format::local_time(run.slot)), theme.muted);
-    let message = Span::raw(one_line(&run.message));
+    let message = Span::raw(one_line(&run.message.localized()));
     StyledRow::left_right([due_time, message], run_stats(Some(run), theme), columns)
 }
 
 /// The columns for a run's outcome, duration and cost. They are blank if there is no run.
 fn run_stats(run: Option<&ScheduledRun>, theme: &Theme) -> [Span<'static>; 3] {
-    let outcome_style = match run.map(|run| run.outcome) {
-        Some(ScheduledRunOutcome::Done) => theme.ok,
-        Some(ScheduledRunOutcome::Running) => theme.running,
-        Some(ScheduledRunOutcome::Failed) => theme.error,
-        Some(ScheduledRunOutcome::Interrupted | ScheduledRunOutcome::Missed) | None => theme.warning,
-    };
+    let style = run.map(|run| outcome_style(run.outcome, theme)).unwrap_or_default();
     let outcome = run.map(|run| run.outcome_label().localized()).unwrap_or_default();
     let duration = match run.and_then(|run| run.duration_ms) {
         Some(ms) => format::duration(Duration::from_millis(ms.unsigned_abs())),
@@ -308,8 +332,17 @@ fn run_stats(run: Option<&ScheduledRun>, theme: &Theme) -> [Span<'static>; 3] {
     };
     let cost = run.map(|run| run.spent.cost_or("")).unwrap_or_default();
     [
-        span(format!("  {}", pad(&outcome, 11)), outcome_style),
+        span(format!("  {}", pad(&outcome, 11)), style),
         span(format!("{duration:>8}"), theme.muted),
         Span::raw(format!("{cost:>10}")),
     ]
+}
+
+pub(super) fn outcome_style(outcome: ScheduledRunOutcome, theme: &Theme) -> Style {
+    match outcome {
+        ScheduledRunOutcome::Done => theme.ok,
+        ScheduledRunOutcome::Running => theme.running,
+        ScheduledRunOutcome::Failed => theme.error,
+        ScheduledRunOutcome::Denied | ScheduledRunOutcome::Interrupted | ScheduledRunOutcome::Missed => theme.warning,
+    }
 }

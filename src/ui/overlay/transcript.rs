@@ -10,7 +10,7 @@ use super::text_input::TextInput;
 use super::transcript_pane::TranscriptPane;
 use super::{KeyHints, Overlay, OverlayAction, RefreshPolicy};
 use crate::i18n::{Message, id, tr};
-use crate::protocol::{Query, QueryResult};
+use crate::protocol::{Query, QueryResult, RawPath};
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, StyledRow, Theme, span};
 use crate::ui::state::UiState;
@@ -22,6 +22,8 @@ pub struct TranscriptViewer {
     session_id: String,
     /// `None` stands for the session's main agent.
     agent_number: Option<u32>,
+    /// The session's folder, if it may not be this one.
+    folder: Option<RawPath>,
     pane: TranscriptPane,
     key_handler: SubagentKeyHandler,
 }
@@ -35,8 +37,9 @@ impl TranscriptViewer {
         Box::new(viewer)
     }
 
-    pub fn for_session(title: String, session_id: String) -> Box<dyn Overlay> {
-        Box::new(Self::new(title, session_id, None))
+    pub fn for_job_run(job: i64, session_id: &str, folder: &RawPath) -> Box<dyn Overlay> {
+        let title = tr!("view-runs-transcript-title", job = job, session = session_id);
+        Box::new(Self { folder: Some(folder.clone()), ..Self::new(title, session_id.to_owned(), None) })
     }
 
     fn new(title: String, session_id: String, agent_number: Option<u32>) -> Self {
@@ -44,6 +47,7 @@ impl TranscriptViewer {
             title: one_line(&title),
             session_id,
             agent_number,
+            folder: None,
             pane: TranscriptPane::default(),
             key_handler: SubagentKeyHandler::default(),
         }
@@ -83,7 +87,11 @@ impl Overlay for TranscriptViewer {
         if self.subagent(state).is_some_and(|subagent| subagent.record.state.is_live()) {
             return Vec::new();
         }
-        vec![Query::Transcript { session_id: self.session_id.clone(), agent: self.agent_number }]
+        vec![Query::Transcript {
+            session_id: self.session_id.clone(),
+            agent: self.agent_number,
+            folder: self.folder.clone(),
+        }]
     }
 
     fn refresh_policy(&self) -> RefreshPolicy {

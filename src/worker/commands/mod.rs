@@ -3,6 +3,7 @@
 pub mod attachments;
 pub mod changes;
 pub mod conversation;
+pub mod inbox;
 mod lock_wait;
 pub mod manage;
 pub mod races;

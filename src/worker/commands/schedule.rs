@@ -13,7 +13,7 @@ use crate::config::{Model, Settings};
 use crate::i18n::{Context, Message, msg};
 use crate::process::run_blocking;
 use crate::protocol::{Event, EventSender, Responder, Response, ScheduleCommand, TokenUsage};
-use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore};
+use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, TypedJob};
 use crate::session::now;
 use crate::text::format;
 
@@ -69,26 +69,34 @@ impl ScheduleCommandQueue {
 fn carry_out(command: ScheduleCommand, owner: &ScheduleCommandContext) -> Result<Response> {
     let notice = match command {
         ScheduleCommand::Add { text } => {
-            let (schedule, prompt) = JobSchedule::parse_with_prompt(&text, now())?;
-            add(owner, prompt, &schedule)?
+            let job = TypedJob::parse(&text, now())?;
+            add(owner, &job.text, &job.schedule, (!job.is_reminder).then_some(&owner.permissions))?
         }
         ScheduleCommand::Later { prompt } => add_off_peak(owner, &prompt)?,
-        ScheduleCommand::Change { job, change } => {
-            let confirmation =
-                ScheduledJobStore::with(&owner.settings.paths, |store| store.change(job, change, now()))?;
-            return Ok(Response::confirmation(confirmation));
+        ScheduleCommand::Change { job, change, folder } => {
+            let here = &owner.settings.paths;
+            let paths = here.for_folder(folder.as_deref().unwrap_or(&here.workspace));
+            let confirmation = ScheduledJobStore::with_existing(&paths, |store| store.change(job, change, now()))?;
+            return Ok(Response::confirmation(confirmation.with_context(|| msg!("schedule-no-such-job", id = job))?));
         }
     };
     owner.events.notice(notice);
     Ok(Response::DONE)
 }
 
-fn add(owner: &ScheduleCommandContext, prompt: &str, schedule: &JobSchedule) -> Result<Message> {
+fn add(
+    owner: &ScheduleCommandContext,
+    prompt: &str,
+    schedule: &JobSchedule,
+    permissions: Option<&ScheduledJobPermissions>,
+) -> Result<Message> {
     let settings = &owner.settings;
     let prompt = settings.secrets.redact(prompt);
-    let job =
-        ScheduledJobStore::with(&settings.paths, |store| store.add(&prompt, schedule, &owner.permissions, now()))?;
-    let mut sentences = vec![schedule::confirmation_message(&job), msg!("worker-job-denies")];
+    let job = ScheduledJobStore::with(&settings.paths, |store| store.add(&prompt, schedule, permissions, now()))?;
+    let mut sentences = vec![schedule::confirmation_message(&job)];
+    if !job.remind {
+        sentences.push(msg!("worker-job-denies"));
+    }
     if !settings.cron.enabled {
         sentences.push(msg!("worker-job-cron-off"));
     }
@@ -107,5 +115,5 @@ fn add_off_peak(owner: &ScheduleCommandContext, prompt: &str) -> Result<Message>
         usual = pricing.list_price(start).per_million(),
         percent = format!("{:.0}", (1.0 - hours.factor.unwrap_or(1.0)) * 100.0),
     );
-    Ok(Message::lines([saving, add(owner, prompt, &JobSchedule::OffPeak { hours })?]))
+    Ok(Message::lines([saving, add(owner, prompt, &JobSchedule::OffPeak { hours }, Some(&owner.permissions))?]))
 }

@@ -20,8 +20,11 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use crate::agent::{ActiveSession, race};
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::protocol::{Entry, ListTopic, ProposalView, Query, QueryResult, Responder, Response, ScheduledJobSummary};
-use crate::schedule::ScheduledJobStore;
+use crate::protocol::{
+    Entry, ListTopic, ProposalView, Query, QueryResult, RawPath, Responder, Response, ScheduledJobSummary,
+};
+use crate::relocation;
+use crate::schedule::{JobInbox, ScheduledJobStore, folders};
 use crate::session::{self, SessionIndex, SessionLog, SessionSnapshot, now};
 use crate::tools::subagent::ProposalFiles;
 
@@ -79,7 +82,9 @@ fn find_answer(
             session::mark_states(&mut sessions, &session::LiveSession::list(paths));
             QueryResult::Sessions(sessions.into())
         }
-        Query::Transcript { session_id, agent } => QueryResult::Transcript(transcript(paths, &session_id, agent)?),
+        Query::Transcript { session_id, agent, folder } => {
+            QueryResult::Transcript(transcript(&paths_of(folder, paths), &session_id, agent)?)
+        }
         Query::Proposal { agent } => QueryResult::Proposal(proposal(active, agent)?.into()),
         Query::Races => QueryResult::Races(race::board(session).into()),
         Query::BranchTranscript { branch } => {
@@ -87,8 +92,14 @@ fn find_answer(
         }
         Query::KeepPreview { branch } => QueryResult::RevertPreview(race::preview_keep(active, branch)?.into()),
         Query::ScheduledJobs => QueryResult::ScheduledJobs(scheduled_jobs(paths)?.into()),
-        Query::Runs { job } => {
-            QueryResult::Runs(ScheduledJobStore::with(paths, |store| store.runs(Some(job), MAX_RUNS_SHOWN))?.into())
+        Query::Runs { job, folder } => {
+            let runs = ScheduledJobStore::with_existing(&paths_of(folder, paths), |store| {
+                store.runs(Some(job), MAX_RUNS_SHOWN)
+            })?;
+            QueryResult::Runs(runs.unwrap_or_default().into())
+        }
+        Query::Inbox => {
+            QueryResult::Inbox(JobInbox::with_existing(paths, |inbox| inbox.all())?.unwrap_or_default().into())
         }
         Query::LastDream => QueryResult::Diff(session.services.knowledge.memories.last_dream_diffs()?.into()),
         Query::Files => QueryResult::Files(files::list(active).into()),
@@ -127,7 +138,16 @@ fn proposal(active: &ActiveSession, agent: u32) -> Result<ProposalView> {
         .view(&tool_context.paths.workspace, &tool_context.secrets)
 }
 
-/// Looking must not create the store in a folder that has never had a job.
+/// Of a store that cannot be read in another folder, the user is told by the scheduler.
 fn scheduled_jobs(paths: &Paths) -> Result<Vec<ScheduledJobSummary>> {
-    Ok(ScheduledJobStore::with_existing(paths, |store| store.summaries(now()))?.unwrap_or_default())
+    relocation::register_job_folders(paths);
+    folders::gather(paths, &mut Vec::new(), |store| store.summaries(now()))
+}
+
+/// The paths of the folder that a query names, or else of this one.
+fn paths_of(folder: Option<RawPath>, own: &Paths) -> Paths {
+    match folder {
+        Some(folder) => own.for_folder(&folder),
+        None => own.clone(),
+    }
 }
