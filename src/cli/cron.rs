@@ -67,6 +67,12 @@ enum CronSubcommand {
         #[arg(long)]
         trust: bool,
     },
+    /// Have the system fire jobs from login on, with no screen open
+    #[command(subcommand)]
+    Service(super::cron_service::ServiceAction),
+    /// Try the webhook that results are sent to
+    #[command(subcommand)]
+    Webhook(super::cron_webhook::WebhookAction),
 }
 
 #[derive(clap::Args)]
@@ -101,6 +107,8 @@ pub fn run(CronFlags { command, json }: CronFlags, sources: SettingsSources) -> 
         CronSubcommand::Resume { id } => change_job(paths, id, ScheduledJobChange::Resume, json)?,
         CronSubcommand::Now { id } => change_job(paths, id, ScheduledJobChange::RunNow, json)?,
         CronSubcommand::Run { once, trust } => return run_scheduler(sources, once, trust),
+        CronSubcommand::Service(action) => super::cron_service::run(action, &sources, json)?,
+        CronSubcommand::Webhook(action) => super::cron_webhook::run(action, sources, json)?,
     }
     Ok(CliExitCode::Success)
 }

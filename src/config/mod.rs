@@ -32,6 +32,7 @@ mod throwaway;
 pub mod trust;
 mod ui;
 mod update;
+mod webhook;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -59,6 +60,7 @@ pub use sections::{
 pub use sources::SettingsSources;
 pub use ui::{ColourDepth, NotificationMethod, TERMINAL_VARIABLES, UiSettings, preferred_language};
 pub use update::{try_update_user_settings, update_user_settings};
+pub use webhook::{WebhookKind, WebhookSettings};
 
 use crate::i18n::{Message, msg};
 use crate::protocol::{Effort, ModelProfile, PermissionMode, UserRole};
@@ -95,6 +97,8 @@ pub struct Settings {
     pub subagents: SubagentLimits,
     pub workspace: WorkspaceSettings,
     pub cron: CronSettings,
+    /// The error is for one that cannot be used without a project's variables, and is reported at each delivery.
+    pub webhook: Result<Option<WebhookSettings>, Message>,
     pub memory: MemorySettings,
     pub rag: RagSettings,
     /// Whether the project's own files may be used.
@@ -186,6 +190,7 @@ impl Settings {
             subagents: file.subagents,
             workspace: file.workspace,
             cron: file.cron,
+            webhook: if file.webhook.url.is_some() { sources.webhook().map_err(Message::from) } else { Ok(None) },
             memory: file.memory,
             paths,
             model: Arc::new(model),

@@ -18,6 +18,7 @@ use super::sections::{
     CheckpointLimits, CompactionSettings, CronSettings, GoalSettings, HangupAction, SubagentLimits, WorkspaceSettings,
 };
 use super::ui::UiSection;
+use super::webhook::WebhookSection;
 use crate::i18n::msg;
 
 settings_section! {
@@ -57,6 +58,8 @@ settings_section! {
         "workspace" => pub workspace: WorkspaceSettings, Section(WorkspaceSettings::keys);
         /// Scheduled jobs.
         "cron" => pub cron: CronSettings, Section(CronSettings::keys);
+        /// Where the results of scheduled jobs are sent. A project's settings cannot set it.
+        "webhook" => pub webhook: WebhookSection, Section(WebhookSection::keys);
         /// The knowledge base.
         "rag" => pub rag: RagSection, Section(RagSection::keys);
         /// What the agent remembers between sessions.

@@ -7,16 +7,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use jsonc_parser::ParseOptions;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::environment::referenced_variables;
 use super::key_command::KeyCommand;
 use super::mcp_servers::PROJECT_SETTINGS_FILE;
 use super::model_section::SERVICE_KEYS;
 use super::rules_and_hooks::{as_list, scripts_named_in};
-use super::schema::{SettingsValidator, loose_field};
+use super::schema::{SettingsValidator, loose_field, same_key};
 use super::settings_file::SettingsFile;
 use super::trust::ProjectTrustRequest;
+use super::webhook::{WEBHOOK_KEY, WebhookSettings};
 use super::{Environment, Paths, RulesAndHooks, dotenv, files, presets};
 use crate::i18n::{Context, Message, msg};
 use crate::text::redact::Secrets;
@@ -79,9 +80,12 @@ impl SettingsSource {
         self.service_values(key).iter().filter_map(Value::as_str).map(|text| text.trim().to_owned()).collect()
     }
 
-    /// Every `apiKey` in the file and every secret in its `headers`, with their variables not expanded.
+    /// Every `apiKey` in the file, every secret in its `headers` and its webhook, with their variables not expanded.
     fn raw_api_keys(&self) -> Vec<String> {
         let mut keys = self.service_texts("apiKey");
+        let root = self.parse().unwrap_or_default();
+        let webhook = ["url", "secret"].map(|key| loose_field(loose_field(&root, WEBHOOK_KEY), key).as_str());
+        keys.extend(webhook.into_iter().flatten().map(|text| text.trim().to_owned()));
         for (name, value) in self.service_values("headers").iter().filter_map(Value::as_object).flatten() {
             let value = value.as_str().unwrap_or_default().trim();
             if is_secret_name(name) || referenced_variables(value).any(is_secret_name) {
@@ -184,7 +188,16 @@ impl SettingsSources {
     ) -> Result<SettingsFile> {
         let mut merged = defaults;
         for source in self.active_sources() {
-            let layer = SettingsValidator { file: &source.path, environment, warnings }.validate(&source.parse()?)?;
+            let mut root = source.parse()?;
+            let is_users = self.user.as_ref().is_some_and(|user| user.path == source.path);
+            if !is_users
+                && let Some(settings) = root.as_object_mut()
+                && settings.keys().any(|key| same_key(WEBHOOK_KEY, key))
+            {
+                settings.retain(|key, _| !same_key(WEBHOOK_KEY, key));
+                warnings.push(msg!("schedule-webhook-not-for-projects", file = &source.path));
+            }
+            let layer = SettingsValidator { file: &source.path, environment, warnings }.validate(&root)?;
             if let Some(model) = merged.get_mut("model") {
                 drop_superseded(model, &layer["model"]);
             }
@@ -201,6 +214,28 @@ impl SettingsSources {
             Message::join(self.active_sources().map(|source| &source.path), msg!("config-and-separator"))
         })?;
         Ok(file)
+    }
+
+    /// The webhook by the user's file and the process's variables alone. Even a trusted project must not redirect it,
+    /// which its `.env` or its proxy could do.
+    pub(super) fn webhook(&self) -> Result<Option<WebhookSettings>> {
+        let Some(user) = &self.user else { return Ok(None) };
+        let root = user.parse()?;
+        let sections = json!({WEBHOOK_KEY: loose_field(&root, WEBHOOK_KEY), "network": loose_field(&root, "network")});
+        let environment = &self.process_environment;
+        let checked =
+            SettingsValidator { file: &user.path, environment, warnings: &mut Vec::new() }.validate(&sections)?;
+        let file: SettingsFile = serde_json::from_value(checked).with_context(|| msg!("config-merge-failed"))?;
+        Ok(file.webhook.resolve(file.network.with_absolute_ca_file(&self.paths)))
+    }
+
+    pub fn process_environment(&self) -> &Environment {
+        &self.process_environment
+    }
+
+    /// Every key that we know of, even if the settings cannot be resolved.
+    pub fn secrets(&self) -> Secrets {
+        self.secrets_and_key_variables().0
     }
 
     /// The commands of the files that are in force, so never those of an untrusted project.

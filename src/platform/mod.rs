@@ -4,6 +4,7 @@
 compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
 mod fork;
+pub mod service;
 mod signal_queue;
 mod socket;
 mod spool;

@@ -113,6 +113,9 @@ impl ScheduledRunOutcome {
     }
 }
 
+/// How [`ScheduleCommand::Add`] fails when its text has no time that we know. A model may still make sense of it.
+pub const SCHEDULE_NOT_UNDERSTOOD: MessageId = id!("schedule-not-understood");
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum ScheduleCommand {

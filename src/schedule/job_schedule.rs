@@ -8,8 +8,10 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::chinese_time::{self, Keyword, TimePhrase};
 use crate::config::pricing::{OffPeakDiscount, time_zone};
 use crate::i18n::{Context, Message, MessageId, id, msg};
+use crate::protocol::SCHEDULE_NOT_UNDERSTOOD;
 use crate::text::{format, one_line};
 
 const TIME_ZONE_AREAS: [&str; 9] =
@@ -52,18 +54,57 @@ enum ScheduleSyntax {
 
 impl JobSchedule {
     /// Parses the options of the command line or the tool, of which exactly one must be given.
-    pub fn parse([cron, every, at]: [Option<&str>; 3], zone: Option<&str>, now: i64) -> Result<Self> {
-        let non_empty = |text: Option<&str>| text.map(one_line).filter(|text| !text.is_empty());
-        let options = [cron, every, at].map(non_empty);
+    pub fn parse(options: [Option<&str>; 3], zone: Option<&str>, now: i64) -> Result<Self> {
+        let zone = zone_or(zone, TimeZone::system())?;
+        let chinese = match options.map(|option| option.filter(|text| !text.trim().is_empty())) {
+            [None, Some(interval), None] => TimePhrase::read(interval, Keyword::Every),
+            [None, None, Some(time)] => read_chinese_time(time),
+            _ => None,
+        };
+        let schedule = match (Self::parse_standard(options, zone.clone(), now), chinese) {
+            (Err(_), Some(phrase)) if phrase.rest.is_empty() && phrase.text.len() <= MAX_SCHEDULE_BYTES => {
+                phrase.resolve(zone, now)?
+            }
+            (standard, _) => standard?,
+        };
+        schedule.ensure_it_comes(now)
+    }
+
+    /// Splits a line such as `at 09:00 Asia/Shanghai PROMPT` or `每天九点PROMPT` into its schedule and its prompt.
+    /// The time zone is optional. If the line has no time that we know, the error is [`SCHEDULE_NOT_UNDERSTOOD`].
+    pub fn parse_with_prompt(line: &str, now: i64) -> Result<(Self, &str)> {
+        Self::parse_with_prompt_in(line, TimeZone::system(), now)
+    }
+
+    pub(super) fn parse_with_prompt_in(line: &str, default_zone: TimeZone, now: i64) -> Result<(Self, &str)> {
+        let words: Vec<_> = line.split_whitespace().take(MAX_SCHEDULE_WORDS).collect();
+        ensure!(!words.is_empty(), Message::from(USAGE_HINT));
+        let standard = Self::parse_standard_line(line, &words, default_zone.clone(), now);
+        let (schedule, prompt) = match (standard, read_chinese_time(line)) {
+            (Some(Ok(parsed)), _) => parsed,
+            // Words such as `at 9:00` are the standard syntax, so the fault that it found stands.
+            (Some(Err(error)), Some(phrase)) if words.get(1) == Some(&phrase.text) && phrase.text.is_ascii() => {
+                return Err(error);
+            }
+            (_, Some(phrase)) => {
+                let zone = phrase.rest.split_whitespace().next().filter(|word| looks_like_time_zone(word));
+                let prompt = phrase.rest.strip_prefix(zone.unwrap_or_default()).unwrap_or(phrase.rest);
+                (phrase.resolve(zone_or(zone, default_zone)?, now)?, prompt)
+            }
+            (Some(Err(error)), None) if words.iter().take(2).all(|word| word.is_ascii()) => return Err(error),
+            (Some(Err(_)) | None, None) => bail!(Message::from(SCHEDULE_NOT_UNDERSTOOD)),
+        };
+        Ok((schedule.ensure_it_comes(now)?, prompt.trim()))
+    }
+
+    /// Parses a cron expression, a length such as `30m`, or a time such as `09:00`.
+    fn parse_standard(options: [Option<&str>; 3], zone: TimeZone, now: i64) -> Result<Self> {
+        let options = options.map(non_empty);
         ensure!(
             options.iter().flatten().all(|text| text.len() <= MAX_SCHEDULE_BYTES),
             msg!("schedule-too-long", bytes = MAX_SCHEDULE_BYTES)
         );
-        let zone = match non_empty(zone) {
-            Some(name) => time_zone(&name).with_context(|| msg!("schedule-bad-time-zone", name = &name))?,
-            None => TimeZone::system(),
-        };
-        let schedule = match options {
+        Ok(match options {
             [Some(expression), None, None] => {
                 parse_cron(&expression)?;
                 Self::Cron { expression, zone: zone_name(&zone, now)? }
@@ -71,35 +112,34 @@ impl JobSchedule {
             [None, Some(interval), None] => Self::Every { ms: parse_duration_ms(&interval)?, from: now },
             [None, None, Some(time)] => Self::At { time: parse_datetime_ms(&time, zone, now)? },
             _ => bail!(msg!("schedule-give-exactly-one")),
-        };
-        if let Self::At { time } = schedule
-            && time <= now
-        {
-            bail!(msg!("schedule-time-has-passed", time = format::local_time(time)));
-        }
-        ensure!(schedule.first_slot(now).is_some(), msg!("schedule-never-due"));
-        Ok(schedule)
+        })
     }
 
-    /// Splits a line such as `at 09:00 Asia/Shanghai PROMPT` into its schedule and its prompt.
-    /// The time zone is optional.
-    pub fn parse_with_prompt(line: &str, now: i64) -> Result<(Self, &str)> {
-        let words: Vec<_> = line.split_whitespace().take(MAX_SCHEDULE_WORDS).collect();
+    /// Gives `None` unless the line begins as the standard syntax does. `words` are its first words.
+    fn parse_standard_line<'a>(
+        line: &'a str,
+        words: &[&str],
+        default_zone: TimeZone,
+        now: i64,
+    ) -> Option<Result<(Self, &'a str)>> {
         // A schedule takes `required` words, and then each further word that can continue it.
         let end = |required: usize, continues: fn(&str) -> bool| {
             required + words.iter().skip(required).take_while(|word| continues(word)).count()
         };
-        let (syntax, schedule_words) = match &*words.first().context(USAGE_HINT)?.to_lowercase() {
+        let (syntax, schedule_words) = match &*words.first()?.to_lowercase() {
             "every" => (ScheduleSyntax::Every, 1..end(2, is_duration_word)),
             "in" => (ScheduleSyntax::At, 0..end(2, is_duration_word)),
+            "at" if is_date_with_chinese_time(words) => return None,
             "at" => (ScheduleSyntax::At, 1..end(2, is_time_of_day_word)),
             first if first.starts_with('@') => (ScheduleSyntax::Cron, 0..1),
             first if first.starts_with(|c: char| c == '*' || c.is_ascii_digit()) => {
                 (ScheduleSyntax::Cron, 0..end(5, is_wildcard_cron_field))
             }
-            _ => bail!(Message::from(USAGE_HINT)),
+            _ => return None,
         };
-        let text = words.get(schedule_words.clone()).context(USAGE_HINT)?.join(" ");
+        let Some(text) = words.get(schedule_words.clone()).map(|words| words.join(" ")) else {
+            return Some(Err(Message::from(USAGE_HINT).into()));
+        };
         let options = match syntax {
             ScheduleSyntax::Cron => [Some(&*text), None, None],
             ScheduleSyntax::Every => [None, Some(&*text), None],
@@ -110,7 +150,18 @@ impl JobSchedule {
         for word in words.iter().take(schedule_words.end + usize::from(zone.is_some())) {
             prompt = prompt.trim_start().strip_prefix(word).unwrap_or(prompt);
         }
-        Ok((Self::parse(options, zone, now)?, prompt.trim()))
+        let schedule = zone_or(zone, default_zone).and_then(|zone| Self::parse_standard(options, zone, now));
+        Some(schedule.map(|schedule| (schedule, prompt)))
+    }
+
+    fn ensure_it_comes(self, now: i64) -> Result<Self> {
+        if let Self::At { time } = self
+            && time <= now
+        {
+            bail!(msg!("schedule-time-has-passed", time = format::local_time(time)));
+        }
+        ensure!(self.first_slot(now).is_some(), msg!("schedule-never-due"));
+        Ok(self)
     }
 
     pub fn is_one_off(&self) -> bool {
@@ -165,6 +216,37 @@ impl JobSchedule {
     }
 }
 
+/// Reads a Chinese time, which may follow `every`, `in` or `at`.
+fn read_chinese_time(text: &str) -> Option<TimePhrase<'_>> {
+    let text = text.trim_start();
+    let (first, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphabetic())?);
+    let keyword = match &*first.to_lowercase() {
+        "every" => Keyword::Every,
+        "in" => Keyword::In,
+        "at" | "" => Keyword::At,
+        _ => return None,
+    };
+    TimePhrase::read(rest, keyword)
+}
+
+/// In `at 2027-01-31 下午3点`, the date alone would be a whole schedule too.
+fn is_date_with_chinese_time(words: &[&str]) -> bool {
+    let [_, date, time, ..] = words else { return false };
+    let is_date = !date.contains(':') && date.parse::<Date>().is_ok();
+    is_date && !is_time_of_day_word(time) && chinese_time::starts_with_time_of_day(time) && !time.is_ascii()
+}
+
+fn non_empty(text: Option<&str>) -> Option<String> {
+    text.map(one_line).filter(|text| !text.is_empty())
+}
+
+fn zone_or(name: Option<&str>, default: TimeZone) -> Result<TimeZone> {
+    match non_empty(name) {
+        Some(name) => time_zone(&name).with_context(|| msg!("schedule-bad-time-zone", name = &name)),
+        None => Ok(default),
+    }
+}
+
 fn is_duration_word(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_digit()) && parse_duration_ms(word).is_ok()
 }
@@ -203,7 +285,7 @@ fn parse_cron(expression: &str) -> Result<Cron> {
     Ok(parser.parse(expression).map_err(|error| invalid(error.to_string().into()))?)
 }
 
-fn zone_name(zone: &TimeZone, now: i64) -> Result<String> {
+pub(super) fn zone_name(zone: &TimeZone, now: i64) -> Result<String> {
     match zone.iana_name() {
         Some(name) => Ok(name.to_owned()),
         None if zone.to_offset(timestamp_from_ms(now)) == Offset::UTC => Ok("UTC".to_owned()),
@@ -214,7 +296,11 @@ fn zone_name(zone: &TimeZone, now: i64) -> Result<String> {
 fn parse_duration_ms(text: &str) -> Result<i64> {
     let span = text.to_lowercase().parse::<Span>().ok();
     let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    let ms = duration.and_then(|duration| i64::try_from(duration.as_millis()).ok());
+    checked_duration_ms(duration.and_then(|duration| i64::try_from(duration.as_millis()).ok()), text)
+}
+
+/// `text` is what `ms` was read from.
+pub(super) fn checked_duration_ms(ms: Option<i64>, text: &str) -> Result<i64> {
     ms.filter(|ms| (1000..=MAX_DURATION_MS).contains(ms)).with_context(|| msg!("schedule-bad-duration", text = text))
 }
 
@@ -249,6 +335,6 @@ fn parse_time_of_day(text: &str) -> Option<Time> {
         .find_map(|format| Time::strptime(format, &text).ok())
 }
 
-fn timestamp_from_ms(ms: i64) -> Timestamp {
+pub(super) fn timestamp_from_ms(ms: i64) -> Timestamp {
     Timestamp::from_millisecond(ms).unwrap_or_default()
 }

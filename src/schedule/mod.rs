@@ -4,11 +4,13 @@
 //!
 //! Nothing here runs a job. The worker claims a slot, runs it, and reports the result.
 
+mod chinese_time;
 mod claim;
 mod job_schedule;
 mod notice;
 mod permissions;
 mod store;
+pub mod webhook;
 
 pub use claim::{ClaimedJobRun, JobRunResult};
 pub use job_schedule::JobSchedule;

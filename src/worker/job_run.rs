@@ -18,7 +18,7 @@ use crate::process::run_blocking;
 use crate::protocol::{
     CostCaps, Entry, EntryBody, Event, EventSender, Money, ScheduledRunOutcome, TurnEnd, UsageTotal,
 };
-use crate::schedule::{ClaimedJobRun, JobRunResult, JobSchedule, ScheduledJob, ScheduledJobStore};
+use crate::schedule::{ClaimedJobRun, JobRunResult, JobSchedule, ScheduledJob, ScheduledJobStore, webhook};
 use crate::session::{SessionLog, now};
 use crate::text::{head, one_line, width};
 use crate::tools::ToolRegistry;
@@ -70,6 +70,12 @@ pub async fn run_and_record(
     }
     events.notice(summary.notice(job));
     events.send_now(Event::ListsChanged);
+    let settings = &services.settings;
+    let text = summary.text.in_language(settings.ui.language);
+    let report = webhook::RunReport { job, folder: &settings.paths.workspace, status: summary.outcome, text: &text };
+    if let Err(error) = webhook::send(settings, &report, cancel).await {
+        events.warn(error);
+    }
 }
 
 async fn run(

@@ -12,6 +12,67 @@ schedule-cron-not-ascii = it has a character that is not ASCII
 schedule-cron-step-too-large = a step cannot pass the hour or the day; use every
 schedule-bad-duration = `{ $text }` is no length from a second to ten years, as 30m, 2h and 1d are
 schedule-bad-time = `{ $text }` is no time, as `2027-01-31 09:00`, `09:00` and `in 2h` are
+schedule-not-understood = the time was not understood; give one such as every 30m, at 09:00, in 2h, 0 9 * * 1-5 or 每天早上九点, and then the prompt
+schedule-ambiguous-hour = `{ $text }` may be in the morning or the afternoon; say which, as in 早上{ $hour }点 or 下午{ $hour }点
+schedule-ambiguous-interval = `{ $text }` may mean every one or every other; say which, as in 每天 or 每两天
+schedule-hour-missing = `{ $text }` names no hour; add one, as in 下午3点
+schedule-hour-outside-period = the hour of `{ $text }` is not in that part of the day
+schedule-no-such-time-of-day = `{ $text }`: there is no such time of day
+schedule-no-such-date = `{ $text }`: there is no such date
+schedule-offer-title = Ask the model to schedule it?
+schedule-offer =
+    The time was not understood: { $text }
+
+    The model can work it out, at the price of a turn, and you approve the job that it makes. Times such as every 30m, at 09:00 and 每天早上九点 need no model.
+schedule-offer-yes = ask the model
+schedule-offer-request = Schedule this with the cron tool: { $text }
+
+## The webhook
+
+schedule-webhook-title = deepthink job { $job }: { $status }
+schedule-webhook-test-title = deepthink test
+schedule-webhook-test-text = The results of your scheduled jobs will arrive here.
+schedule-webhook-cut = [Cut to fit. The whole text is in deepthink-tui.]
+schedule-webhook-delivered = The webhook ({ $kind }) took the test message.
+schedule-webhook-missing = no webhook is set up; set `webhook.url` in { $file }
+schedule-webhook-expected-url = an address such as "https://ntfy.sh/TOPIC"
+schedule-webhook-not-for-projects = { $file }: `webhook` is ignored, because only your own settings can set it
+schedule-webhook-not-delivered = the result of job { $job } is kept, but did not reach the webhook
+schedule-webhook-unreachable = cannot reach the webhook's server: { $cause }
+schedule-webhook-timeout = the webhook's server did not answer in { $duration }
+schedule-webhook-stopped = it was stopped before the server answered
+schedule-webhook-status = the webhook's server answered with status { $status }
+schedule-webhook-refused = the service refused the message with code { $code }
+schedule-webhook-unconfirmed = the reply is not that of { $kind }; check `webhook.url` and `webhook.kind`
+
+## The service
+
+schedule-service-installed =
+    Installed the service. It fires your jobs from now on, and after each login.
+    File: { $file }
+    Log:  { $log }
+schedule-service-running =
+    The service is running.
+    File: { $file }
+    Log:  { $log }
+schedule-service-not-running =
+    The service is installed, but not running. Its log says why, and `cron service install` starts it again.
+    File: { $file }
+    Log:  { $log }
+schedule-service-not-installed = The service is not installed. `cron service install` installs it.
+schedule-service-removed = Removed the service. Your jobs are kept, and fire while the screen or `cron run` is open.
+schedule-service-no-manager = neither systemd nor launchd runs services for you here, so start `deepthink-tui cron run` yourself, or call `deepthink-tui cron run --once` from crontab
+schedule-service-program-missing = `{ $program }` is not on the PATH
+schedule-service-command-failed = `{ $command }` failed: { $cause }
+schedule-service-timeout = `{ $command }` did not end in { $duration }
+schedule-service-no-program = cannot find this program's own file
+schedule-service-cannot-delete = cannot delete { $file }
+schedule-service-bad-path = a service cannot use { $path }, which has a control character or is not UTF-8
+schedule-service-key-in-shell = the model's key is only in this shell's { $variable }, which the service does not get, so jobs that need the model will not work. Put the key itself in `model.apiKey` in { $file }, or set `model.apiKeyCommand`, and run `cron service install` again
+schedule-service-no-model = your own settings name no model, so jobs that need one will not work. Run `deepthink-tui init`, and then `cron service install` again
+schedule-service-bad-settings = the service gets few of this shell's variables, and cannot use your settings: { $cause }. For the service, write the value itself in { $file }
+schedule-service-secret-left-out = the service does not get { $variable }, which may hold a password or a key; if jobs need it, put it in your settings as `network.proxy` or `model.baseURL`
+schedule-service-variable-left-out = the service does not get { $variable }, which has a control character
 
 ## Describing a job
 

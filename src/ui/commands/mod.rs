@@ -21,6 +21,7 @@ pub mod permissions;
 pub mod race;
 pub mod review;
 pub mod schedule;
+pub mod schedule_add;
 pub mod scroll;
 pub mod send;
 pub mod sessions;

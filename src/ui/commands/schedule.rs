@@ -1,6 +1,7 @@
 //! `/cron` lists and adds scheduled jobs, and `/later` holds a prompt until the price is off-peak.
 
 use super::UiCommand;
+use super::schedule_add::add_job;
 use crate::i18n::{id, msg};
 use crate::protocol::{Command, ScheduleCommand};
 use crate::ui::app::App;
@@ -14,7 +15,7 @@ fn cron(app: &mut App, job: &str) {
     if job.is_empty() {
         app.open(Box::new(ScheduledJobList::default()));
     } else {
-        schedule(app, ScheduleCommand::Add { text: job.to_owned() });
+        add_job(app, job.to_owned());
     }
 }
 

@@ -19,6 +19,7 @@ use crate::protocol::{
 };
 use crate::text::width::{pad, pad_start};
 use crate::text::{format, head, one_line};
+use crate::ui::commands::schedule_add::add_job;
 use crate::ui::draw::{Canvas, StyledRow, Theme, span, wrap};
 use crate::ui::state::UiState;
 
@@ -52,7 +53,7 @@ impl ScheduledJobList {
         match input.handle_key(key) {
             TextInputEvent::Submitted => {
                 self.last_submitted = input.text();
-                return OverlayAction::Send(Command::Schedule(ScheduleCommand::Add { text: input.text() }));
+                return OverlayAction::run(move |app| add_job(app, input.text()));
             }
             TextInputEvent::Cancelled => {}
             TextInputEvent::Navigated | TextInputEvent::Edited => self.input = Some(input),
