@@ -5,7 +5,9 @@
 use anyhow::Result;
 
 use super::knowledge::EmbeddingSource;
-use super::{CliOverrides, Environment, Model, ModelRegistry, Paths, Settings, SettingsSources, files};
+use super::{
+    CliOverrides, Environment, Model, ModelRegistry, NotificationMethod, Paths, Settings, SettingsSources, files,
+};
 
 /// It runs the script that each racer writes, with no prices in the cart.
 pub const RACE_CHECK: &str = "cd race-demo && sh mean.sh";
@@ -37,6 +39,8 @@ pub fn scratch_settings(own: &Settings) -> Result<Settings> {
     let mut settings = Settings::resolve(sources, CliOverrides { demo: true, ..Default::default() })?;
     settings.rag.embedding = EmbeddingSource::Off;
     settings.rag.vector_weight = 0.0;
+    // The screen that shows a result notifies of it.
+    settings.ui.notify = NotificationMethod::Off;
     settings.secrets = own.secrets.clone();
     Ok(settings)
 }

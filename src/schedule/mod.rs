@@ -4,6 +4,7 @@
 //!
 //! Nothing here runs a job. The worker claims a slot, runs it, and reports the result.
 
+mod chinese_time;
 mod claim;
 pub mod folders;
 mod inbox;
@@ -15,6 +16,7 @@ mod reminder;
 mod stamp;
 mod store;
 mod stored_text;
+pub mod webhook;
 
 pub use claim::{ClaimedJobRun, JobRunResult};
 pub use inbox::{JobInbox, describe_for_model};

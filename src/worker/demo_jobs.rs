@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::scheduler::Scheduler;
+use super::scheduler::{Scheduler, SchedulerHost};
 use crate::agent::{Audience, SharedServices};
 use crate::config::{Settings, demo};
 use crate::platform;
@@ -24,11 +25,14 @@ pub async fn serve(settings: &Settings, screen: Option<&ScreenLink>, events: &Ev
     }
     // The tool call that needed these settings has reported their error.
     let Ok(scratch) = demo::scratch_settings(settings) else { return };
+    let scratch = Arc::new(scratch);
+    let services = Ok(SharedServices::new(scratch.clone(), &mut Vec::new()));
     let scheduler = Scheduler {
-        services: SharedServices::new(Arc::new(scratch), &mut Vec::new()),
+        // No screen watches the scratch inbox, so a result is sent as an event, as it is to a program.
+        host: SchedulerHost { settings: scratch, services, audience: Audience::Program },
         events: events.clone(),
-        audience: Audience::Person,
         wake: Arc::default(),
+        delivered: Notify::new(),
         screen: screen.cloned(),
     };
     scheduler.serve(stop, false).await;

@@ -49,6 +49,6 @@ fn the_demos_reminder_fires_on_the_screen() {
     pty.submit("remind me in five seconds to stretch");
     pty.answer("y");
     pty.settle_on("It is set.");
-    pty.wait_for("Job 1");
+    pty.wait_for("Reminder 1");
     assert_eq!(world.ask(&["cron", "list"]), json!([]));
 }

@@ -12,7 +12,7 @@ use crate::config::{NotificationMethod, Paths, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::{ProcessLauncher, notify_desktop, run_blocking};
 use crate::protocol::{Event, InboxItem, RawPath, ScheduledRunOutcome};
-use crate::schedule::{ClaimedJobRun, JobInbox, JobRunResult, ScheduledJobStore, folders};
+use crate::schedule::{ClaimedJobRun, JobInbox, JobRunResult, ScheduledJobStore, folders, webhook};
 use crate::session::now;
 use crate::text::{markdown_preview, one_line, width};
 
@@ -72,7 +72,12 @@ pub async fn deliver(
 
     // Whoever stopped a run knows of it, and is waiting for the program to end.
     if item.status != ScheduledRunOutcome::Interrupted {
-        notify_outside_terminal(settings, host.audience, &item).await;
+        let text = item.text.in_language(settings.ui.language);
+        let report = webhook::RunReport { job, folder: &folder.workspace, status: item.status, text: &text };
+        let desktop = notify_outside_terminal(settings, host.audience, &item);
+        if let ((), Err(error)) = tokio::join!(desktop, webhook::send(settings, &report, cancel)) {
+            warn(error.into());
+        }
     }
 }
 
