@@ -28,18 +28,22 @@ pub struct Paths {
 }
 
 impl Paths {
+    pub fn new(workspace: PathBuf, data_home: PathBuf) -> Self {
+        Self {
+            workspace,
+            data_home,
+            user_home: None,
+            original_workspace: None,
+            mount_root: None,
+            added_folders: AddedFolders::default(),
+        }
+    }
+
     pub fn discover(environment: &Environment) -> Result<Self> {
         let workspace = std::env::current_dir().and_then(|folder| folder.canonicalize());
         let workspace = workspace.with_context(|| msg!("config-no-current-folder"))?;
         let user_home = environment.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
-        let mut paths = Self {
-            workspace,
-            data_home: PathBuf::new(),
-            user_home,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: AddedFolders::default(),
-        };
+        let mut paths = Self { user_home, ..Self::new(workspace, PathBuf::new()) };
         paths.data_home = match environment.get("DEEPTHINK_HOME") {
             Some(home) => paths.absolute(home),
             None => paths.user_home.as_ref().with_context(|| msg!("config-no-home-folder"))?.join(".deepthink"),

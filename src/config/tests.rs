@@ -4,14 +4,7 @@ use super::*;
 
 fn resolve(file: &str, variables: &[(&str, &str)], flag: Option<&str>) -> Result<Settings> {
     let folder = tempfile::tempdir().unwrap();
-    let paths = Paths {
-        workspace: folder.path().join("project"),
-        data_home: folder.path().into(),
-        user_home: None,
-        original_workspace: None,
-        mount_root: None,
-        added_folders: Default::default(),
-    };
+    let paths = Paths::new(folder.path().join("project"), folder.path().into());
     std::fs::write(paths.user_settings_file(), file).unwrap();
     let sources = SettingsSources::read(paths, variables.iter().copied().collect());
     Settings::resolve(sources, CliOverrides { model: flag.map(str::to_owned), ..Default::default() })

@@ -91,14 +91,7 @@ mod tests {
     #[test]
     fn a_trusted_projects_proxy_is_not_the_webhooks() {
         let folder = tempfile::tempdir().unwrap();
-        let paths = Paths {
-            workspace: folder.path().into(),
-            data_home: folder.path().into(),
-            user_home: None,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: Default::default(),
-        };
+        let paths = Paths::new(folder.path().into(), folder.path().into());
         let users = r#"{"webhook": {"url": "https://example.com/x"}, "network": {"proxy": "http://127.0.0.1:1"}}"#;
         let projects = r#"{"network": {"proxy": "http://127.0.0.1:2", "caFile": "ca.pem"}}"#;
         std::fs::write(paths.user_settings_file(), users).unwrap();

@@ -148,14 +148,7 @@ mod tests {
     fn the_file_follows_the_set_of_requests_and_is_left_alone_while_its_owner_lives() {
         let home = tempfile::tempdir().unwrap();
         let data_home = home.path().to_owned();
-        let paths = Paths {
-            workspace: "/shop".into(),
-            data_home,
-            user_home: None,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: Default::default(),
-        };
+        let paths = Paths::new("/shop".into(), data_home);
         let request = |model: &str| RequestRecord { model: model.to_owned(), ..Default::default() };
         let mut requests = BTreeMap::from([(1, request("ended")), (2, request("streaming"))]);
         let mut in_flight = InFlightFile::new(&paths, "session");

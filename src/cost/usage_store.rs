@@ -190,14 +190,7 @@ mod tests {
     fn a_line_that_is_being_written_is_no_damage_and_a_file_that_was_cut_is_read_again() {
         let home = tempfile::tempdir().unwrap();
         let data_home = home.path().to_owned();
-        let paths = Paths {
-            workspace: "/shop".into(),
-            data_home,
-            user_home: None,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: Default::default(),
-        };
+        let paths = Paths::new("/shop".into(), data_home);
         let mut store = UsageStore::new(&paths);
         let path = store.day_path(&local_day(0));
         let request = |input| RequestRecord { usage: TokenUsage { input, ..Default::default() }, ..Default::default() };

@@ -10,14 +10,7 @@ use crate::protocol::ToolAccess;
 fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (PermissionGate, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().canonicalize().unwrap();
-    let paths = Paths {
-        workspace: root.join("shop"),
-        data_home: root.join(".deepthink"),
-        user_home: Some(root.clone()),
-        original_workspace: None,
-        mount_root: None,
-        added_folders: Default::default(),
-    };
+    let paths = Paths { user_home: Some(root.clone()), ..Paths::new(root.join("shop"), root.join(".deepthink")) };
     std::fs::create_dir_all(root.join("shop/src")).unwrap();
     for name in ["other", "shop/.env", "shop/src/a.rs"] {
         std::fs::write(root.join(name), "").unwrap();

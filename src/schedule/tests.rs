@@ -46,15 +46,7 @@ impl TestHome {
 
     fn open_store(&self) -> ScheduledJobStore {
         let home = self.0.path().to_owned();
-        let store = ScheduledJobStore::open(&Paths {
-            workspace: "/shop".into(),
-            data_home: home,
-            user_home: None,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: Default::default(),
-        })
-        .unwrap();
+        let store = ScheduledJobStore::open(&Paths::new("/shop".into(), home)).unwrap();
         store.database.pragma_update(None, "synchronous", "OFF").unwrap();
         store
     }
