@@ -6,20 +6,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use anyhow::Result;
 
-use super::disk::{FileFingerprint, WorkspaceDisk, is_cache_name};
+use super::disk::{WorkspaceDisk, is_cache_name};
 use super::snapshot::{FolderListing, SnapshotEntry, SnapshotUpdate, WorkspaceSnapshot};
 use super::store::{CheckpointStore, CompressedContent};
 use crate::config::ignore_rules::{self, IgnoreRules};
-use crate::platform::{self, AtFlags, Mode, OFlags};
+use crate::platform::{self, AtFlags, FileFingerprint, Mode, OFlags};
+use crate::process::parallel_map;
 use crate::protocol::{FileState, RawPath, SkipReason};
 use crate::session::now;
 
-const MAX_THREADS: usize = 8;
 /// With less work than these three amounts, starting a thread costs more than it saves.
 const ENTRIES_PER_THREAD: usize = 512;
 const FILES_PER_THREAD: usize = 32;
@@ -350,34 +349,4 @@ fn next_batch(files: &[UnreadFile], bytes_left: u64) -> (&[UnreadFile], u64) {
         bytes += size;
     }
     (&files[..count], bytes)
-}
-
-/// Applies `work` to each item and returns the results in order.
-/// It uses at most `threads` threads, counting the caller's, and no more than there are cores.
-fn parallel_map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    if threads < 2 {
-        return items.iter().map(work).collect();
-    }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(threads).min(MAX_THREADS);
-    let next_index = AtomicUsize::new(0);
-    let work_until_done = || {
-        let mut results = Vec::new();
-        loop {
-            let index = next_index.fetch_add(1, Ordering::Relaxed);
-            let Some(item) = items.get(index) else { return results };
-            results.push((index, work(item)));
-        }
-    };
-    let mut results = thread::scope(|scope| {
-        // If a thread cannot be started, the others do its share.
-        let workers: Vec<_> =
-            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work_until_done).ok()).collect();
-        let mut results = work_until_done();
-        for worker in workers {
-            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -8,9 +8,8 @@ use anyhow::Result;
 use rusqlite::{Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::disk::FileFingerprint;
 use super::store::CheckpointStore;
-use crate::platform::{OsStrExt, OsStringExt};
+use crate::platform::{FileFingerprint, OsStrExt, OsStringExt};
 use crate::protocol::{AddedFolders, ContentId, FileChange, FileState, RawPath, SkipReason};
 
 /// One file, link or subfolder in a folder's listing.

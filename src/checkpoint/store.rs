@@ -12,10 +12,10 @@ use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 use tokio::sync::Notify;
 
-use super::disk::{FileFingerprint, content_id};
+use super::disk::content_id;
 use crate::config::files;
 use crate::i18n::{Context, msg};
-use crate::platform;
+use crate::platform::{self, FileFingerprint};
 use crate::protocol::ContentId;
 use crate::session::database::{self, DatabaseSchema};
 

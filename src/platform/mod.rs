@@ -3,12 +3,14 @@
 #[cfg(not(unix))]
 compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
+mod fingerprint;
 mod fork;
 mod signal_queue;
 mod socket;
 mod spool;
 mod watch;
 
+pub use fingerprint::FileFingerprint;
 pub use fork::{
     ChildExit, ForkedChild, fork, interrupt_thread, kill_self, leave_job_control, outlive_parent,
     release_standard_files, replace_standard_files, wait_for_foreground,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::repository::{GitFolders, Repository, RepositoryState};
-use crate::checkpoint::disk::FileFingerprint;
+use crate::platform::FileFingerprint;
 use crate::protocol::{GitRecord, RawPath};
 use crate::session::now;
 
