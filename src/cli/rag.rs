@@ -1,7 +1,6 @@
 //! `rag`: fills and searches the knowledge base.
 
 use std::io::{self, BufRead, Read};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -16,13 +15,14 @@ use super::{CliError, CliExitCode, non_interactive};
 use crate::config::{Settings, SettingsSources};
 use crate::i18n::{Context, msg, tr};
 use crate::knowledge::embedding::download;
-use crate::knowledge::{KnowledgeBase, PassageHit, SearchCollection, SearchQuery};
-use crate::policy::{PathResolver, PermissionGate};
+use crate::knowledge::{
+    KnowledgeBase, KnowledgeBaseStatus, MAX_CHUNKS_EMBEDDED_BEFORE_SEARCH, PassageHit, SearchCollection, SearchQuery,
+};
+use crate::policy::{PathResolver, PermissionGate, ResolvedPath};
 use crate::text::{encoding, format, sanitize};
 
 const MAX_QUERY_BYTES: u64 = 1 << 20;
-/// A larger backlog of documents waits for `rag ingest`, unless the embedder has changed.
-const MAX_CHUNKS_EMBEDDED_BEFORE_SEARCH: i64 = 200;
+const MAX_BEHIND_LISTED: usize = 20;
 
 // The arguments of `rag`.
 #[derive(clap::Args)]
@@ -36,7 +36,12 @@ pub struct RagFlags {
 #[derive(clap::Subcommand)]
 enum RagSubcommand {
     /// Add files and folders, or bring them up to date; with no path, all that were added before
-    Ingest { paths: Vec<String> },
+    Ingest {
+        paths: Vec<String>,
+        /// Make them searchable from every folder
+        #[arg(long)]
+        personal: bool,
+    },
     /// Find passages; with the query -, one search for each line of standard input
     Search {
         #[arg(allow_hyphen_values = true)]
@@ -52,10 +57,15 @@ enum RagSubcommand {
         #[arg(long, value_name = "SHARE", value_parser = parse_fraction)]
         vector_weight: Option<f64>,
     },
-    /// What is in it, and how much of that has vectors
+    /// What is in it, how much of that has vectors, and what is behind its files
     Status,
     /// Take a file or a folder out of it
-    Forget { path: String },
+    Forget {
+        path: String,
+        /// Only out of the personal documents
+        #[arg(long)]
+        personal: bool,
+    },
     /// Get the local multilingual embedding model from Hugging Face (480 MB)
     Download,
 }
@@ -89,24 +99,28 @@ pub fn run(RagFlags { command, flags }: RagFlags, sources: SettingsSources) -> R
     let knowledge = KnowledgeBase::new(settings.clone());
     let runner = RagRunner { settings, gate: Arc::new(gate), knowledge, json: flags.json };
     Ok(non_interactive::run_until_signal(async |cancel| match command {
-        RagSubcommand::Ingest { paths } => runner.ingest(&paths, cancel).await,
+        RagSubcommand::Ingest { paths, personal } => {
+            runner.ingest(&paths, SearchCollection::documents(personal), cancel).await
+        }
         RagSubcommand::Search { query, more_words, top, sessions, vector_weight } => {
             let collection = if sessions { SearchCollection::Sessions } else { SearchCollection::Documents };
             let options = SearchOptions { collection, limit: top.into(), vector_weight };
             let query = [vec![query], more_words].concat().join(" ");
             cancel.run_until_cancelled(runner.search(&query, &options)).await.unwrap_or(Ok(()))
         }
-        RagSubcommand::Status => runner.status().await,
-        RagSubcommand::Forget { path } => runner.forget(&path).await,
+        RagSubcommand::Status => cancel.run_until_cancelled(runner.status()).await.unwrap_or(Ok(())),
+        RagSubcommand::Forget { path, personal } => runner.forget(&path, SearchCollection::documents(personal)).await,
         RagSubcommand::Download => runner.download(cancel).await,
     })?)
 }
 
 impl RagRunner {
-    async fn ingest(&self, paths: &[String], cancel: &CancellationToken) -> Result<()> {
-        let roots = paths.iter().map(|path| self.resolve_path(path)).collect::<Result<_>>()?;
+    async fn ingest(&self, paths: &[String], collection: SearchCollection, cancel: &CancellationToken) -> Result<()> {
+        let roots: Vec<_> =
+            paths.iter().map(|path| Ok(self.resolve_path(path)?.path().to_owned())).collect::<Result<_>>()?;
+        let collections = self.knowledge.ingested_collections(&roots, collection);
         let progress = ProgressLine::new();
-        let ingesting = self.knowledge.ingest(roots, self.gate.clone(), cancel.clone(), move |counts| {
+        let ingesting = self.knowledge.ingest(roots, collection, self.gate.clone(), cancel.clone(), move |counts| {
             progress.show(msg!("cli-rag-files-read", count = counts.file_count()));
         });
         let counts = ingesting.await?;
@@ -123,18 +137,21 @@ impl RagRunner {
             "skipped": skipped,
         });
         print_result(self.json, value, counts.summary())?;
-        let embedded = cancel.run_until_cancelled(self.embed_documents()).await;
+        let embedded = cancel.run_until_cancelled(self.embed_documents(&collections)).await;
         embedded.unwrap_or(Ok(())).context(msg!("cli-rag-vectors-missing"))
     }
 
-    async fn embed_documents(&self) -> Result<()> {
+    async fn embed_documents(&self, collections: &[SearchCollection]) -> Result<()> {
         if self.knowledge.needs_model_download() {
             self.download_with_progress().await?;
         }
         if let Err(error) = self.knowledge.embedder() {
             eprint_message(msg!("cli-rag-keywords-only", reason = error));
         }
-        self.embed_with_progress(SearchCollection::Documents).await
+        for collection in collections {
+            self.embed_with_progress(*collection).await?;
+        }
+        Ok(())
     }
 
     /// Answers `query`, or each line of standard input if it is `-`.
@@ -169,14 +186,16 @@ impl RagRunner {
         if searches_sessions {
             self.knowledge.index_sessions(String::new()).await?;
         }
-        let (backlog, embedder_has_changed) = self.knowledge.embedding_backlog(options.collection).await?;
-        let uses_vectors = options.vector_weight != Some(0.0);
-        let should_embed = searches_sessions || embedder_has_changed || backlog <= MAX_CHUNKS_EMBEDDED_BEFORE_SEARCH;
-        if uses_vectors
-            && should_embed
-            && let Err(error) = self.embed_with_progress(options.collection).await
+        if options.vector_weight == Some(0.0) {
+            return Ok(());
+        }
+        for (collection, backlog, embedder_has_changed) in self.knowledge.embedding_backlogs(options.collection).await?
         {
-            eprint_warning(error);
+            let should_embed =
+                searches_sessions || embedder_has_changed || backlog <= MAX_CHUNKS_EMBEDDED_BEFORE_SEARCH;
+            if should_embed && let Err(error) = self.embed_with_progress(collection).await {
+                eprint_warning(error);
+            }
         }
         Ok(())
     }
@@ -199,27 +218,27 @@ impl RagRunner {
             eprint_message(if self.knowledge.has_index() { msg!("cli-rag-no-match") } else { msg!("cli-rag-empty") });
         }
         for hit in hits {
-            print(&sanitize(&format!("{}  ({:.2})\n{}\n", hit.citation(), hit.score, hit.chunk.text)))?;
+            print(&sanitize(&format!("{}  ({:.2})\n{}\n", hit.citation().localized(), hit.score, hit.chunk.text)))?;
         }
         Ok(())
     }
 
     async fn status(&self) -> Result<()> {
-        let status = self.knowledge.status().await?;
-        let value = json!({
-            "files": status.files.len(),
-            "chunks": status.chunks,
-            "embedded": status.embedded_chunks,
-            "embedder": status.embedder.as_ref().ok(),
-            "roots": status.roots,
-        });
+        let status = self.knowledge.status(self.gate.clone()).await?;
         let mut lines = vec![status.summary().localized()];
-        lines.extend(status.roots);
-        print_result(self.json, value, lines.join("\n  "))
+        lines.extend(status.roots.iter().map(|root| format!("  {}", root.label().localized())));
+        lines.extend(status.behind_summary().map(|summary| summary.localized()));
+        for (staleness, path) in status.behind.iter().take(MAX_BEHIND_LISTED) {
+            lines.push(format!("  {}", path.label().because(staleness.label()).localized()));
+        }
+        if status.behind.len() > MAX_BEHIND_LISTED {
+            lines.push("  …".to_owned());
+        }
+        print_result(self.json, status_json(&status), lines.join("\n"))
     }
 
-    async fn forget(&self, path: &str) -> Result<()> {
-        let count = self.knowledge.remove_documents(&self.resolve_path(path)?).await?;
+    async fn forget(&self, path: &str, collection: SearchCollection) -> Result<()> {
+        let count = self.knowledge.remove_documents(&self.resolve_path(path)?, collection).await?;
         print_result(
             self.json,
             json!({"removed": count}),
@@ -251,8 +270,8 @@ impl RagRunner {
         self.knowledge.embed_pending(collection, &show_progress).await
     }
 
-    fn resolve_path(&self, path: &str) -> Result<PathBuf> {
-        Ok(PathResolver::new(&self.settings.paths).resolve(path)?.path().to_owned())
+    fn resolve_path(&self, path: &str) -> Result<ResolvedPath> {
+        PathResolver::new(&self.settings.paths).resolve(path)
     }
 }
 
@@ -277,6 +296,23 @@ fn read_query() -> Result<Option<String>> {
     Ok(if length == 0 { None } else { Some(encoding::decode(&line).into_owned()) })
 }
 
+fn status_json(status: &KnowledgeBaseStatus) -> Value {
+    let personal_roots = status.roots.iter().filter(|root| root.is_personal);
+    let mut behind = Vec::new();
+    for (staleness, path) in &status.behind {
+        behind.push(json!({"path": path.name, "state": staleness, "personal": path.is_personal}));
+    }
+    json!({
+        "files": status.files.len(),
+        "chunks": status.chunks,
+        "embedded": status.embedded_chunks,
+        "embedder": status.embedder.as_ref().ok(),
+        "roots": status.roots.iter().map(|root| &root.name).collect::<Vec<_>>(),
+        "personal_roots": personal_roots.map(|root| &root.name).collect::<Vec<_>>(),
+        "behind": behind,
+    })
+}
+
 fn hit_json(hit: &PassageHit) -> Value {
     json!({
         "source": hit.source,
@@ -285,5 +321,7 @@ fn hit_json(hit: &PassageHit) -> Value {
         "position": hit.chunk.position,
         "heading": hit.chunk.heading,
         "modified": timestamp_json(hit.modified),
+        "personal": hit.is_personal,
+        "stale": hit.staleness.is_some(),
     })
 }

@@ -11,8 +11,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::embedding::download;
+use super::freshness::ScanPurpose;
 use super::ingest::IngestStats;
-use super::{KnowledgeBase, SearchCollection};
+use super::{KnowledgeBase, SearchCollection, SearchResults};
 use crate::config::EmbeddingSource;
 use crate::i18n::{Message, msg};
 use crate::policy::PermissionGate;
@@ -25,7 +26,9 @@ const MAX_SKIPPED_SHOWN: usize = 10;
 
 /// Work to do in the background. Every task ends by embedding the chunks that have no vector.
 pub enum IndexingTask {
-    Ingest(Vec<PathBuf>, Arc<PermissionGate>),
+    Ingest(Vec<PathBuf>, SearchCollection, Arc<PermissionGate>),
+    /// Reads the changed files that a search had no time for.
+    Refresh(Arc<PermissionGate>),
     DownloadModel,
     Embed(SearchCollection),
 }
@@ -60,9 +63,23 @@ impl KnowledgeBase {
     /// Starts embedding the chunks that have no vector, unless a task is running or the user stopped the last one.
     pub async fn embed_pending_in_background(&self, collection: SearchCollection, events: &EventSender) {
         if !self.was_stopped.load(Ordering::Relaxed)
-            && self.embedding_backlog(collection).await.is_ok_and(|(unembedded, _)| unembedded > 0)
+            && self.embedding_backlogs(collection).await.is_ok_and(|backlogs| !backlogs.is_empty())
         {
             let _ = self.start_indexing(IndexingTask::Embed(collection), events.clone());
+        }
+    }
+
+    /// Starts on what a search of the documents has left undone, unless a task is running or the user stopped the last.
+    pub async fn catch_up_in_background(
+        &self,
+        results: &SearchResults,
+        gate: Arc<PermissionGate>,
+        events: &EventSender,
+    ) {
+        if results.is_behind && !self.was_stopped.load(Ordering::Relaxed) {
+            let _ = self.start_indexing(IndexingTask::Refresh(gate), events.clone());
+        } else {
+            self.embed_pending_in_background(SearchCollection::Documents, events).await;
         }
     }
 
@@ -87,20 +104,34 @@ impl KnowledgeBase {
         cancel: &CancellationToken,
         progress: watch::Sender<Message>,
     ) -> Result<()> {
-        let should_download = matches!(task, IndexingTask::DownloadModel) || self.needs_model_download();
-        let collection = match &task {
-            IndexingTask::Embed(collection) => *collection,
-            IndexingTask::Ingest(..) | IndexingTask::DownloadModel => SearchCollection::Documents,
+        let should_download = match &task {
+            IndexingTask::DownloadModel => true,
+            IndexingTask::Ingest(..) => self.needs_model_download(),
+            IndexingTask::Refresh(_) | IndexingTask::Embed(_) => false,
         };
-        if let IndexingTask::Ingest(roots, gate) = task {
-            let progress = progress.clone();
-            let show_ingest = move |stats: &IngestStats| {
-                progress.send_replace(msg!("knowledge-progress-read", count = stats.file_count()));
-            };
-            let stats = self.ingest(roots, gate, cancel.clone(), show_ingest).await?;
-            events.send(Event::Notice(stats.summary_with_skipped(MAX_SKIPPED_SHOWN))).await;
-            events.send(Event::ListsChanged).await;
-        }
+        let read_progress = progress.clone();
+        let show_reading = move |stats: &IngestStats| {
+            read_progress.send_replace(msg!("knowledge-progress-read", count = stats.file_count()));
+        };
+        // After an ingest, the vectors of another embedder are replaced even in the personal documents.
+        let mut ingested = Vec::new();
+        let collection = match task {
+            IndexingTask::Ingest(roots, collection, gate) => {
+                ingested = self.ingested_collections(&roots, collection);
+                let stats = self.ingest(roots, collection, gate, cancel.clone(), show_reading).await?;
+                events.send(Event::Notice(stats.summary_with_skipped(MAX_SKIPPED_SHOWN))).await;
+                events.send(Event::ListsChanged).await;
+                collection
+            }
+            IndexingTask::Refresh(gate) => {
+                let purpose = ScanPurpose::Refresh;
+                self.refresh(SearchCollection::Documents, gate, cancel.clone(), purpose, show_reading).await?;
+                events.send(Event::ListsChanged).await;
+                SearchCollection::Documents
+            }
+            IndexingTask::DownloadModel => SearchCollection::Documents,
+            IndexingTask::Embed(collection) => collection,
+        };
         let show_download = |bytes: u64| {
             let label = msg!("knowledge-progress-download");
             progress.send_replace(format::progress_bar(label, bytes, download::TOTAL_BYTES));
@@ -113,7 +144,13 @@ impl KnowledgeBase {
                 download::download_model(&self.settings, &show_download).await?;
                 events.send(Event::Notice(msg!("knowledge-downloaded", model = download::MODEL_NAME))).await;
             }
-            self.embed_pending(collection, &show_embedding).await
+            for collection in ingested {
+                self.embed_pending(collection, &show_embedding).await?;
+            }
+            for (collection, ..) in self.embedding_backlogs(collection).await? {
+                self.embed_pending(collection, &show_embedding).await?;
+            }
+            Ok(())
         };
         cancel.run_until_cancelled(download_and_embed).await.unwrap_or(Ok(()))
     }

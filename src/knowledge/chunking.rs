@@ -1,4 +1,7 @@
 //! Splits text into chunks: first at its headings, then by length at the best available break. It does no I/O.
+//!
+//! An edited text is split around the chunks that it had before. Otherwise an edit would shift every later break, and
+//! all those chunks would need new vectors.
 
 use std::ops::Range;
 
@@ -9,6 +12,8 @@ use crate::text::{head, one_line, slice};
 
 /// This is large enough for an abstract or a page of notes to stay whole, which is when keywords rank it best.
 const MAX_CHUNK_TOKENS: usize = 500;
+/// An edit leaves no shorter chunk than this beside one that it could be joined to.
+const MIN_CHUNK_TOKENS: usize = 100;
 const MAX_HEADING_BYTES: usize = 120;
 /// Where text may be split, from the best place to the worst.
 const SEPARATORS: [&[&str]; 5] =
@@ -24,10 +29,23 @@ pub struct Chunk {
     pub text: String,
 }
 
+impl Chunk {
+    pub fn innermost_heading(&self) -> &str {
+        self.heading.rsplit(" > ").next().unwrap_or_default()
+    }
+}
+
 pub fn split_into_chunks(sections: &[DocumentSection]) -> Vec<Chunk> {
+    split_again(sections, &[])
+}
+
+/// Splits a document whose `earlier` chunks are to stay as they are, as far as it still has their text.
+pub fn split_again(sections: &[DocumentSection], earlier: &[Chunk]) -> Vec<Chunk> {
+    let mut earlier: Vec<&str> = earlier.iter().map(|chunk| &*chunk.text).collect();
+    earlier.sort_unstable();
     let mut chunks = Vec::new();
     for section in sections {
-        split_section(section, &mut chunks);
+        split_section(section, &earlier, &mut chunks);
     }
     // A chunk that has nothing else to be cited by gets its number.
     let count = chunks.len();
@@ -39,7 +57,7 @@ pub fn split_into_chunks(sections: &[DocumentSection]) -> Vec<Chunk> {
     chunks
 }
 
-fn split_section(section: &DocumentSection, chunks: &mut Vec<Chunk>) {
+fn split_section(section: &DocumentSection, earlier: &[&str], chunks: &mut Vec<Chunk>) {
     let spans = if section.has_headings {
         split_by_headings(&section.text)
     } else {
@@ -48,7 +66,7 @@ fn split_section(section: &DocumentSection, chunks: &mut Vec<Chunk>) {
     let mut line = 1;
     let mut lines_counted_to = 0;
     for (heading, span) in spans {
-        for piece in split_by_tokens(slice(&section.text, span.clone()), MAX_CHUNK_TOKENS) {
+        for piece in split_around(slice(&section.text, span.clone()), earlier) {
             let start = span.start + piece.start;
             line += slice(&section.text, lines_counted_to..start).matches('\n').count();
             lines_counted_to = start;
@@ -57,6 +75,69 @@ fn split_section(section: &DocumentSection, chunks: &mut Vec<Chunk>) {
             chunks.push(Chunk { position, heading: heading.clone(), text });
         }
     }
+}
+
+/// Splits `text` so that each of the sorted `earlier` texts that it holds is a piece, unless that would leave a scrap.
+fn split_around(text: &str, earlier: &[&str]) -> Vec<Range<usize>> {
+    if earlier.is_empty() || quarter_tokens(text) <= MAX_CHUNK_TOKENS * 4 {
+        return split_by_tokens(text, MAX_CHUNK_TOKENS);
+    }
+    let split = |range: Range<usize>| {
+        let pieces = split_by_tokens(slice(text, range.clone()), MAX_CHUNK_TOKENS);
+        pieces.into_iter().map(move |piece| range.start + piece.start..range.start + piece.end)
+    };
+    let is_scrap = |gap: Range<usize>| {
+        let gap = slice(text, gap).trim_start_matches('\n').trim_end();
+        !gap.is_empty() && is_short(gap) && earlier.binary_search(&gap).is_err()
+    };
+    let mut pieces = Vec::new();
+    let mut gap_start = 0;
+    for kept in find_earlier(text, earlier) {
+        // A scrap is joined to the earlier chunk that follows it.
+        if !is_scrap(gap_start..kept.start) {
+            pieces.extend(split(gap_start..kept.start));
+            gap_start = kept.end;
+            pieces.push(kept);
+        }
+    }
+    if is_scrap(gap_start..text.len())
+        && let Some(last) = pieces.pop()
+    {
+        gap_start = last.start;
+    }
+    pieces.extend(split(gap_start..text.len()));
+    pieces
+}
+
+/// Where `text` holds one of the sorted `earlier` texts, without cutting a word. Short ones might be there by chance.
+fn find_earlier(text: &str, earlier: &[&str]) -> Vec<Range<usize>> {
+    let is_break = |offset: usize| {
+        !slice(text, ..offset).ends_with(char::is_alphanumeric)
+            || !slice(text, offset..).starts_with(char::is_alphanumeric)
+    };
+    let mut found = Vec::new();
+    let mut found_to = 0;
+    for (start, _) in text.char_indices() {
+        if start < found_to || !is_break(start) {
+            continue;
+        }
+        let rest = slice(text, start..);
+        // A text that `rest` begins with sorts just before it.
+        let candidate = earlier[..earlier.partition_point(|other| *other <= rest)].last();
+        if let Some(candidate) = candidate
+            && rest.starts_with(*candidate)
+            && is_break(start + candidate.len())
+            && !is_short(candidate)
+        {
+            found_to = start + candidate.len();
+            found.push(start..found_to);
+        }
+    }
+    found
+}
+
+fn is_short(text: &str) -> bool {
+    quarter_tokens(text) < MIN_CHUNK_TOKENS * 4
 }
 
 /// Gives a position such as "page 2", "line 3" or "sheet Sales, rows 3-9".
@@ -182,6 +263,37 @@ mod tests {
             ..Default::default()
         }]);
         assert_eq!(chunks.iter().map(|chunk| &*chunk.position).collect::<Vec<_>>(), ["part 1/2", "part 2/2"]);
+    }
+
+    #[test]
+    fn edits_change_few_chunks_lose_nothing_and_leave_no_scraps() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let paragraph = |random: &mut fastrand::Rng| {
+            (0..random.usize(1..12)).map(|_| format!("第{}条规定，rule applies。", random.u32(..))).collect::<String>()
+        };
+        let split = |paragraphs: &[String], earlier: &[Chunk]| {
+            split_again(&[DocumentSection { text: paragraphs.join("\n\n"), ..Default::default() }], earlier)
+        };
+        let mut paragraphs: Vec<_> = (0..60).map(|_| paragraph(&mut random)).collect();
+        let mut chunks = split(&paragraphs, &[]);
+        let mut new_chunks = 0;
+        for _ in 0..100 {
+            let at = random.usize(..paragraphs.len());
+            match random.u8(..4) {
+                0 => paragraphs.insert(at, paragraph(&mut random)),
+                1 => paragraphs[at] = paragraph(&mut random),
+                2 => paragraphs.push(format!("Note {}.", random.u32(..))),
+                _ => drop(paragraphs.remove(at)),
+            }
+            let edited = split(&paragraphs, &chunks);
+            new_chunks += edited.iter().filter(|new| chunks.iter().all(|old| old.text != new.text)).count();
+            let words: String = edited.iter().flat_map(|chunk| chunk.text.split_whitespace()).collect();
+            assert_eq!(words, paragraphs.concat().split_whitespace().collect::<String>());
+            assert!(edited.iter().all(|chunk| quarter_tokens(&chunk.text) <= MAX_CHUNK_TOKENS * 4));
+            chunks = edited;
+        }
+        assert!(new_chunks <= 150, "{new_chunks}");
+        assert!(chunks.len() <= split(&paragraphs, &[]).len() * 3 / 2, "{}", chunks.len());
     }
 
     #[test]

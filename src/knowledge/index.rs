@@ -1,8 +1,9 @@
 //! The search index in `knowledge.db`: sources, their chunks, and each chunk's search terms and vectors.
 //!
 //! Each collection has its own tables of terms and vectors, so many documents neither slow the recall of memories
-//! nor skew its ranking.
+//! nor skew its ranking. Personal documents have a file of their own, which every folder opens.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -10,57 +11,56 @@ use anyhow::{Result, ensure};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::chunking::Chunk;
+use super::postings::{self, ChunkLengths};
+use super::schema;
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::session::database::{self, DatabaseSchema};
 use crate::text::search_terms;
 
 /// A chunk that is too long for the embedder has one vector for each piece. The id of a vector is the id of its
 /// chunk times this, plus the number of the piece.
 pub const MAX_VECTORS_PER_CHUNK: i64 = 16;
-const SCHEMA: DatabaseSchema = DatabaseSchema {
-    version: 1,
-    tables: "
-        CREATE TABLE sources (
-            id INTEGER PRIMARY KEY, collection TEXT NOT NULL, path TEXT NOT NULL, hash TEXT NOT NULL,
-            modified INTEGER NOT NULL, chunks INTEGER NOT NULL, UNIQUE (collection, path));
-        CREATE TABLE chunks (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER NOT NULL, position TEXT NOT NULL,
-            heading TEXT NOT NULL, text TEXT NOT NULL);
-        CREATE INDEX chunks_by_source ON chunks (source);
-        CREATE TABLE unembedded (collection TEXT, chunk INTEGER, PRIMARY KEY (collection, chunk)) WITHOUT ROWID;
-        CREATE TABLE collections (name TEXT PRIMARY KEY, chunks INTEGER NOT NULL DEFAULT 0, embedder TEXT, dimensions INTEGER);
-        INSERT INTO collections (name) VALUES ('documents'), ('memories'), ('sessions');
-        CREATE TABLE roots (path TEXT PRIMARY KEY);
-        CREATE VIRTUAL TABLE documents_words USING fts5(words, content = '', tokenize = 'porter unicode61');
-        CREATE VIRTUAL TABLE memories_words USING fts5(words, content = '', tokenize = 'porter unicode61');
-        CREATE VIRTUAL TABLE sessions_words USING fts5(words, content = '', tokenize = 'porter unicode61');",
-};
 
 /// What a search looks through.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SearchCollection {
-    #[default]
+    /// The documents that are found from every folder.
+    PersonalDocuments,
+    /// This folder's documents. A search of them covers the personal ones too.
     Documents,
     Memories,
     Sessions,
 }
 
 impl SearchCollection {
+    /// The documents that a `--personal` flag, or the lack of one, stands for.
+    pub fn documents(personal: bool) -> Self {
+        if personal { Self::PersonalDocuments } else { Self::Documents }
+    }
+
+    /// The name that the collection has in its file.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Documents => "documents",
+            Self::PersonalDocuments | Self::Documents => "documents",
             Self::Memories => "memories",
             Self::Sessions => "sessions",
         }
+    }
+
+    pub fn is_personal(self) -> bool {
+        self == Self::PersonalDocuments
+    }
+
+    pub fn holds_files(self) -> bool {
+        matches!(self, Self::PersonalDocuments | Self::Documents)
     }
 }
 
 /// A connection to the index, set to one collection. Make a change of several steps in [`Self::transaction`].
 pub struct SearchIndex {
     pub(super) database: Connection,
-    pub(super) collection_name: &'static str,
+    pub(super) collection: SearchCollection,
+    pub(super) chunk_lengths: RefCell<HashMap<&'static str, ChunkLengths>>,
 }
 
 /// The size of a collection, and the kind of its vectors.
@@ -86,19 +86,38 @@ pub struct IndexedSource {
     pub path: String,
     pub hash: String,
     pub chunk_count: i64,
+    /// The digest of the file's metadata when it was read, if that could be relied on.
+    pub fingerprint: Option<i64>,
+    /// The version of the document readers that made its chunks.
+    pub reader_version: u32,
 }
 
+/// Chunks that their source no longer has. They stay until [`SearchIndex::delete_obsolete`], so that another source
+/// can take their vectors meanwhile.
+#[must_use]
+pub struct ObsoleteChunks(ChunkIdsByContent);
+
 impl SearchIndex {
-    pub fn path(paths: &Paths) -> PathBuf {
-        paths.project_data_dir().join("knowledge.db")
+    pub fn path(paths: &Paths, collection: SearchCollection) -> PathBuf {
+        folder_of(paths, collection).join("knowledge.db")
+    }
+
+    /// The file to lock while doing `work` on a collection, which two instances should not do at once.
+    pub fn lock_path(paths: &Paths, collection: SearchCollection, work: &str) -> PathBuf {
+        folder_of(paths, collection).join("running").join(work)
     }
 
     pub fn open(paths: &Paths, collection: SearchCollection) -> Result<Self> {
-        let path = Self::path(paths);
-        let database =
-            database::open(&path, &SCHEMA).with_context(|| msg!("knowledge-index-unusable", path = path.display()))?;
+        let path = Self::path(paths, collection);
+        let database = schema::open(&path).with_context(|| msg!("knowledge-index-unusable", path = path.display()))?;
         load_vector_extension(&database)?;
-        Ok(Self { database, collection_name: collection.name() })
+        postings::register_function(&database)?;
+        Ok(Self { database, collection, chunk_lengths: RefCell::default() })
+    }
+
+    /// Reads the whole file, so it is only for finding which of several is the damaged one.
+    pub fn is_intact(&self) -> bool {
+        self.database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).is_ok_and(|found: String| found == "ok")
     }
 
     /// Commits the changes that `work` makes if it succeeds, and otherwise none of them.
@@ -112,7 +131,7 @@ impl SearchIndex {
     pub fn stats(&self) -> Result<CollectionStats> {
         let mut query =
             self.database.prepare_cached("SELECT chunks, embedder, dimensions FROM collections WHERE name = ?")?;
-        let stats = query.query_row([self.collection_name], |row| {
+        let stats = query.query_row([self.collection.name()], |row| {
             let embedder: Option<String> = row.get(1)?;
             let dimensions: Option<u32> = row.get(2)?;
             let embedding_space = embedder.zip(dimensions.map(|dimensions| dimensions as usize));
@@ -129,26 +148,43 @@ impl SearchIndex {
         }
         Ok(self.database.query_row(
             "SELECT count(*) FROM unembedded WHERE collection = ?",
-            [self.collection_name],
+            [self.collection.name()],
             |row| row.get(0),
         )?)
     }
 
     pub fn find_source(&self, path: &str) -> Result<Option<IndexedSource>> {
-        let mut query = self
-            .database
-            .prepare_cached("SELECT id, path, hash, chunks FROM sources WHERE collection = ? AND path = ?")?;
-        Ok(query.query_row([self.collection_name, path], source_from_row).optional()?)
+        let mut query = self.database.prepare_cached(
+            "SELECT id, path, hash, chunks, fingerprint, reader FROM sources WHERE collection = ? AND path = ?",
+        )?;
+        Ok(query.query_row([self.collection.name(), path], source_from_row).optional()?)
+    }
+
+    /// Some of the sources whose content has this hash.
+    pub fn sources_with_hash(&self, hash: &str) -> Result<Vec<IndexedSource>> {
+        let mut query = self.database.prepare_cached(
+            "SELECT id, path, hash, chunks, fingerprint, reader FROM sources WHERE hash = ? AND +collection = ? LIMIT 8",
+        )?;
+        Ok(query.query_map([hash, self.collection.name()], source_from_row)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn chunks_of(&self, source: i64) -> Result<Vec<Chunk>> {
+        let mut query =
+            self.database.prepare_cached("SELECT position, heading, text FROM chunks WHERE source = ? ORDER BY id")?;
+        let chunk_from_row =
+            |row: &rusqlite::Row| Ok(Chunk { position: row.get(0)?, heading: row.get(1)?, text: row.get(2)? });
+        Ok(query.query_map([source], chunk_from_row)?.collect::<Result<_, _>>()?)
     }
 
     /// Visits the source whose path is `under`, and those inside that folder. An empty path stands for all sources.
     pub fn for_each_source(&self, under: &str, mut visit: impl FnMut(IndexedSource)) -> Result<()> {
-        // `0` is the character after `/`, so the range holds exactly the paths inside the folder.
+        // `0` is the character after `/`, and a blob sorts after every text.
         let mut query = self.database.prepare_cached(
-            "SELECT id, path, hash, chunks FROM sources WHERE collection = ?1
-             AND (?2 = '' OR path = ?2 OR (path > ?2 || '/' AND path < ?2 || '0')) ORDER BY path",
+            "SELECT id, path, hash, chunks, fingerprint, reader FROM sources
+             WHERE collection = ?1 AND path >= ?2 AND path < iif(?2 = '', x'', ?2 || '0')
+             AND (?2 = '' OR path = ?2 OR path > ?2 || '/') ORDER BY path",
         )?;
-        for source in query.query_map([self.collection_name, under.trim_end_matches('/')], source_from_row)? {
+        for source in query.query_map([self.collection.name(), under.trim_end_matches('/')], source_from_row)? {
             visit(source?);
         }
         Ok(())
@@ -156,38 +192,80 @@ impl SearchIndex {
 
     /// Adds or replaces a source, and returns its id. A chunk whose content is unchanged keeps its vectors.
     pub fn upsert_source(&self, path: &str, hash: &str, modified: i64, chunks: &[Chunk]) -> Result<i64> {
+        let (source, obsolete) = self.write_source(path, hash, modified, chunks)?;
+        self.delete_obsolete(obsolete)?;
+        Ok(source)
+    }
+
+    /// The first half of [`Self::upsert_source`].
+    pub fn write_source(
+        &self,
+        path: &str,
+        hash: &str,
+        modified: i64,
+        chunks: &[Chunk],
+    ) -> Result<(i64, ObsoleteChunks)> {
         let source: i64 = self
             .database
             .prepare_cached(
                 "INSERT INTO sources (collection, path, hash, modified, chunks) VALUES (?1, ?2, ?3, ?4, ?5)
                  ON CONFLICT DO UPDATE SET hash = ?3, modified = ?4, chunks = ?5 RETURNING id",
             )?
-            .query_row(params![self.collection_name, path, hash, modified, chunks.len() as i64], |row| row.get(0))?;
+            .query_row(params![self.collection.name(), path, hash, modified, chunks.len() as i64], |row| row.get(0))?;
         let mut stale = self.chunk_ids_by_content(source)?;
+        let has_vectors = self.stats()?.embedding_space.is_some();
         let mut added = 0;
-        for Chunk { position, heading, text } in chunks {
+        for chunk in chunks {
+            let Chunk { position, heading, text } = chunk;
             if let Some(id) = stale.get_mut(&(heading.clone(), text.clone())).and_then(Vec::pop) {
                 self.execute("UPDATE chunks SET position = ? WHERE id = ?", params![position, id])?;
                 continue;
             }
+            let digest = embedding_digest(self.collection.name(), chunk);
             self.execute(
-                "INSERT INTO chunks (source, position, heading, text) VALUES (?, ?, ?, ?)",
-                params![source, position, heading, text],
+                "INSERT INTO chunks (source, position, heading, text, digest) VALUES (?, ?, ?, ?, ?)",
+                params![source, position, heading, text, digest],
             )?;
             let id = self.database.last_insert_rowid();
             self.execute(
                 "INSERT INTO {}_words (rowid, words) VALUES (?, ?)",
                 params![id, full_text_terms(heading, text)],
             )?;
-            self.execute("INSERT INTO unembedded VALUES (?, ?)", params![self.collection_name, id])?;
+            if !(has_vectors && self.copy_vectors_to(id, digest)?) {
+                self.execute("INSERT INTO unembedded VALUES (?, ?)", params![self.collection.name(), id])?;
+            }
             added += 1;
         }
         self.execute(
             "UPDATE collections SET chunks = chunks + ? WHERE name = ?",
-            params![added, self.collection_name],
+            params![added, self.collection.name()],
         )?;
-        self.delete_chunks(stale)?;
-        Ok(source)
+        Ok((source, ObsoleteChunks(stale)))
+    }
+
+    pub fn delete_obsolete(&self, chunks: ObsoleteChunks) -> Result<()> {
+        self.delete_chunks(chunks.0)
+    }
+
+    /// Gives a new chunk the vectors of the oldest one with its digest. Returns whether there were any.
+    fn copy_vectors_to(&self, chunk: i64, digest: i64) -> Result<bool> {
+        let mut find_oldest = self.database.prepare_cached("SELECT min(id) FROM chunks WHERE digest = ?")?;
+        let oldest: i64 = find_oldest.query_row([digest], |row| row.get(0))?;
+        if oldest == chunk {
+            return Ok(false);
+        }
+        let statement = format!("SELECT vector FROM {}_vectors WHERE rowid = ?", self.collection.name());
+        let mut read_vector = self.database.prepare_cached(&statement)?;
+        for piece in 0..MAX_VECTORS_PER_CHUNK {
+            let vector: Option<Vec<u8>> =
+                read_vector.query_row([oldest * MAX_VECTORS_PER_CHUNK + piece], |row| row.get(0)).optional()?;
+            let Some(vector) = vector else { return Ok(piece > 0) };
+            self.execute(
+                "INSERT INTO {}_vectors (rowid, vector) VALUES (?, ?)",
+                params![chunk * MAX_VECTORS_PER_CHUNK + piece, vector],
+            )?;
+        }
+        Ok(true)
     }
 
     pub fn remove_source(&self, source: i64) -> Result<()> {
@@ -195,20 +273,9 @@ impl SearchIndex {
         self.execute("DELETE FROM sources WHERE id = ?", [source])
     }
 
-    /// The files and folders that were named for ingestion.
-    pub fn roots(&self) -> Result<Vec<String>> {
-        let mut query = self.database.prepare("SELECT path FROM roots ORDER BY path")?;
-        let roots = query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        Ok(roots)
-    }
-
-    pub fn add_root(&self, path: &str) -> Result<()> {
-        self.execute("INSERT OR IGNORE INTO roots VALUES (?)", [path])
-    }
-
-    /// Removes a root and the roots inside it.
-    pub fn remove_root(&self, path: &str) -> Result<()> {
-        self.execute("DELETE FROM roots WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')", [path])
+    /// Each commit leaves the terms in more pieces. Looking one up takes a third less time once they are merged.
+    pub fn merge_terms(&self) -> Result<()> {
+        self.execute("INSERT INTO {}_words ({}_words) VALUES ('optimize')", [])
     }
 
     /// The chunks with ids above `after` that have no vector from `embedder`. Vectors from another embedder are
@@ -224,7 +291,7 @@ impl SearchIndex {
             Ok((row.get(0)?, Chunk { heading: row.get(1)?, text: row.get(2)?, ..Default::default() }))
         };
         Ok(query
-            .query_map(params![self.collection_name, after, limit as i64], chunk_from_row)?
+            .query_map(params![self.collection.name(), after, limit as i64], chunk_from_row)?
             .collect::<Result<_, _>>()?)
     }
 
@@ -237,7 +304,7 @@ impl SearchIndex {
         }
         self.execute(
             "DELETE FROM unembedded WHERE collection = ? AND chunk = ?",
-            params![self.collection_name, chunk],
+            params![self.collection.name(), chunk],
         )?;
         if self.database.changes() == 0 {
             // The chunk's file has changed meanwhile, or another instance has already embedded it.
@@ -254,14 +321,14 @@ impl SearchIndex {
 
     fn create_vector_table(&self, embedder: &str, dimensions: usize) -> Result<()> {
         // sqlite-vec allocates whole blocks, so the small collections get small ones.
-        let block_rows = if self.collection_name == SearchCollection::Documents.name() { 1024 } else { 64 };
+        let block_rows = if self.collection.holds_files() { 1024 } else { 64 };
         self.database.execute_batch(&format!(
             "CREATE VIRTUAL TABLE {}_vectors USING vec0(vector float[{dimensions}], chunk_size={block_rows})",
-            self.collection_name
+            self.collection.name()
         ))?;
         self.execute(
             "UPDATE collections SET embedder = ?, dimensions = ? WHERE name = ?",
-            params![embedder, dimensions as i64, self.collection_name],
+            params![embedder, dimensions as i64, self.collection.name()],
         )
     }
 
@@ -270,15 +337,15 @@ impl SearchIndex {
         if self.stats()?.embedding_space.is_none() {
             return Ok(());
         }
-        self.database.execute_batch(&format!("DROP TABLE IF EXISTS {}_vectors", self.collection_name))?;
+        self.database.execute_batch(&format!("DROP TABLE IF EXISTS {}_vectors", self.collection.name()))?;
         self.execute(
             "UPDATE collections SET embedder = NULL, dimensions = NULL WHERE name = ?",
-            [self.collection_name],
+            [self.collection.name()],
         )?;
         self.execute(
             "INSERT OR IGNORE INTO unembedded
              SELECT collection, chunks.id FROM sources JOIN chunks ON source = sources.id WHERE collection = ?",
-            [self.collection_name],
+            [self.collection.name()],
         )
     }
 
@@ -312,8 +379,8 @@ impl SearchIndex {
             params![id, full_text_terms(heading, text)],
         )?;
         self.execute("DELETE FROM chunks WHERE id = ?", [id])?;
-        self.execute("DELETE FROM unembedded WHERE collection = ? AND chunk = ?", params![self.collection_name, id])?;
-        self.execute("UPDATE collections SET chunks = chunks - 1 WHERE name = ?", [self.collection_name])
+        self.execute("DELETE FROM unembedded WHERE collection = ? AND chunk = ?", params![self.collection.name(), id])?;
+        self.execute("UPDATE collections SET chunks = chunks - 1 WHERE name = ?", [self.collection.name()])
     }
 
     fn delete_vectors_of(&self, chunk: i64) -> Result<()> {
@@ -327,10 +394,14 @@ impl SearchIndex {
     }
 
     /// Runs a statement, in which `{}` stands for the collection's name.
-    fn execute(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
-        self.database.prepare_cached(&statement.replace("{}", self.collection_name))?.execute(values)?;
+    pub(super) fn execute(&self, statement: &str, values: impl rusqlite::Params) -> Result<()> {
+        self.database.prepare_cached(&statement.replace("{}", self.collection.name()))?.execute(values)?;
         Ok(())
     }
+}
+
+fn folder_of(paths: &Paths, collection: SearchCollection) -> PathBuf {
+    if collection.is_personal() { paths.data_home.join("knowledge") } else { paths.project_data_dir() }
 }
 
 fn load_vector_extension(database: &Connection) -> Result<()> {
@@ -348,9 +419,15 @@ fn load_vector_extension(database: &Connection) -> Result<()> {
 }
 
 /// This is part of the stored format, because a chunk must be deleted with the same terms that it was inserted with.
-fn full_text_terms(heading: &str, text: &str) -> String {
+pub(super) fn full_text_terms(heading: &str, text: &str) -> String {
     let text = format!("{heading} {}", search_terms::with_derived_words(text));
-    search_terms::for_index(&search_terms::to_half_width(&text))
+    search_terms::for_index(&search_terms::fold(&text))
+}
+
+/// Stands for all that a chunk's vectors are made from, so chunks with one digest can share them.
+pub(super) fn embedding_digest(collection_name: &str, chunk: &Chunk) -> i64 {
+    let hash = blake3::hash([collection_name, chunk.innermost_heading(), &chunk.text].join("\0").as_bytes());
+    i64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
 }
 
 pub(super) fn vector_to_blob(vector: &[f32]) -> Vec<u8> {
@@ -358,5 +435,12 @@ pub(super) fn vector_to_blob(vector: &[f32]) -> Vec<u8> {
 }
 
 fn source_from_row(row: &rusqlite::Row) -> rusqlite::Result<IndexedSource> {
-    Ok(IndexedSource { id: row.get(0)?, path: row.get(1)?, hash: row.get(2)?, chunk_count: row.get(3)? })
+    Ok(IndexedSource {
+        id: row.get(0)?,
+        path: row.get(1)?,
+        hash: row.get(2)?,
+        chunk_count: row.get(3)?,
+        fingerprint: row.get(4)?,
+        reader_version: row.get(5)?,
+    })
 }

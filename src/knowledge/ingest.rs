@@ -1,6 +1,4 @@
-//! Updates the search index from files and folders, and from past sessions.
-//!
-//! Work is committed in batches of whole files, so a run that is stopped or killed can simply be run again.
+//! Adds files, folders and past sessions to the search index, and takes documents out of it.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,30 +7,23 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, ensure};
-use ignore::DirEntry;
 use tokio_util::sync::CancellationToken;
 
 use super::KnowledgeBase;
-use super::chunking::{self, Chunk};
+use super::chunking;
+use super::freshness::{self, Scan, ScanPurpose};
 use super::index::{SearchCollection, SearchIndex};
-use super::readers::{self, DocumentFormat, DocumentSection};
-use crate::config::ignore_rules::IgnoreRules;
-use crate::i18n::{Context, Message, msg};
-use crate::policy::PermissionGate;
+use super::readers::DocumentSection;
+use super::update;
+use crate::i18n::{Message, msg};
+use crate::policy::{PermissionGate, ResolvedPath};
 use crate::protocol::EntryBody;
 use crate::session::{self, SessionLog};
-use crate::text::format;
-use crate::text::redact::Secrets;
 
-const BATCH_CHUNKS: usize = 2000;
-const BATCH_FILES: usize = 500;
 const MAX_SKIP_REASONS: usize = 200;
-/// Files with these extensions are left out of a folder without being reported as skipped.
-const NON_DOCUMENT_EXTENSIONS: &str =
-    "png jpg jpeg gif webp ico bmp svg mp3 mp4 mov wav woff woff2 ttf otf o a so pyc class lock";
 
 /// What an ingest did with each file.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct IngestStats {
     pub added: usize,
     pub changed: usize,
@@ -45,6 +36,13 @@ pub struct IngestStats {
 }
 
 impl IngestStats {
+    pub(super) fn record_skipped(&mut self, name: String, reason: Message) {
+        self.skipped += 1;
+        if self.skipped <= MAX_SKIP_REASONS {
+            self.skip_reasons.push((name, reason));
+        }
+    }
+
     pub fn file_count(&self) -> usize {
         self.added + self.changed + self.unchanged + self.skipped
     }
@@ -71,71 +69,68 @@ impl IngestStats {
     }
 }
 
-/// A file that has been read and chunked, and waits for its batch to be committed.
-struct PendingFile {
-    path: String,
-    hash: String,
-    modified: i64,
-    chunks: Vec<Chunk>,
-}
-
-/// The state of one ingest.
-struct IngestRun<'a> {
-    index: &'a SearchIndex,
-    workspace: &'a Path,
-    secrets: &'a Secrets,
-    cancel: &'a CancellationToken,
-    stats: IngestStats,
-    pending: Vec<PendingFile>,
-    /// The sources whose files were found. Any other source under a root is removed from the index.
-    seen_source_ids: HashSet<i64>,
-}
-
 impl KnowledgeBase {
-    /// Ingests `roots`, or the roots of earlier runs if it is empty. Keyword search works as soon as this returns;
-    /// the vectors are made separately.
+    /// Ingests `roots` into a collection of documents. Without any, it repeats the roots of earlier runs in every
+    /// collection that a search of this one covers. Keyword search works as soon as this returns; the vectors are made
+    /// separately.
     pub async fn ingest(
         &self,
-        roots: Vec<PathBuf>,
+        mut roots: Vec<PathBuf>,
+        collection: SearchCollection,
         gate: Arc<PermissionGate>,
         cancel: CancellationToken,
         progress: impl Fn(&IngestStats) + Send + 'static,
     ) -> Result<IngestStats> {
+        let collections = self.ingested_collections(&roots, collection);
+        let repeats_all = roots.is_empty();
+        // A shell's `*` names them too.
+        roots.retain(|root| !freshness::is_lock_file(root));
         let settings = self.settings.clone();
-        let work = move |index: &SearchIndex| {
-            let known_roots: Vec<_> = index.roots()?.into_iter().map(PathBuf::from).collect();
-            let roots = if roots.is_empty() { known_roots.clone() } else { roots };
-            ensure!(!roots.is_empty(), msg!("knowledge-nothing-ingested"));
-            let mut run = IngestRun {
-                index,
-                workspace: &settings.paths.workspace,
-                secrets: &settings.secrets,
-                cancel: &cancel,
-                stats: IngestStats::default(),
-                pending: Vec::new(),
-                seen_source_ids: HashSet::new(),
-            };
-            for root in &roots {
-                run.validate_root(root, &gate)?;
+        let work = move |indexes: &[SearchIndex]| {
+            let mut stats = IngestStats::default();
+            let mut has_roots = !repeats_all;
+            for index in indexes {
+                let known_roots = index.roots()?;
+                has_roots |= !known_roots.is_empty();
+                let scan =
+                    Scan { index, settings: &settings, gate: &gate, cancel: &cancel, purpose: ScanPurpose::Ingest };
+                for root in &roots {
+                    validate_root(&scan, root, &known_roots)?;
+                }
+                let roots = if repeats_all { known_roots } else { with_nested_roots(&roots, known_roots) };
+                update::ingest(&scan, &roots, &mut stats, &progress)?;
             }
-            for root in with_nested_roots(&roots, known_roots) {
-                run.ingest_root(&root, gate.clone(), &progress)?;
-            }
-            Ok(run.stats)
+            ensure!(has_roots, msg!("knowledge-nothing-ingested"));
+            Ok(stats)
         };
-        self.with_index(SearchCollection::Documents, work).await
+        self.with_indexes(&collections, work).await
     }
 
-    /// Removes a file or a folder from the index, and returns the number of files removed.
-    pub async fn remove_documents(&self, path: &Path) -> Result<usize> {
-        let path = path.to_string_lossy().into_owned();
-        let name = self.display_path(&path);
-        let remove = move |index: &SearchIndex| {
-            index.remove_root(&path)?;
-            remove_sources_except(index, &path, &HashSet::new())
+    /// The collections that [`Self::ingest`] works on.
+    pub fn ingested_collections(&self, roots: &[PathBuf], collection: SearchCollection) -> Vec<SearchCollection> {
+        if roots.is_empty() { self.searched_collections(collection) } else { vec![collection] }
+    }
+
+    /// Removes a file or a folder from every collection that a search of this one covers, and returns the number of
+    /// files removed.
+    pub async fn remove_documents(&self, path: &ResolvedPath, collection: SearchCollection) -> Result<usize> {
+        // What was ingested may have been replaced by a link since.
+        let paths = HashSet::from([path.path().to_owned(), path.lexical_path().to_owned()]);
+        let remove = move |indexes: &[SearchIndex]| {
+            let mut removed = 0;
+            let mut was_wanted = false;
+            for index in indexes {
+                let coverage = index.coverage()?;
+                for path in &paths {
+                    // It may hold no file yet, or be a new one that no refresh has read.
+                    was_wanted |= coverage.roots.contains(path) || (coverage.covers(path) && path.exists());
+                    removed += index.transaction(|index| forget(index, path))?;
+                }
+            }
+            Ok((removed, was_wanted))
         };
-        let removed = self.with_index(SearchCollection::Documents, move |index| index.transaction(remove)).await?;
-        ensure!(removed > 0, msg!("knowledge-not-ingested", path = name));
+        let (removed, was_wanted) = self.with_indexes(&self.searched_collections(collection), remove).await?;
+        ensure!(removed > 0 || was_wanted, msg!("knowledge-not-ingested", path = &path.display_name));
         Ok(removed)
     }
 
@@ -157,14 +152,36 @@ impl KnowledgeBase {
     }
 }
 
-/// Adds the earlier roots that lie inside `roots`, and puts the innermost first. So a file that was once named by
-/// itself stays in the index, even if the ignore rules of its folder would leave it out.
+/// A root that is already in the index is always valid: ingesting it again removes what is gone or denied.
+fn validate_root(scan: &Scan, root: &Path, known_roots: &[PathBuf]) -> Result<()> {
+    let mut is_known = known_roots.iter().any(|known| known == root);
+    scan.index.for_each_source(&root.to_string_lossy(), |_| is_known = true)?;
+    if !is_known {
+        ensure!(root.exists(), msg!("knowledge-no-such-path", path = scan.display_path(root)));
+        ensure!(!scan.gate.is_path_hidden(root), msg!("knowledge-path-denied", path = scan.display_path(root)));
+    }
+    Ok(())
+}
+
+/// Adds the earlier roots that lie inside `roots`. So a file that was once named by itself stays in the index, even if
+/// the ignore rules of its folder would leave it out.
 fn with_nested_roots(roots: &[PathBuf], mut known_roots: Vec<PathBuf>) -> Vec<PathBuf> {
     known_roots.retain(|known| roots.iter().any(|root| known.starts_with(root)));
     let mut all = [&known_roots[..], roots].concat();
-    all.sort_by(|a, b| b.cmp(a));
+    all.sort();
     all.dedup();
     all
+}
+
+/// Returns the number of files removed.
+fn forget(index: &SearchIndex, path: &Path) -> Result<usize> {
+    index.remove_root(path)?;
+    let removed = remove_sources_except(index, &path.to_string_lossy(), &HashSet::new())?;
+    // The next refresh of a folder above it would otherwise take it for new.
+    if (removed > 0 || path.exists()) && index.coverage()?.covers(path) {
+        index.add_mark(freshness::PathMark::Forgotten, path)?;
+    }
+    Ok(removed)
 }
 
 /// Returns the id of the session's source, or `None` if its log cannot be read.
@@ -188,149 +205,6 @@ fn index_session(index: &SearchIndex, log_path: PathBuf) -> Result<Option<i64>> 
     }
     let chunks = chunking::split_into_chunks(&sections);
     index.transaction(|index| index.upsert_source(&session_id, &size, modified_ms(&metadata), &chunks)).map(Some)
-}
-
-impl IngestRun<'_> {
-    fn display_path(&self, path: &Path) -> String {
-        super::workspace_relative_path(path, self.workspace)
-    }
-
-    /// A root that is already in the index is always valid: ingesting it again removes what is gone or denied.
-    fn validate_root(&self, root: &Path, gate: &PermissionGate) -> Result<()> {
-        let mut is_known = self.index.roots()?.iter().any(|known| Path::new(known) == root);
-        self.index.for_each_source(&root.to_string_lossy(), |_| is_known = true)?;
-        if !is_known {
-            ensure!(root.exists(), msg!("knowledge-no-such-path", path = self.display_path(root)));
-            ensure!(!gate.is_path_hidden(root), msg!("knowledge-path-denied", path = self.display_path(root)));
-        }
-        Ok(())
-    }
-
-    fn ingest_root(&mut self, root: &Path, gate: Arc<PermissionGate>, progress: &dyn Fn(&IngestStats)) -> Result<()> {
-        if !root.starts_with(self.workspace) && root.parent().is_some_and(|parent| !parent.exists()) {
-            self.record_skipped(root, msg!("knowledge-drive-missing"));
-            return Ok(());
-        }
-        let stored_path = root.to_string_lossy();
-        if root.exists() && !gate.is_path_hidden(root) {
-            self.index.transaction(|index| index.add_root(&stored_path))?;
-            self.walk(root, gate, progress)?;
-        } else {
-            self.index.transaction(|index| index.remove_root(&stored_path))?;
-        }
-        self.commit_pending()?;
-        self.stats.was_stopped = self.cancel.is_cancelled();
-        if !self.stats.was_stopped {
-            self.stats.removed +=
-                self.index.transaction(|index| remove_sources_except(index, &stored_path, &self.seen_source_ids))?;
-        }
-        Ok(())
-    }
-
-    fn walk(&mut self, root: &Path, gate: Arc<PermissionGate>, progress: &dyn Fn(&IngestStats)) -> Result<()> {
-        let rules = IgnoreRules::for_search(self.workspace, root);
-        for entry in rules.walk(root, move |path| gate.is_path_hidden(path)).hidden(true).build() {
-            if self.cancel.is_cancelled() {
-                break;
-            }
-            match entry {
-                Ok(entry) if should_ingest(&entry) => self.ingest_file(entry.path())?,
-                Ok(_) => {}
-                Err(error) => self.record_skipped(root, Message::verbatim(error.to_string())),
-            }
-            let pending_chunks: usize = self.pending.iter().map(|file| file.chunks.len()).sum();
-            if self.pending.len() >= BATCH_FILES || pending_chunks >= BATCH_CHUNKS {
-                self.commit_pending()?;
-            }
-            progress(&self.stats);
-        }
-        Ok(())
-    }
-
-    /// Only a failure of the index is an error. A file that cannot be read is skipped, and loses its earlier chunks.
-    fn ingest_file(&mut self, path: &Path) -> Result<()> {
-        let known = self.index.find_source(&path.to_string_lossy())?;
-        if known.as_ref().is_some_and(|known| self.seen_source_ids.contains(&known.id)) {
-            return Ok(());
-        }
-        match self.read_if_changed(path, known.as_ref().map(|known| &*known.hash)) {
-            Ok(Some(file)) => {
-                if known.is_some() {
-                    self.stats.changed += 1;
-                } else {
-                    self.stats.added += 1;
-                }
-                self.pending.push(file);
-            }
-            Ok(None) => {
-                self.stats.unchanged += 1;
-                if let Some(known) = known {
-                    self.seen_source_ids.insert(known.id);
-                }
-            }
-            Err(_) if self.cancel.is_cancelled() => {}
-            Err(error) => self.record_skipped(path, Message::from(&error)),
-        }
-        Ok(())
-    }
-
-    /// Reads and chunks a file, or returns `None` if its hash is still `known_hash`.
-    fn read_if_changed(&self, path: &Path, known_hash: Option<&str>) -> Result<Option<PendingFile>> {
-        let metadata = path.metadata()?;
-        let stored_path = path.to_str().with_context(|| msg!("knowledge-name-not-utf8"))?;
-        ensure!(metadata.is_file(), msg!("knowledge-not-regular-file"));
-        ensure!(
-            metadata.len() <= readers::MAX_FILE_BYTES,
-            msg!("knowledge-file-too-large", limit = format::bytes(readers::MAX_FILE_BYTES))
-        );
-        let bytes = fs::read(path)?;
-        let hash = blake3::hash(&bytes).to_string();
-        if known_hash == Some(&hash) {
-            return Ok(None);
-        }
-        let mut sections =
-            readers::read_document(&bytes, DocumentFormat::from_path(path), &|| self.cancel.is_cancelled())?;
-        for section in &mut sections {
-            if self.secrets.found_in(&section.text) {
-                section.text = self.secrets.redact(&section.text).into_owned();
-            }
-        }
-        Ok(Some(PendingFile {
-            path: stored_path.to_owned(),
-            hash,
-            modified: modified_ms(&metadata),
-            chunks: chunking::split_into_chunks(&sections),
-        }))
-    }
-
-    fn record_skipped(&mut self, path: &Path, reason: Message) {
-        self.stats.skipped += 1;
-        if self.stats.skipped <= MAX_SKIP_REASONS {
-            let name = self.display_path(path);
-            self.stats.skip_reasons.push((name, reason));
-        }
-    }
-
-    fn commit_pending(&mut self) -> Result<()> {
-        let files = std::mem::take(&mut self.pending);
-        let source_ids: Vec<i64> = self.index.transaction(|index| {
-            files.iter().map(|file| index.upsert_source(&file.path, &file.hash, file.modified, &file.chunks)).collect()
-        })?;
-        self.seen_source_ids.extend(source_ids);
-        Ok(())
-    }
-}
-
-/// Links and files that are not documents are read only if they were named themselves, not if found in a folder.
-fn should_ingest(entry: &DirEntry) -> bool {
-    let is_non_document = entry
-        .path()
-        .extension()
-        .is_some_and(|extension| NON_DOCUMENT_EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)));
-    if entry.depth() > 0 && (is_non_document || entry.path_is_symlink()) {
-        return false;
-    }
-    !entry.path().is_dir()
 }
 
 /// Removes the sources at or inside `under` whose ids are not in `kept`, and returns how many they were.

@@ -5,34 +5,42 @@
 mod background;
 mod chunking;
 pub mod embedding;
+mod freshness;
 mod index;
 mod ingest;
+mod location;
 pub mod memory;
+mod postings;
 mod ranking;
 pub mod readers;
 mod relocation;
+mod schema;
 mod search;
+mod status;
 mod subprocess_error;
+mod update;
 mod vectors;
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 pub use background::IndexingTask;
+pub use freshness::{MAX_CHUNKS_EMBEDDED_BEFORE_SEARCH, Staleness};
 pub use index::SearchCollection;
 pub use relocation::prepare_index_for_move;
 pub use search::{PassageHit, SearchQuery, SearchResults};
+pub use status::{DocumentsOverview, KnowledgeBaseStatus};
 
 use self::embedding::Embedder;
 use self::index::SearchIndex;
 use self::memory::MemoryFolders;
-use crate::config::Settings;
+use crate::config::{Paths, Settings};
 use crate::cost::EmbeddingSpend;
-use crate::i18n::{Message, msg};
+use crate::i18n::msg;
 use crate::process::{lock, run_blocking};
 use crate::session::database;
 
@@ -49,34 +57,6 @@ pub struct KnowledgeBase {
     running_task: Arc<Mutex<Option<CancellationToken>>>,
     /// Whether the user stopped the last indexing task. If so, no other starts by itself.
     was_stopped: Arc<AtomicBool>,
-}
-
-/// Which documents have been ingested, and how many of their chunks have vectors.
-pub struct KnowledgeBaseStatus {
-    /// The path of each file, and its number of chunks.
-    pub files: Vec<(String, i64)>,
-    /// The files and folders that were named for ingestion.
-    pub roots: Vec<String>,
-    pub chunks: i64,
-    pub embedded_chunks: i64,
-    /// The embedder's name, or the reason that there is none.
-    pub embedder: Result<String, Message>,
-}
-
-impl KnowledgeBaseStatus {
-    pub fn summary(&self) -> Message {
-        let files = msg!("common-files", count = self.files.len());
-        match &self.embedder {
-            Ok(name) => msg!(
-                "knowledge-status",
-                files = files,
-                chunks = self.chunks,
-                embedded = self.embedded_chunks,
-                embedder = name
-            ),
-            Err(reason) => msg!("knowledge-status-keywords-only", files = files, chunks = self.chunks, reason = reason),
-        }
-    }
 }
 
 impl KnowledgeBase {
@@ -104,33 +84,23 @@ impl KnowledgeBase {
         Ok(embedder)
     }
 
+    /// Whether this folder has an index, or there is one of personal documents.
     pub fn has_index(&self) -> bool {
-        SearchIndex::path(&self.settings.paths).exists()
+        !self.searched_collections(SearchCollection::Documents).is_empty()
     }
 
-    pub async fn status(&self) -> Result<KnowledgeBaseStatus> {
-        let embedder = self.embedder().map(|embedder| embedder.id()).map_err(Message::from);
-        if !self.has_index() {
-            return Ok(KnowledgeBaseStatus {
-                files: Vec::new(),
-                roots: Vec::new(),
-                chunks: 0,
-                embedded_chunks: 0,
-                embedder,
-            });
+    fn has_index_of(&self, collection: SearchCollection) -> bool {
+        SearchIndex::path(&self.settings.paths, collection).exists()
+    }
+
+    /// The collections that a search of `collection` covers, without those that have no index yet.
+    fn searched_collections(&self, collection: SearchCollection) -> Vec<SearchCollection> {
+        let mut collections = vec![collection];
+        if collection == SearchCollection::Documents {
+            collections.insert(0, SearchCollection::PersonalDocuments);
         }
-        let (unembedded, _) = self.embedding_backlog(SearchCollection::Documents).await?;
-        let knowledge = self.clone();
-        let read_status = move |index: &SearchIndex| {
-            let chunks = index.stats()?.chunk_count;
-            let mut files = Vec::new();
-            index
-                .for_each_source("", |source| files.push((knowledge.display_path(&source.path), source.chunk_count)))?;
-            let roots = index.roots()?.iter().map(|root| knowledge.display_path(root)).collect();
-            let embedded_chunks = if embedder.is_ok() { chunks - unembedded } else { 0 };
-            Ok(KnowledgeBaseStatus { files, roots, chunks, embedded_chunks, embedder })
-        };
-        self.with_index(SearchCollection::Documents, read_status).await
+        collections.retain(|collection| self.has_index_of(*collection));
+        collections
     }
 
     /// Runs `work` on a blocking thread, with a connection from the pool.
@@ -139,31 +109,61 @@ impl KnowledgeBase {
         collection: SearchCollection,
         work: impl FnOnce(&SearchIndex) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let paths = self.settings.paths.clone();
+        self.with_indexes(&[collection], move |indexes| work(&indexes[0])).await
+    }
+
+    /// As [`Self::with_index`], with a connection for each of the collections.
+    async fn with_indexes<T: Send + 'static>(
+        &self,
+        collections: &[SearchCollection],
+        work: impl FnOnce(&[SearchIndex]) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let collections = collections.to_vec();
+        let settings = self.settings.clone();
         let pool = self.idle_indexes.clone();
-        let result = run_blocking(move || {
-            let idle = lock(&pool).pop();
-            let mut index = match idle {
-                Some(index) => index,
-                None => SearchIndex::open(&paths, collection)?,
-            };
-            index.collection_name = collection.name();
-            let result = work(&index);
-            lock(&pool).push(index);
+        run_blocking(move || {
+            let paths = &settings.paths;
+            let mut indexes = Vec::new();
+            for collection in collections {
+                match take_index(&pool, paths, collection) {
+                    Ok(index) => indexes.push(index),
+                    Err(error) if database::is_damage(&error) => return Err(damage_error(&pool, paths, collection)),
+                    Err(error) => return Err(error),
+                }
+            }
+            let result = work(&indexes);
+            if result.as_ref().is_err_and(database::is_damage)
+                && let Some((last, others)) = indexes.split_last()
+            {
+                let damaged = others.iter().find(|index| !index.is_intact()).unwrap_or(last);
+                return Err(damage_error(&pool, paths, damaged.collection));
+            }
+            lock(&pool).extend(indexes);
             result
         })
-        .await;
-        if result.as_ref().is_err_and(database::is_damage) {
-            // An open connection would go on using the damaged file after the user has deleted it.
-            lock(&self.idle_indexes).clear();
-            bail!(msg!("knowledge-index-damaged", path = SearchIndex::path(&self.settings.paths).display()));
-        }
-        result
+        .await
     }
 
     fn display_path(&self, stored_path: &str) -> String {
         workspace_relative_path(Path::new(stored_path), &self.settings.paths.workspace)
     }
+}
+
+fn take_index(pool: &Mutex<Vec<SearchIndex>>, paths: &Paths, collection: SearchCollection) -> Result<SearchIndex> {
+    let mut idle = lock(pool);
+    match idle.iter().rposition(|index| index.collection.is_personal() == collection.is_personal()) {
+        Some(position) => Ok(SearchIndex { collection, ..idle.remove(position) }),
+        None => {
+            drop(idle);
+            SearchIndex::open(paths, collection)
+        }
+    }
+}
+
+/// This also empties the pool, whose connections would go on using the damaged file after the user has deleted it.
+fn damage_error(pool: &Mutex<Vec<SearchIndex>>, paths: &Paths, collection: SearchCollection) -> Error {
+    lock(pool).clear();
+    anyhow!(msg!("knowledge-index-damaged", path = SearchIndex::path(paths, collection).display()))
 }
 
 fn workspace_relative_path(path: &Path, workspace: &Path) -> String {

@@ -16,13 +16,29 @@ impl KnowledgeBase {
     /// Returns how many chunks have no vector, and whether the stored vectors are from another embedder.
     pub async fn embedding_backlog(&self, collection: SearchCollection) -> Result<(i64, bool)> {
         let embedder_id = match self.embedder() {
-            Ok(embedder) if self.has_index() => embedder.id(),
+            Ok(embedder) if self.has_index_of(collection) => embedder.id(),
             Ok(_) | Err(_) => return Ok((0, false)),
         };
         let read_backlog = move |index: &SearchIndex| {
             Ok((index.count_unembedded(&embedder_id)?, index.stats()?.has_vectors_from_other_than(&embedder_id)))
         };
         self.with_index(collection, read_backlog).await
+    }
+
+    /// The collections that a search of `collection` covers and that lack vectors, each with its
+    /// [`Self::embedding_backlog`].
+    ///
+    /// Personal documents that another embedder has done are left out. Two folders may name different embedders, and
+    /// each would otherwise pay to replace the other's vectors.
+    pub async fn embedding_backlogs(&self, collection: SearchCollection) -> Result<Vec<(SearchCollection, i64, bool)>> {
+        let mut backlogs = Vec::new();
+        for collection in self.searched_collections(collection) {
+            let (unembedded, embedder_has_changed) = self.embedding_backlog(collection).await?;
+            if unembedded > 0 && !(collection.is_personal() && embedder_has_changed) {
+                backlogs.push((collection, unembedded, embedder_has_changed));
+            }
+        }
+        Ok(backlogs)
     }
 
     /// Embeds every chunk that has no vector, and tells `progress` how many are done and the total.
@@ -37,7 +53,7 @@ impl KnowledgeBase {
             return Ok(());
         }
         // Two instances that embedded the same chunks at once would pay for them twice.
-        let lock_path = self.settings.paths.project_data_dir().join("running").join(collection.name());
+        let lock_path = SearchIndex::lock_path(&self.settings.paths, collection, collection.name());
         let Some(_lock) = files::try_lock(&lock_path)? else { return Ok(()) };
         let embedder = self.embedder()?;
         let mut cursor = 0;
@@ -109,7 +125,7 @@ impl KnowledgeBase {
 
 /// Splits a chunk into pieces that fit the embedder. Each carries the chunk's innermost heading, for context.
 fn embedding_inputs(chunk: &Chunk, max_tokens: usize) -> Vec<String> {
-    let title = head(chunk.heading.rsplit(" > ").next().unwrap_or_default(), MAX_HEADING_BYTES);
+    let title = head(chunk.innermost_heading(), MAX_HEADING_BYTES);
     let mut inputs = Vec::new();
     for range in chunking::split_by_tokens(&chunk.text, max_tokens) {
         let piece = slice(&chunk.text, range);

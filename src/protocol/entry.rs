@@ -290,6 +290,7 @@ impl Note {
     pub const AGENT: &str = "agent";
     pub const MEMORY: &str = "memory";
     pub const RECALL: &str = "recall";
+    pub const DOCUMENTS: &str = "documents";
     pub const RETRIEVED: &str = "retrieved";
     pub const SKILL: &str = "skill";
     pub const RESOURCE: &str = "resource";

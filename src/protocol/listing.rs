@@ -61,9 +61,15 @@ pub enum ManageCommand {
     Ingest {
         #[serde(default)]
         path: String,
+        /// Whether it is to be found from every folder.
+        #[serde(default)]
+        personal: bool,
     },
     ForgetDocuments {
         path: String,
+        /// Whether to leave this folder's documents as they are.
+        #[serde(default)]
+        personal: bool,
     },
     StopIndexing,
     DownloadEmbedder,

@@ -1,5 +1,6 @@
 //! Text from outside: decoding it, measuring it, cutting it and making it safe to show.
 
+mod chinese;
 mod diff;
 pub mod encoding;
 pub mod format;

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::{head, is_cjk, slice};
+use super::{chinese, head, is_cjk, slice};
 
 const MAX_QUERY_TERMS: usize = 64;
 const ENGLISH_STOP_WORDS: &str = "a about an and any are as at be been but by can could did do does for from had has have how i if in \
@@ -53,7 +53,7 @@ pub fn for_query(words: &str) -> Option<String> {
 
 /// The distinct words of a question, each as a query of its own. Words that say nothing of the subject are left out.
 pub fn keyword_queries(question: &str) -> Vec<String> {
-    let question = to_half_width(question).to_lowercase();
+    let question = fold(question).to_lowercase();
     let mut stripped = question.clone();
     for stop_word in CHINESE_STOP_WORDS.split(' ') {
         stripped = stripped.replace(stop_word, " ");
@@ -165,6 +165,11 @@ fn push_word_across_lines(text: &mut String, line: &str, next: &str) {
         let end = next.split(' ').next().unwrap_or_default();
         text.extend([" ", start, end]);
     }
+}
+
+/// Gives text the one form in which it is indexed and searched for: half-width letters and Simplified Chinese.
+pub fn fold(text: &str) -> String {
+    to_half_width(text).chars().map(chinese::to_simplified).collect()
 }
 
 /// Turns full-width letters and digits, as a Chinese input method types them, into ASCII.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{PreparedCall, Tool, ToolArguments, ToolContext, ToolFuture, ToolKind, ToolOutput, ToolRun};
-use crate::i18n::{Context, MessageId, id};
+use crate::i18n::{Context, Message, MessageId, id};
 use crate::knowledge::{SearchCollection, SearchQuery, SearchResults};
 use crate::policy::{PermissionVerdict, ResolvedPath};
 use crate::protocol::{Event, ToolAccess};
@@ -131,35 +131,51 @@ impl RagCall {
         let collection =
             if self.action == RagAction::Sessions { SearchCollection::Sessions } else { SearchCollection::Documents };
         let query = || SearchQuery::new(&self.query, collection, self.max_results);
-        let root = || self.target.as_ref().map(ResolvedPath::path).context("give the path of a file or a folder");
+        let target = || self.target.as_ref().context("give the path of a file or a folder");
+        let events = run.events.for_session();
         let text = match self.action {
             RagAction::Ingest => {
-                let roots = vec![root()?.to_owned()];
-                let report = knowledge.ingest(roots, run.gate.clone(), run.cancel.clone(), |_| {}).await?;
+                let roots = vec![target()?.path().to_owned()];
+                let report = knowledge.ingest(roots, collection, run.gate.clone(), run.cancel.clone(), |_| {}).await?;
                 report.summary_with_skipped(MAX_SKIPPED_LISTED).to_string()
             }
-            RagAction::Forget => format!("Files forgotten: {}.", knowledge.remove_documents(root()?).await?),
+            RagAction::Forget => {
+                format!("Files forgotten: {}.", knowledge.remove_documents(target()?, collection).await?)
+            }
             RagAction::Sessions => {
                 knowledge.index_sessions(run.context.subagents.session_id.clone()).await?;
                 format_passages(knowledge.search(query()).await?)
             }
             RagAction::Search => {
-                let results = knowledge.search(SearchQuery { gate: Some(run.gate.clone()), ..query() }).await?;
+                // An isolated agent's rules are about its copy, so they cannot say which real files may be read.
+                let refreshes = run.context.paths.original_workspace.is_none();
+                let results =
+                    knowledge.search(SearchQuery { gate: Some(run.gate.clone()), refreshes, ..query() }).await?;
+                knowledge.catch_up_in_background(&results, run.gate.clone(), &events).await;
                 if results.hits.is_empty() {
-                    format!("Nothing matches. The knowledge base has {}.", knowledge.status().await?.summary())
+                    let status = knowledge.status(run.gate.clone()).await?;
+                    let summary = format!("Nothing matches. The knowledge base has {}.", status.summary());
+                    with_remark(summary, status.behind_summary())
                 } else {
                     format_passages(results)
                 }
             }
             RagAction::Status => {
-                let status = knowledge.status().await?;
-                format!("{}\nFrom: {}", status.summary(), status.roots.join(", "))
+                let status = knowledge.status(run.gate.clone()).await?;
+                let roots = Message::list(status.roots.iter().map(|root| root.label()));
+                with_remark(format!("{}\nFrom: {roots}", status.summary()), status.behind_summary())
             }
         };
-        let events = run.events.for_session();
         knowledge.embed_pending_in_background(collection, &events).await;
         events.send(Event::ListsChanged).await;
         Ok(text)
+    }
+}
+
+fn with_remark(text: String, remark: Option<Message>) -> String {
+    match remark {
+        Some(remark) => format!("{text}\n{remark}"),
+        None => text,
     }
 }
 

@@ -25,6 +25,7 @@ mod during_turn;
 mod edits;
 mod file_tools;
 mod formats;
+mod fresh_documents;
 mod front_ends;
 mod git;
 mod git_note;

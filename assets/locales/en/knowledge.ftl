@@ -13,10 +13,27 @@ knowledge-progress-embed = making vectors
 knowledge-index-damaged = { $path } is damaged; delete it and ingest again, which loses no memory
 knowledge-index-unusable = cannot use { $path }
 knowledge-no-sqlite-vec = cannot load sqlite-vec
+knowledge-no-full-text-search = cannot set up the keyword search
 knowledge-keywords-only = This search used keywords only: { $reason }.
 knowledge-vectors-not-made = the vectors of { $embedder } are not made yet
 knowledge-dimensions-changed = { $embedder } now gives vectors of another length, so they are to be made again
 knowledge-vectors-missing = { $missing } of { $total } chunks have no vector yet.
+
+# Where a passage is from. The model reads the English, and a position must come out as it is stored.
+knowledge-location-within = { $outer }, { $inner }
+knowledge-location-line = line { $number }
+knowledge-location-lines = lines { $number }
+knowledge-location-row = row { $number }
+knowledge-location-rows = rows { $number }
+knowledge-location-page = page { $number }
+knowledge-location-slide = slide { $number }
+knowledge-location-chapter = chapter { $number }
+knowledge-location-cell = cell { $number }
+knowledge-location-part = part { $number }
+knowledge-location-step = step { $number }
+knowledge-location-sheet = sheet { $name }
+knowledge-personal-name = { $name } (personal)
+knowledge-stale-name = { $name } (may be stale: file { $reason })
 
 # Ingesting
 knowledge-ingest-summary = Files: { $added } added, { $changed } changed, { $unchanged } unchanged, { $removed } removed, { $skipped } skipped.
@@ -28,8 +45,22 @@ knowledge-not-ingested = nothing from { $path } is in the knowledge base
 knowledge-no-such-path = there is no file or folder { $path }
 knowledge-path-denied = { $path } is closed to tools, so it cannot be ingested
 
+# Freshness
+knowledge-stale-changed = changed
+knowledge-stale-new = new
+knowledge-stale-deleted = deleted
+knowledge-stale-unreachable = unreachable
+knowledge-behind = Behind the files: { $counts }.
+knowledge-behind-count = { $count } { $state }
+knowledge-list-separator = {", "}
+knowledge-refresh-unfinished = Some changed or new files are not read yet; `rag ingest` catches up.
+knowledge-refresh-failed = Changed and new files could not be indexed: { $cause }.
+knowledge-refresh-skipped = Skipped { $path }: { $reason }.
+knowledge-refresh-not-embedded = The latest changes can be found only by keywords: { $cause }.
+
 # Why a file cannot be read
 knowledge-drive-missing = its drive may be unplugged, so it is kept; `rag forget` removes it
+knowledge-now-a-link = it is now reached through a link, so it is not read; forget it and ingest it again
 knowledge-name-not-utf8 = its name is not UTF-8
 knowledge-not-regular-file = it is not a regular file
 knowledge-file-too-large = it is larger than { $limit }

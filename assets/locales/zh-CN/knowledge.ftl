@@ -10,10 +10,27 @@ knowledge-progress-embed = 正在生成向量
 knowledge-index-damaged = { $path } 已损坏；请删除后重新导入，记忆不会因此丢失
 knowledge-index-unusable = 无法使用 { $path }
 knowledge-no-sqlite-vec = 无法加载 sqlite-vec
+knowledge-no-full-text-search = 无法启用关键词搜索
 knowledge-keywords-only = 本次搜索只用了关键词：{ $reason }。
 knowledge-vectors-not-made = { $embedder } 的向量尚未生成
 knowledge-dimensions-changed = { $embedder } 返回的向量长度变了，因此需要重新生成
 knowledge-vectors-missing = { $total } 个片段中还有 { $missing } 个没有向量。
+
+# Where a passage is from. The model reads the English, and a position must come out as it is stored.
+knowledge-location-within = { $outer }，{ $inner }
+knowledge-location-line = 第 { $number } 行
+knowledge-location-lines = 第 { $number } 行
+knowledge-location-row = 第 { $number } 行
+knowledge-location-rows = 第 { $number } 行
+knowledge-location-page = 第 { $number } 页
+knowledge-location-slide = 第 { $number } 张幻灯片
+knowledge-location-chapter = 第 { $number } 章
+knowledge-location-cell = 第 { $number } 个单元格
+knowledge-location-part = 第 { $number } 部分
+knowledge-location-step = 步骤 { $number }
+knowledge-location-sheet = 工作表 { $name }
+knowledge-personal-name = { $name }（个人）
+knowledge-stale-name = { $name }（可能已过时：文件{ $reason }）
 
 # Ingesting
 knowledge-ingest-summary = 文件：新增 { $added }，更新 { $changed }，未变 { $unchanged }，移除 { $removed }，跳过 { $skipped }。
@@ -25,8 +42,22 @@ knowledge-not-ingested = 知识库中没有来自 { $path } 的内容
 knowledge-no-such-path = 没有文件或文件夹 { $path }
 knowledge-path-denied = { $path } 不对工具开放，因此无法导入
 
+# Freshness
+knowledge-stale-changed = 已修改
+knowledge-stale-new = 新增
+knowledge-stale-deleted = 已删除
+knowledge-stale-unreachable = 无法访问
+knowledge-behind = 尚未同步：{ $counts }。
+knowledge-behind-count = { $count } 个{ $state }
+knowledge-list-separator = ，
+knowledge-refresh-unfinished = 还有修改过或新增的文件尚未读取；`rag ingest` 可补齐。
+knowledge-refresh-failed = 无法为修改过或新增的文件建立索引：{ $cause }。
+knowledge-refresh-skipped = 已跳过 { $path }：{ $reason }。
+knowledge-refresh-not-embedded = 最新的改动只能按关键词搜到：{ $cause }。
+
 # Why a file cannot be read
 knowledge-drive-missing = 它所在的磁盘可能未连接，因此予以保留；`rag forget` 可移除
+knowledge-now-a-link = 它的路径现在经过链接，因此不再读取；请移除后重新导入
 knowledge-name-not-utf8 = 文件名不是 UTF-8 编码
 knowledge-not-regular-file = 不是普通文件
 knowledge-file-too-large = 大小超过 { $limit }

@@ -1,6 +1,7 @@
 //! What a request holds besides the conversation: the system prompt, the list of tools, and the notes that go with a
 //! message.
 
+pub(super) mod documents;
 pub(super) mod git_status;
 pub(super) mod instructions;
 pub(super) mod mentions;

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::documents;
 use crate::agent::request::{self, SideRequest};
 use crate::agent::{Session, Turn};
 use crate::config::MemoryMode;
 use crate::context::ContextView;
 use crate::i18n::{id, msg};
 use crate::knowledge::memory::RecalledMemory;
-use crate::knowledge::{SearchCollection, SearchQuery};
+use crate::knowledge::{SearchCollection, SearchQuery, SearchResults};
 use crate::process::run_blocking;
 use crate::protocol::{Note, RequestPurpose};
 use crate::session::now;
@@ -31,12 +32,13 @@ const MAX_NOTE_BYTES: usize = 9000;
 pub async fn notes_for(turn: &Turn, message: &str) -> Vec<Note> {
     let session = &turn.session;
     let passage_tokens = retrieval_budget(session);
+    let mut notes = Vec::from_iter(documents::note(turn).await);
     if passage_tokens.is_none() && !uses_memory(session) {
-        return Vec::new();
+        return notes;
     }
     turn.show_activity(msg!("agent-activity-recall"));
     let query = head(message, MAX_QUERY_BYTES);
-    let mut notes = Vec::from_iter(memory_briefing(turn));
+    notes.extend(memory_briefing(turn));
     let memories = recall_memories(turn, query).await;
     let passages = turn.cancel.run_until_cancelled(retrieve_passages(turn, query, passage_tokens.unwrap_or(0))).await;
     let Some(passages) = passages.filter(|_| !turn.is_cancelled()) else { return notes };
@@ -157,14 +159,19 @@ async fn retrieve_passages(turn: &Turn, query: &str, mut tokens_left: u64) -> Re
     let knowledge = &turn.session.services.knowledge;
     let search = || SearchQuery {
         gate: Some(turn.session.permissions.gate()),
+        refreshes: !turn.workspace.is_private_copy(),
         ..SearchQuery::new(query, SearchCollection::Documents, MAX_RETRIEVED)
     };
     let results = match tokio::time::timeout(SEARCH_TIMEOUT, knowledge.search(search())).await {
         Ok(results) => results?,
-        // The embedder is too slow, so keywords alone have to do.
-        Err(_) => knowledge.search(SearchQuery { vector_weight: Some(0.0), ..search() }).await?,
+        // The embedder or the refresh is too slow, so the keywords that are indexed have to do.
+        Err(_) => {
+            let results =
+                knowledge.search(SearchQuery { vector_weight: Some(0.0), refreshes: false, ..search() }).await?;
+            SearchResults { is_behind: search().refreshes, ..results }
+        }
     };
-    knowledge.embed_pending_in_background(SearchCollection::Documents, &turn.events).await;
+    knowledge.catch_up_in_background(&results, turn.session.permissions.gate(), &turn.events).await;
     let snapshot = turn.snapshot();
     let view = ContextView::of(snapshot.branch());
     let mut notes = Vec::new();

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::retry::{self, RetriedRequestOutcome};
-use crate::agent::prompt::{git_status, recall, tool_list};
+use crate::agent::prompt::{documents, git_status, recall, tool_list};
 use crate::agent::turn::messages;
 use crate::agent::{Turn, actions, compaction, model};
 use crate::context;
@@ -60,6 +60,9 @@ async fn prepare_request(turn: &mut Turn) -> Result<()> {
         messages::deliver_waiting(turn, None).await?;
         if let Some(briefing) = recall::memory_briefing(turn) {
             turn.record(EntryBody::Note(briefing))?;
+        }
+        if let Some(note) = documents::note(turn).await {
+            turn.record(EntryBody::Note(note))?;
         }
     }
     Ok(())

@@ -54,6 +54,7 @@ pub fn listing_config(topic: &ListTopic) -> &'static ListingConfig {
             hints: &[
                 ("/", id!("view-hint-search")),
                 ("a", id!("view-hint-add")),
+                ("p", id!("view-hint-add-personal-documents")),
                 ("r", id!("view-hint-refresh-all")),
                 ("x", id!("view-hint-forget")),
                 ("s", id!("view-hint-stop")),
@@ -129,11 +130,16 @@ fn document_action(letter: char, item: Option<&ListItem>) -> Option<ListingKeyAc
         '/' => ListingKeyAction::Prompt(id!("view-prompt-search"), |text| {
             open_listing(ListTopic::Passages { search: text })
         }),
-        'a' => ListingKeyAction::Prompt(id!("view-prompt-path"), |path| send(ManageCommand::Ingest { path })),
-        'r' => send_at_once(ManageCommand::Ingest { path: String::new() }),
+        'a' => ListingKeyAction::Prompt(id!("view-prompt-path"), |path| {
+            send(ManageCommand::Ingest { path, personal: false })
+        }),
+        'p' => ListingKeyAction::Prompt(id!("view-prompt-personal-path"), |path| {
+            send(ManageCommand::Ingest { path, personal: true })
+        }),
+        'r' => send_at_once(ManageCommand::Ingest { path: String::new(), personal: false }),
         'x' => ListingKeyAction::Confirm(
             id!("view-documents-confirm-forget"),
-            ManageCommand::ForgetDocuments { path: item?.id.clone() },
+            ManageCommand::ForgetDocuments { path: item?.id.clone(), personal: false },
         ),
         's' => send_at_once(ManageCommand::StopIndexing),
         'm' => ListingKeyAction::Confirm(id!("view-documents-confirm-download"), ManageCommand::DownloadEmbedder),

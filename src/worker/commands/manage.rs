@@ -1,7 +1,5 @@
 //! Changes what the program keeps for the user: memories, documents, servers, skills and plugins.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 use tokio::task::JoinHandle;
 
@@ -10,8 +8,8 @@ use crate::agent::{ActiveSession, Session};
 use crate::config::try_update_user_settings;
 use crate::extension::skills;
 use crate::i18n::{Context, Message, msg};
-use crate::knowledge::IndexingTask;
-use crate::policy::PathResolver;
+use crate::knowledge::{IndexingTask, SearchCollection};
+use crate::policy::{PathResolver, ResolvedPath};
 use crate::process::{open_in_browser, run_blocking};
 use crate::protocol::{Event, ManageCommand, Responder, Response};
 use crate::session::now;
@@ -30,15 +28,15 @@ async fn carry_out(command: ManageCommand, session: &Session) -> Result<Option<M
             let work = run_blocking(move || knowledge.memories.undo_dream());
             notice_if_slow(&session.events, msg!("worker-waiting-for-memories"), work).await?
         }
-        ManageCommand::Ingest { path } => {
-            let roots = if path.is_empty() { Vec::new() } else { vec![resolve(session, &path)?] };
-            knowledge
-                .start_indexing(IndexingTask::Ingest(roots, session.permissions.gate()), session.events.clone())?;
+        ManageCommand::Ingest { path, personal } => {
+            let roots = if path.is_empty() { Vec::new() } else { vec![resolve(session, &path)?.path().to_owned()] };
+            let task = IndexingTask::Ingest(roots, SearchCollection::documents(personal), session.permissions.gate());
+            knowledge.start_indexing(task, session.events.clone())?;
             return Ok(None);
         }
-        ManageCommand::ForgetDocuments { path } => {
+        ManageCommand::ForgetDocuments { path, personal } => {
             let root = resolve(session, &path)?;
-            let work = knowledge.remove_documents(&root);
+            let work = knowledge.remove_documents(&root, SearchCollection::documents(personal));
             let count = notice_if_slow(&session.events, msg!("worker-waiting-for-documents"), work).await?;
             msg!("worker-forgot", files = msg!("common-files", count = count))
         }
@@ -65,9 +63,8 @@ async fn carry_out(command: ManageCommand, session: &Session) -> Result<Option<M
     Ok(Some(confirmation))
 }
 
-fn resolve(session: &Session, path: &str) -> Result<PathBuf> {
-    let resolved = PathResolver::new(&session.settings().paths).resolve(path.trim_matches(['"', '\'']))?;
-    Ok(resolved.path().to_owned())
+fn resolve(session: &Session, path: &str) -> Result<ResolvedPath> {
+    PathResolver::new(&session.settings().paths).resolve(path.trim_matches(['"', '\'']))
 }
 
 async fn edit_memory(session: &Session, key: String, listed: String, text: Option<String>) -> Result<Message> {

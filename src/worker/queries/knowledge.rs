@@ -1,11 +1,13 @@
 //! The lists of memories and of the knowledge base's documents.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::agent::Session;
 use crate::i18n::{Message, msg};
-use crate::knowledge::{SearchCollection, SearchQuery};
-use crate::protocol::{ListItem, ListItemHealth, Listing};
+use crate::knowledge::{SearchCollection, SearchQuery, Staleness};
+use crate::protocol::{Event, ListItem, ListItemHealth, Listing};
 use crate::session::now;
 use crate::text::{format, markdown_preview, width};
 
@@ -61,14 +63,28 @@ pub fn memory_problems(session: &Session) -> Result<Listing> {
 }
 
 pub async fn documents(session: &Session) -> Result<Listing> {
-    let status = session.services.knowledge.status().await?;
-    let items = status.files.iter().map(|(name, chunks)| ListItem {
-        id: name.clone(),
-        name: name.into(),
-        status: msg!("common-chunks", count = *chunks),
-        ..Default::default()
-    });
-    Ok(Listing { summary: status.summary(), items: items.collect() })
+    let status = session.services.knowledge.status(session.permissions.gate()).await?;
+    let mut items = Vec::new();
+    for (staleness, path) in &status.behind {
+        items.push(ListItem {
+            id: path.name.clone(),
+            name: path.label(),
+            status: staleness.label(),
+            health: if *staleness == Staleness::New { ListItemHealth::Plain } else { ListItemHealth::Bad },
+            ..Default::default()
+        });
+    }
+    let behind: BTreeSet<_> = status.behind.iter().map(|(_, path)| path).collect();
+    for (path, chunks) in status.files.iter().filter(|(path, _)| !behind.contains(path)) {
+        items.push(ListItem {
+            id: path.name.clone(),
+            name: path.label(),
+            status: msg!("common-chunks", count = *chunks),
+            ..Default::default()
+        });
+    }
+    let summary = Message::lines(status.behind_summary().into_iter().chain([status.summary()]));
+    Ok(Listing { summary, items })
 }
 
 pub async fn passages(session: &Session, search: &str) -> Result<Listing> {
@@ -78,9 +94,10 @@ pub async fn passages(session: &Session, search: &str) -> Result<Listing> {
         ..SearchQuery::new(search, SearchCollection::Documents, MAX_PASSAGES_SHOWN)
     };
     let results = knowledge.search(query).await?;
-    knowledge.embed_pending_in_background(SearchCollection::Documents, &session.events).await;
+    knowledge.catch_up_in_background(&results, session.permissions.gate(), &session.events).await;
+    session.events.send_now(Event::ListsChanged);
     let items = results.hits.iter().map(|hit| ListItem {
-        name: hit.citation().into(),
+        name: hit.citation(),
         remark: markdown_preview(&hit.chunk.text, REMARK_BYTES).into(),
         status: format!("{:.2}", hit.score).into(),
         detail: Message::verbatim(&hit.chunk.text),
