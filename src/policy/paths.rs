@@ -29,6 +29,7 @@ const APP_DATA_NAMES: [&str; 12] = [
     "projects",
     "usage",
     "memory",
+    "knowledge",
     "models",
     "packages.json",
     "logins",
