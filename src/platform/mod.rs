@@ -32,6 +32,11 @@ pub fn is_open_for_writing(file: impl AsFd) -> bool {
     rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags & OFlags::RWMODE == OFlags::WRONLY)
 }
 
+/// Lets the screen and the user's builds come first. On Linux it holds for this thread and those that it starts later.
+pub fn lower_priority() {
+    let _ = rustix::process::nice(10);
+}
+
 /// Returns freed memory to the system, which glibc otherwise keeps wherever something in use lies above it.
 pub fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -13,7 +13,7 @@ impl HelperProcess {
     /// Starts a helper with an empty environment, so that it has no API key.
     pub fn start(arguments: &[&std::ffi::OsStr], input: Stdio, output: Stdio) -> io::Result<Self> {
         let mut command = Command::new(own_program()?);
-        command.arg("helper").args(arguments).env_clear().env("RAYON_NUM_THREADS", "1");
+        command.arg("helper").args(arguments).env_clear();
         command.stdin(input).stdout(output).stderr(Stdio::null()).spawn().map(Self)
     }
 }
@@ -36,9 +36,4 @@ pub fn set_resource_limits(memory_bytes: u64, cpu_seconds: u64) {
     for (resource, limit) in [(Resource::Data, memory_bytes), (Resource::Cpu, cpu_seconds), (Resource::Core, 0)] {
         let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
-}
-
-/// A helper calls this on itself, so that the screen and the user's builds come first.
-pub fn lower_priority() {
-    let _ = rustix::process::nice(10);
 }

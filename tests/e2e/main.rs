@@ -39,6 +39,7 @@ mod layered_settings;
 mod layers;
 mod ledger;
 mod limits;
+mod local_embedder;
 mod looks;
 mod mcp;
 mod memory;

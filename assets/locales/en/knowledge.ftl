@@ -60,6 +60,11 @@ knowledge-child-no-input = it has no input
 knowledge-child-timeout = it gave no answer in time
 knowledge-not-bert = its config.json is not that of a BERT model
 knowledge-config-lacks-key = its config.json lacks { $key }
+knowledge-config-wrong-heads = num_attention_heads in its config.json does not fit its weights
+knowledge-weights-damaged = its { $file } is damaged or incomplete
+knowledge-weights-lack-tensor = its weights lack { $tensor }
+knowledge-weights-wrong-shape = { $tensor } has the wrong shape in its weights
+knowledge-weights-unknown-type = its weights are of the type { $kind }, which is not supported
 knowledge-wrong-tokenizer = its tokenizer is another model's
 
 # Downloading the local model

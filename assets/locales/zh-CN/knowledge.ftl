@@ -57,6 +57,11 @@ knowledge-child-no-input = 它没有输入流
 knowledge-child-timeout = 它没有及时响应
 knowledge-not-bert = 它的 config.json 不是 BERT 模型的配置
 knowledge-config-lacks-key = 它的 config.json 缺少 { $key }
+knowledge-config-wrong-heads = 它的 config.json 中的 num_attention_heads 与权重不符
+knowledge-weights-damaged = 它的 { $file } 已损坏或不完整
+knowledge-weights-lack-tensor = 它的权重缺少 { $tensor }
+knowledge-weights-wrong-shape = 它的权重中 { $tensor } 的形状不对
+knowledge-weights-unknown-type = 它的权重是 { $kind } 类型，不受支持
 knowledge-wrong-tokenizer = 它的分词器属于另一个模型
 
 # Downloading the local model

@@ -1,55 +1,35 @@
-//! A sentence embedder of the BERT family, run with candle.
+//! A sentence embedder of the BERT family: it tokenises texts, runs the encoder on batches of them, and pools.
 //!
 //! Four fifths of a multilingual model is its table of word embeddings. That table stays in the memory-mapped file,
-//! and only the rows that a text needs are read, which candle's own BERT cannot do.
+//! and only the rows that a text needs are read.
 
 use std::path::Path;
 
-use crate::i18n::{Context, msg};
 use anyhow::{Result, anyhow, ensure};
-use candle_core::safetensors::MmapedSafetensors;
-use candle_core::{DType, Device, Module, Tensor};
-use candle_nn::{LayerNorm, Linear};
+use rayon::prelude::*;
 use serde_json::Value;
 use tokenizers::{Tokenizer, TruncationParams};
 
-pub const WEIGHTS_FILE: &str = "model.safetensors";
+use super::encoder::{Encoder, EncoderConfig, add_to};
+use super::weights::Weights;
+use crate::i18n::{Context, msg};
+
+const WORD_EMBEDDINGS: &str = "embeddings.word_embeddings.weight";
+const POSITION_EMBEDDINGS: &str = "embeddings.position_embeddings.weight";
+const TOKEN_TYPE_EMBEDDINGS: &str = "embeddings.token_type_embeddings.weight";
+/// Short texts share a pass over the weights, up to this many tokens. Larger batches outgrow a core's cache.
+const MAX_BATCH_TOKENS: usize = 256;
 
 /// A loaded model and its tokenizer.
 pub struct BertModel {
     tokenizer: Tokenizer,
-    weights: MmapedSafetensors,
-    word_embeddings_key: String,
+    weights: Weights,
+    width: usize,
     /// The embedding of the first token type is already added to these.
-    position_embeddings: Tensor,
-    norm: LayerNorm,
-    layers: Vec<EncoderLayer>,
-    heads: usize,
+    position_embeddings: Vec<f32>,
+    encoder: Encoder,
     /// Whether a text's vector is that of its first token. Otherwise it is the mean over all tokens.
     uses_cls_pooling: bool,
-}
-
-struct EncoderLayer {
-    query: Linear,
-    key: Linear,
-    value: Linear,
-    attention_output: ResidualOutput,
-    intermediate: Linear,
-    output: ResidualOutput,
-}
-
-/// A dense layer whose output is added to the residual and then normalised.
-struct ResidualOutput {
-    dense: Linear,
-    norm: LayerNorm,
-}
-
-/// Builds layers from the tensors in a weights file.
-struct WeightLoader<'a> {
-    file: &'a MmapedSafetensors,
-    /// Some checkpoints put `bert.` before the name of every tensor.
-    prefix: &'static str,
-    layer_norm_epsilon: f64,
 }
 
 /// Reads a JSON file of the model. A missing or broken file gives null.
@@ -65,115 +45,98 @@ impl BertModel {
             let count = config[key].as_u64().with_context(|| msg!("knowledge-config-lacks-key", key = key))?;
             anyhow::Ok(count as usize)
         };
-        let mut tokenizer: Tokenizer = std::fs::read_to_string(folder.join("tokenizer.json"))?
-            .parse()
-            .map_err(|error| anyhow!("tokenizer.json: {error}"))?;
-        let truncation = TruncationParams { max_length: count("max_position_embeddings")?, ..Default::default() };
-        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(|error| anyhow!(error))?;
-
-        // SAFETY: a file that changes while it is mapped can crash only this child, and its parent reports that.
-        let file = unsafe { MmapedSafetensors::new(folder.join(WEIGHTS_FILE))? };
-        let prefix = if file.get("embeddings.LayerNorm.weight").is_ok() { "" } else { "bert." };
-        let layer_norm_epsilon = config["layer_norm_eps"].as_f64().unwrap_or(1e-12);
-        let loader = WeightLoader { file: &file, prefix, layer_norm_epsilon };
-        let first_type = loader.tensor("embeddings.token_type_embeddings.weight")?.get(0)?;
+        let weights = Weights::open(folder)?;
+        let [_, width] = weights.matrix_shape(WORD_EMBEDDINGS)?;
+        let [positions, _] = weights.matrix_shape(POSITION_EMBEDDINGS)?;
+        let tokenizer = load_tokenizer(folder, count("max_position_embeddings")?.min(positions))?;
+        let encoder_config = EncoderConfig {
+            width,
+            layers: count("num_hidden_layers")?,
+            heads: count("num_attention_heads")?,
+            layer_norm_epsilon: config["layer_norm_eps"].as_f64().unwrap_or(1e-12) as f32,
+        };
         Ok(Self {
             tokenizer,
-            word_embeddings_key: format!("{prefix}embeddings.word_embeddings.weight"),
-            position_embeddings: loader.tensor("embeddings.position_embeddings.weight")?.broadcast_add(&first_type)?,
-            norm: loader.layer_norm("embeddings")?,
-            layers: (0..count("num_hidden_layers")?).map(|index| loader.encoder_layer(index)).collect::<Result<_>>()?,
-            heads: count("num_attention_heads")?,
+            width,
+            position_embeddings: load_position_embeddings(&weights, positions, width)?,
+            encoder: Encoder::load(&weights, encoder_config)?,
             uses_cls_pooling: read_json_or_null(folder, "1_Pooling/config.json")["pooling_mode_cls_token"] == true,
-            weights: file,
+            weights,
         })
     }
 
-    pub fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let encoding = self.tokenizer.encode(text, true).map_err(|error| anyhow!(error))?;
-        let token_ids = encoding.get_ids();
-        let words = self.word_embeddings(token_ids)?;
-        let positions = self.position_embeddings.narrow(0, 0, token_ids.len())?;
-        let mut hidden = self.norm.forward(&(words + positions)?)?;
-        for layer in &self.layers {
-            hidden = layer.forward(&hidden, self.heads)?;
+    /// Returns a vector for each text. The work is shared among the threads of the current rayon pool.
+    pub fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let tokenised: Vec<_> = texts.iter().map(|text| self.tokenise(text)).collect::<Result<_>>()?;
+        let batches = split_into_batches(&tokenised);
+        let results: Vec<_> = batches.par_iter().with_max_len(1).map(|batch| self.embed_batch(batch)).collect();
+        Ok(results.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn tokenise(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.tokenizer.encode(text, true).map_err(|error| anyhow!(error))?.get_ids().to_vec())
+    }
+
+    fn embed_batch(&self, texts: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
+        let mut hidden = Vec::new();
+        for token_ids in texts {
+            for (id, position) in token_ids.iter().zip(self.position_embeddings.chunks(self.width)) {
+                let word = self.weights.read_row(WORD_EMBEDDINGS, *id as usize)?;
+                let mut embedding = word.with_context(|| msg!("knowledge-wrong-tokenizer"))?;
+                add_to(&mut embedding, position);
+                hidden.extend(embedding);
+            }
         }
-        let pooled = if self.uses_cls_pooling { hidden.get(0)? } else { hidden.mean(0)? };
-        Ok(pooled.to_vec1()?)
+        let lengths: Vec<_> = texts.iter().map(Vec::len).filter(|length| *length > 0).collect();
+        self.encoder.forward(&mut hidden, &lengths)?;
+        let mut rows = hidden.chunks(self.width);
+        let pool_next = |token_ids: &Vec<u32>| self.pool(&rows.by_ref().take(token_ids.len()).collect::<Vec<_>>());
+        Ok(texts.iter().map(pool_next).collect())
     }
 
-    /// Copies the rows for these tokens out of the memory-mapped table.
-    fn word_embeddings(&self, token_ids: &[u32]) -> Result<Tensor> {
-        let table = self.weights.get(&self.word_embeddings_key)?;
-        let row_bytes = table.data().len() / table.shape()[0];
-        let mut rows = Vec::new();
-        for id in token_ids {
-            let row = table.data().chunks_exact(row_bytes).nth(*id as usize);
-            rows.extend_from_slice(row.with_context(|| msg!("knowledge-wrong-tokenizer"))?);
+    /// Makes a text's vector from those of its tokens. A text without tokens gets zeros.
+    fn pool(&self, tokens: &[&[f32]]) -> Vec<f32> {
+        let count = if self.uses_cls_pooling { 1 } else { tokens.len().max(1) };
+        let mut sums = vec![0.0; self.width];
+        for token in tokens.iter().take(count) {
+            add_to(&mut sums, token);
         }
-        let shape = [token_ids.len(), table.shape()[1]];
-        Ok(Tensor::from_raw_buffer(&rows, table.dtype().try_into()?, &shape, &Device::Cpu)?.to_dtype(DType::F32)?)
+        sums.into_iter().map(|sum| sum / count as f32).collect()
     }
 }
 
-impl WeightLoader<'_> {
-    fn encoder_layer(&self, index: usize) -> Result<EncoderLayer> {
-        let layer = format!("encoder.layer.{index}");
-        Ok(EncoderLayer {
-            query: self.linear(&format!("{layer}.attention.self.query"))?,
-            key: self.linear(&format!("{layer}.attention.self.key"))?,
-            value: self.linear(&format!("{layer}.attention.self.value"))?,
-            attention_output: self.residual_output(&format!("{layer}.attention.output"))?,
-            intermediate: self.linear(&format!("{layer}.intermediate.dense"))?,
-            output: self.residual_output(&format!("{layer}.output"))?,
-        })
-    }
-
-    fn residual_output(&self, name: &str) -> Result<ResidualOutput> {
-        Ok(ResidualOutput { dense: self.linear(&format!("{name}.dense"))?, norm: self.layer_norm(name)? })
-    }
-
-    fn linear(&self, name: &str) -> Result<Linear> {
-        let weight = self.tensor(&format!("{name}.weight"))?;
-        let bias = self.tensor(&format!("{name}.bias"))?;
-        Ok(Linear::new(weight, Some(bias)))
-    }
-
-    fn layer_norm(&self, parent: &str) -> Result<LayerNorm> {
-        let weight = self.tensor(&format!("{parent}.LayerNorm.weight"))?;
-        let bias = self.tensor(&format!("{parent}.LayerNorm.bias"))?;
-        Ok(LayerNorm::new(weight, bias, self.layer_norm_epsilon))
-    }
-
-    fn tensor(&self, name: &str) -> Result<Tensor> {
-        Ok(self.file.load(&format!("{}{name}", self.prefix), &Device::Cpu)?.to_dtype(DType::F32)?)
-    }
+fn load_tokenizer(folder: &Path, max_tokens: usize) -> Result<Tokenizer> {
+    let mut tokenizer: Tokenizer = std::fs::read_to_string(folder.join("tokenizer.json"))?
+        .parse()
+        .map_err(|error| anyhow!("tokenizer.json: {error}"))?;
+    let truncation = TruncationParams { max_length: max_tokens, ..Default::default() };
+    tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(|error| anyhow!(error))?;
+    Ok(tokenizer)
 }
 
-impl EncoderLayer {
-    fn forward(&self, hidden: &Tensor, heads: usize) -> Result<Tensor> {
-        let attended = self.attention_output.forward(&self.self_attention(hidden, heads)?, hidden)?;
-        let intermediate = self.intermediate.forward(&attended)?.gelu_erf()?;
-        self.output.forward(&intermediate, &attended)
+fn load_position_embeddings(weights: &Weights, positions: usize, width: usize) -> Result<Vec<f32>> {
+    let [types, _] = weights.matrix_shape(TOKEN_TYPE_EMBEDDINGS)?;
+    let token_types = weights.read(TOKEN_TYPE_EMBEDDINGS, types * width)?;
+    let mut embeddings = weights.read(POSITION_EMBEDDINGS, positions * width)?;
+    for position in embeddings.chunks_mut(width) {
+        add_to(position, &token_types[..width]);
     }
-
-    fn self_attention(&self, hidden: &Tensor, heads: usize) -> Result<Tensor> {
-        let (tokens, width) = hidden.dims2()?;
-        let head_width = width / heads;
-        let project_by_head = |projection: &Linear| {
-            projection.forward(hidden)?.reshape((tokens, heads, head_width))?.transpose(0, 1)?.contiguous()
-        };
-        let queries = project_by_head(&self.query)?;
-        let keys = project_by_head(&self.key)?;
-        let values = project_by_head(&self.value)?;
-        let scores = (queries.matmul(&keys.t()?)? / (head_width as f64).sqrt())?;
-        let weights = candle_nn::ops::softmax_last_dim(&scores)?;
-        Ok(weights.matmul(&values)?.transpose(0, 1)?.reshape((tokens, width))?)
-    }
+    Ok(embeddings)
 }
 
-impl ResidualOutput {
-    fn forward(&self, input: &Tensor, residual: &Tensor) -> Result<Tensor> {
-        Ok(self.norm.forward(&(self.dense.forward(input)? + residual)?)?)
+/// Groups consecutive texts. One that is longer than a batch stands alone.
+fn split_into_batches(texts: &[Vec<u32>]) -> Vec<&[Vec<u32>]> {
+    let mut batches = Vec::new();
+    let mut start = 0;
+    let mut tokens = 0;
+    for (index, text) in texts.iter().enumerate() {
+        if tokens > 0 && tokens + text.len() > MAX_BATCH_TOKENS {
+            batches.push(&texts[start..index]);
+            start = index;
+            tokens = 0;
+        }
+        tokens += text.len();
     }
+    batches.push(&texts[start..]);
+    batches
 }

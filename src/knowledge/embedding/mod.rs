@@ -2,8 +2,10 @@
 
 mod bert;
 pub mod download;
+mod encoder;
 mod local;
 mod remote;
+mod weights;
 
 use std::sync::Arc;
 
@@ -17,7 +19,6 @@ use self::remote::RemoteEmbedder;
 use crate::config::{EmbeddingSource, Settings};
 use crate::cost::EmbeddingSpend;
 use crate::i18n::{Message, msg};
-use crate::process::run_blocking;
 
 const MAX_DIMENSIONS: usize = 8192;
 
@@ -64,8 +65,7 @@ impl Embedder {
 
     pub fn batch_size(&self) -> usize {
         match self {
-            // Batches are small so that a query never waits long behind an ingest.
-            Self::Local(_) => 1,
+            Self::Local(local) => local.batch_size(),
             Self::Remote(service) => service.batch_size(),
         }
     }
@@ -73,8 +73,8 @@ impl Embedder {
     /// Returns a unit vector for each text, or an empty one where the vector has no direction.
     pub async fn embed(&self, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
         let count = texts.len();
-        let mut vectors = match self.clone() {
-            Self::Local(local) => run_blocking(move || local.embed(&texts)).await?,
+        let mut vectors = match self {
+            Self::Local(local) => local.embed(&texts).await?,
             Self::Remote(service) => service.embed(&texts).await?,
         };
         ensure!(vectors.len() == count, msg!("knowledge-wrong-vector-count", vectors = vectors.len(), texts = count));
