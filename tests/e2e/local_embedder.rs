@@ -9,6 +9,7 @@ const INNER_WIDTH: usize = 20;
 const LAST_BIAS: &str = "encoder.layer.1.output.dense.bias";
 
 /// What version 0.1.0 gives for `texts()`. Stored indexes hold its vectors, so these must not change.
+#[allow(clippy::approx_constant, reason = "one value is near a sixth of pi by chance")]
 const MEAN_VECTORS: [[f64; WIDTH]; 3] = [
     [0.53298, 0.11863, -1.35101, 0.90258, -0.63629, -0.7825, 0.27578, 0.61054, 0.35156, 0.33527, 0.48692, 0.88147],
     [0.48469, 0.14852, -1.38935, 0.69185, -0.31635, -0.09971, 0.1618, 0.31889, 0.36587, -0.01615, 0.5236, 0.9504],

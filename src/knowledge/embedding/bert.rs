@@ -17,7 +17,7 @@ use crate::i18n::{Context, msg};
 const WORD_EMBEDDINGS: &str = "embeddings.word_embeddings.weight";
 const POSITION_EMBEDDINGS: &str = "embeddings.position_embeddings.weight";
 const TOKEN_TYPE_EMBEDDINGS: &str = "embeddings.token_type_embeddings.weight";
-/// Short texts share a pass over the weights, up to this many tokens. Larger batches outgrow a core's cache.
+/// Short texts share a pass over the weights, up to this many tokens. More would only take more memory.
 const MAX_BATCH_TOKENS: usize = 256;
 
 /// A loaded model and its tokenizer.

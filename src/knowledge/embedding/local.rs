@@ -139,7 +139,7 @@ pub fn run_embedder_subprocess(folder: &Path) -> Result<()> {
     }
 }
 
-/// The threads end with the request. A query gets only one, because on a busy machine several would wait for each other.
+/// The threads end with the request. A query gets only one: on a busy machine several would wait for each other.
 fn embed_in_parallel(model: &BertModel, texts: &[String]) -> Result<Vec<Vec<f32>>> {
     let builder = ThreadPoolBuilder::new().num_threads(texts.len().clamp(1, core_count()));
     builder.build_scoped(ThreadBuilder::run, |pool| pool.install(|| model.embed(texts)))?
