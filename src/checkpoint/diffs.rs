@@ -87,7 +87,7 @@ impl CheckpointManager {
         let Some(id) = state.content() else { return Ok(String::new()) };
         let bytes = unstored.get(&id).cloned().or_else(|| self.find_content(path, id));
         let bytes = bytes.ok_or_else(|| msg!("checkpoint-remark-not-stored"))?;
-        let size = format::bytes(bytes.len() as u64);
+        let size = format::bytes_label(bytes.len() as u64);
         let Some(charset) = Charset::detect(&bytes) else { return Err(msg!("checkpoint-remark-binary", size = size)) };
         if bytes.len() > MAX_DIFFED_BYTES {
             return Err(msg!("checkpoint-remark-too-large", size = size));

@@ -42,7 +42,7 @@ use self::store::{CheckpointStore, CompressedContent};
 use crate::config::{CheckpointLimits, Paths};
 use crate::i18n::{Context, Message, msg};
 use crate::policy::added_folders_of;
-use crate::protocol::{CallId, EntryBody, FileChange, FileChanges, FileState, SkipReason};
+use crate::protocol::{CallId, EntryBody, FileChange, FileChanges, FileState, SkipReason, StoredMessage};
 use crate::session::{self, SessionLog, now};
 
 /// A crash journal's file is named after its session, and its extension says what work it is about.
@@ -250,14 +250,17 @@ pub fn merge_stores(old: &Paths, new: &Paths) -> Result<()> {
 
 /// Returns the log entry for a call whose changes are unknown. A failed checkpoint must never look like an empty one.
 pub fn failed_checkpoint(call: &CallId, cause: &anyhow::Error) -> FileChanges {
-    let failure = msg!("checkpoint-failed", cause = cause);
-    FileChanges { call: Some(call.clone()), failure: Some(failure), ..Default::default() }
+    unknown_changes(call, msg!("checkpoint-failed", cause = cause))
 }
 
 /// Returns the log entry for a call whose changes will be logged later.
 pub fn unfinished_checkpoint(call: &CallId) -> FileChanges {
-    let failure = Some(msg!("checkpoint-unfinished"));
-    FileChanges { call: Some(call.clone()), unfinished: true, failure, ..Default::default() }
+    FileChanges { unfinished: true, ..unknown_changes(call, msg!("checkpoint-unfinished")) }
+}
+
+fn unknown_changes(call: &CallId, failure: Message) -> FileChanges {
+    let stored_failure = Some(Box::new(StoredMessage(failure.clone())));
+    FileChanges { call: Some(call.clone()), failure: Some(failure), stored_failure, ..Default::default() }
 }
 
 fn journals_dir(paths: &Paths) -> PathBuf {

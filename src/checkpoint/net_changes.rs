@@ -167,10 +167,12 @@ impl NetFileChanges {
         }
         // These two names stand in the place of a path, in JSON too, so they stay in English.
         if files.more_unwatched > 0 {
-            self.uncaptured.insert("more folders".to_owned(), msg!("checkpoint-more-untracked-folders"));
+            self.uncaptured
+                .insert(msg!("checkpoint-more-folders").to_string(), msg!("checkpoint-more-untracked-folders"));
         }
-        if let Some(failure) = &files.failure {
-            self.uncaptured.insert(format!("whatever step {id} changed"), failure.clone());
+        if let Some(failure) = files.stored_failure.as_ref().map(|stored| &stored.0).or(files.failure.as_ref()) {
+            self.uncaptured
+                .insert(msg!("checkpoint-unknown-changes", entry = id.to_string()).to_string(), failure.clone());
         }
     }
 

@@ -16,6 +16,7 @@ use super::rag::RagFlags;
 use super::rpc::RpcFlags;
 use super::sessions::SessionsFlags;
 use super::skills::SkillsFlags;
+use super::slips::HELP_WORDS;
 use super::usage::UsageFlags;
 use crate::config::CliOverrides;
 use crate::i18n::tr;
@@ -189,6 +190,13 @@ impl CliArguments {
         let words: Vec<_> =
             self.print.iter().chain(&self.words).map(String::as_str).filter(|word| !word.trim().is_empty()).collect();
         if words.is_empty() { None } else { Some(words.join(" ")) }
+    }
+
+    /// The words of a first message that may have been meant as a subcommand. With `--print` or a session, they were not.
+    pub fn doubtful_words(&self) -> &[String] {
+        // The demo costs nothing, and answers `help` itself.
+        let asks_demo_for_help = self.agent.demo && self.words.iter().any(|word| HELP_WORDS.contains(&word.as_str()));
+        if self.print.is_some() || !self.starts_new_session() || asks_demo_for_help { &[] } else { &self.words }
     }
 
     pub fn session_selection(&self) -> SessionSelector {

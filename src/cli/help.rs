@@ -3,57 +3,86 @@
 //! The English is in the definitions. The Chinese is in `assets/locales/zh-CN/help.ftl`, under ids made from the path
 //! of the subcommand: `help-cron-add-about` describes `cron add`, and `help-cron-add--every` its `--every`.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
-use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use clap::builder::styling::Styles;
+use clap::{Arg, Command, CommandFactory};
 
 use super::arguments::CliArguments;
 use super::output::print;
-use crate::i18n::{self, Language, tr};
+use super::usage_errors::describe_usage;
+use crate::i18n::{self, Language, localize_placeholders, tr};
+use crate::text::width::{pad, width};
 
 /// The path of the program itself. A subcommand's path is its parent's, a hyphen and its name.
 const ROOT_PATH: &str = "help";
 
-// clap takes a heading only as a `&'static str`.
-static COMMANDS_HEADING: LazyLock<String> = LazyLock::new(|| tr!("cli-help-commands"));
-static ARGUMENTS_HEADING: LazyLock<String> = LazyLock::new(|| tr!("cli-help-arguments"));
-static OPTIONS_HEADING: LazyLock<String> = LazyLock::new(|| tr!("cli-help-options"));
+/// A name in a section of a help page, and what it is for.
+type HelpRow = (String, String);
 
-/// Parses the process's arguments. It ends the program on `--help` or a mistake.
-pub fn parse_arguments() -> CliArguments {
-    let mut command = CliArguments::command();
-    if i18n::language() == Language::Chinese {
-        // Building adds `--help` and hands global flags down to the subcommands, so that those are translated too.
-        command.build();
-        command = translate_command(command, ROOT_PATH);
-    }
-    let matches = command.get_matches_mut();
-    CliArguments::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
+/// The program with a page of ours for each help. clap's own has English words, and takes Chinese for half its width.
+pub fn program_in_chinese() -> Command {
+    let mut program = CliArguments::command();
+    // Building adds `--help` and hands global flags down to the subcommands, so that those are listed too.
+    program.build();
+    translate_command(program, ROOT_PATH)
 }
 
 fn translate_command(mut command: Command, path: &str) -> Command {
-    if let Some(about) = i18n::lookup(Language::Chinese, &about_id(path)) {
-        command = command.about(about).long_about(None);
+    let usage = describe_usage(&command.render_usage().to_string()).localized();
+    let mut page = format!("{}\n\n{usage}\n", about(path));
+    let subcommands = command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set());
+    let subcommands = subcommands.map(|it| (it.get_name().to_owned(), about(&subcommand_path(path, it))));
+    page += &section(&tr!("cli-help-commands"), subcommands.collect());
+    let arguments = command.get_arguments().filter(|argument| !argument.is_hide_set());
+    let (positionals, mut options): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.is_positional());
+    options.sort_by_key(|option| matches!(option.get_long(), Some("help" | "version")));
+    for (heading, arguments) in [(tr!("cli-help-arguments"), positionals), (tr!("cli-help-options"), options)] {
+        page += &section(&heading, arguments.into_iter().map(|argument| argument_row(argument, path)).collect());
     }
-    command
-        .help_template(format!("{{about}}\n\n{}{{usage}}\n\n{{all-args}}", tr!("cli-help-usage")))
-        .subcommand_help_heading(COMMANDS_HEADING.as_str())
-        .mut_args(|argument| translate_argument(argument, path))
-        .mut_subcommands(|subcommand| {
-            let path = subcommand_path(path, &subcommand);
-            translate_command(subcommand, &path)
-        })
+    command.override_help(page).mut_subcommands(|subcommand| {
+        let path = subcommand_path(path, &subcommand);
+        translate_command(subcommand, &path)
+    })
 }
 
-fn translate_argument(mut argument: Arg, path: &str) -> Arg {
-    if argument.get_help().is_some()
-        && let Some((_, help)) = find_argument_help(&argument, path)
-    {
-        argument = argument.help(help).long_help(None);
+fn about(path: &str) -> String {
+    i18n::lookup(Language::Chinese, &about_id(path)).unwrap_or_default()
+}
+
+fn section(heading: &str, rows: Vec<HelpRow>) -> String {
+    let Some(columns) = rows.iter().map(|(name, _)| width(name)).max() else { return String::new() };
+    let styles = Styles::default();
+    let heading_style = styles.get_header();
+    let name_style = styles.get_literal();
+    let mut text = format!("\n{heading_style}{heading}{heading_style:#}\n");
+    for (name, help) in rows {
+        text += &format!("  {name_style}{}{name_style:#}{help}\n", pad(&name, columns + 2));
     }
-    let heading = if argument.is_positional() { ARGUMENTS_HEADING.as_str() } else { OPTIONS_HEADING.as_str() };
-    argument.help_heading(heading)
+    text
+}
+
+fn argument_row(argument: &Arg, path: &str) -> HelpRow {
+    let form = localize_placeholders(&argument.to_string());
+    let name = match (argument.get_short(), argument.get_long()) {
+        (Some(short), Some(_)) => format!("-{short}, {form}"),
+        (None, Some(_)) => format!("    {form}"),
+        (_, None) => form,
+    };
+    let mut help = Vec::new();
+    if argument.get_help().is_some() {
+        help.extend(find_argument_help(argument, path).map(|(_, text)| text));
+    }
+    if argument.get_action().takes_values() {
+        if let Some(default) = argument.get_default_values().first() {
+            help.push(format!("[{}]", tr!("cli-help-default", value = default.to_string_lossy())));
+        }
+        let values = argument.get_possible_values();
+        let names: Vec<_> = values.iter().filter(|value| !value.is_hide_set()).map(|value| value.get_name()).collect();
+        if !names.is_empty() {
+            help.push(format!("[{}]", tr!("cli-help-values", values = names.join(", "))));
+        }
+    }
+    (name, help.join(" "))
 }
 
 fn subcommand_path(parent_path: &str, subcommand: &Command) -> String {
@@ -152,10 +181,11 @@ mod tests {
 
     #[test]
     fn a_flag_takes_the_chinese_of_the_nearest_path() {
-        let program = translate_command(built_program(), ROOT_PATH);
+        let program = built_program();
         let model_help = |subcommand: &str| {
             let mut arguments = program.find_subcommand(subcommand).unwrap().get_arguments();
-            arguments.find(|argument| argument.get_id() == "model").unwrap().get_help().unwrap().to_string()
+            let model = arguments.find(|argument| argument.get_id() == "model").unwrap();
+            argument_row(model, &format!("{ROOT_PATH}-{subcommand}")).1
         };
         assert_eq!(model_help("doctor"), "改为检查此模型");
         assert_eq!(model_help("rpc"), "使用的模型，可同时指定服务商");

@@ -1,5 +1,7 @@
 //! `init`: asks a few questions, and writes the model's settings to the user's `config.json`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::{Result, ensure};
 use tokio_util::sync::CancellationToken;
 
@@ -9,14 +11,16 @@ use crate::config::catalogue::ModelCatalogue;
 use crate::config::presets::{self, CUSTOM, ProviderPreset};
 use crate::config::setup::{self, KeyOnFile};
 use crate::config::{self, CliOverrides, Environment, Paths, Settings, SettingsSources};
-use crate::i18n::{Context, msg, tr};
-use crate::protocol::ModelSetup;
+use crate::i18n::{self, Context, Language, msg, tr};
+use crate::protocol::{Currency, ModelSetup};
+use crate::text::input_method::to_half_width;
+use crate::text::width::pad;
 use crate::worker;
 
-const UNKNOWN_PRICE: &str = "unknown";
 /// Scripts answer with these numbers, so a new preset goes at the end of the list and moves none.
 const CUSTOM_NUMBER: usize = 15;
 const NAME_COLUMNS: usize = 22;
+const CHINESE_NAME_COLUMNS: usize = 16;
 
 pub fn run(paths: &Paths, environment: &Environment) -> Result<()> {
     eprint_message(msg!("cli-init-introduction"));
@@ -35,13 +39,18 @@ pub fn run(paths: &Paths, environment: &Environment) -> Result<()> {
     }
 
     let preset = presets::find(&answers.provider);
+    let is_cost_known = preset.is_some_and(|preset| has_known_cost(preset, &answers.model, paths));
     if let Some(preset) = preset {
-        print_hints(preset, &answers, environment);
+        print_hints(preset, &answers, is_cost_known, environment);
     }
-    if !preset.is_some_and(|preset| has_known_cost(preset, &answers.model, paths)) {
-        answers.price = ask_price()?;
+    if !is_cost_known {
+        answers.price = ask_price(setup::implied_currency(&answers))?;
     }
-    setup::save(paths, &answers, None, KeyOnFile::Remove)
+    setup::save(paths, &answers, None, KeyOnFile::Remove)?;
+    if let Some(price) = setup::describe_price(&answers) {
+        eprint_hint(price);
+    }
+    Ok(())
 }
 
 /// For a provider with two regions, sends a test request and returns the preset that the key belongs to.
@@ -63,14 +72,14 @@ fn find_region(answers: &ModelSetup, paths: &Paths, environment: &Environment) -
     Ok(Some(check.provider))
 }
 
-fn print_hints(preset: &ProviderPreset, answers: &ModelSetup, environment: &Environment) {
+fn print_hints(preset: &ProviderPreset, answers: &ModelSetup, is_cost_known: bool, environment: &Environment) {
     if let Some(variable) = &preset.key_variable
         && answers.api_key.is_none()
         && preset.key_in(environment).is_none()
     {
         eprint_hint(msg!("cli-init-variable-unset", variable = variable));
     }
-    if let [default, other] = preset.currencies() {
+    if is_cost_known && let [default, other] = preset.currencies() {
         eprint_hint(msg!("cli-init-two-currencies", default = default.code(), other = other.code()));
     }
 }
@@ -85,13 +94,25 @@ fn ask_provider() -> Result<Option<&'static ProviderPreset>> {
             Some(preset) => (&*preset.name, preset.url_template.as_ref().unwrap_or(&preset.base_url).clone()),
             None => (CUSTOM, tr!("cli-init-custom-provider").to_string()),
         };
-        eprint_message(format!("  {number:>2}  {name:<NAME_COLUMNS$} {address}"));
+        let chinese_name = match (i18n::language(), choice) {
+            (Language::English, _) => String::new(),
+            (Language::Chinese, Some(preset)) => {
+                pad(preset.chinese_names.first().map_or("", String::as_str), CHINESE_NAME_COLUMNS)
+            }
+            (Language::Chinese, None) => pad(presets::CUSTOM_CHINESE_NAMES[0], CHINESE_NAME_COLUMNS),
+        };
+        eprint_message(format!("  {number:>2}  {name:<NAME_COLUMNS$} {chinese_name}{address}"));
     }
     eprint_message("");
-    ask(msg!("cli-init-provider"), Some(&presets[0].name), |answer| match answer.parse::<usize>() {
-        Ok(number) if (1..=choices.len()).contains(&number) => Ok(choices[number - 1]),
-        _ if answer.eq_ignore_ascii_case(CUSTOM) => Ok(None),
-        _ => presets::find(answer).map(Some).context(msg!("cli-init-unknown-provider")),
+    ask(msg!("cli-init-provider"), Some(&presets[0].name), |answer| {
+        let answer = to_half_width(answer);
+        let by_chinese_name = presets.iter().find(|preset| preset.chinese_names.contains(&answer));
+        let is_custom = answer.eq_ignore_ascii_case(CUSTOM) || presets::CUSTOM_CHINESE_NAMES.contains(&answer.as_str());
+        match answer.parse::<usize>() {
+            Ok(number) if (1..=choices.len()).contains(&number) => Ok(choices[number - 1]),
+            _ if is_custom => Ok(None),
+            _ => presets::find(&answer).or(by_chinese_name).map(Some).context(msg!("cli-init-unknown-provider")),
+        }
     })
 }
 
@@ -137,14 +158,32 @@ fn has_known_cost(preset: &ProviderPreset, model_name: &str, paths: &Paths) -> b
     preset.reports_cost || preset.plan || listed.price.is_some()
 }
 
-fn ask_price() -> Result<Option<String>> {
+/// Without an `implied` currency, it also asks for that, unless the answer names one.
+fn ask_price(implied: Option<Currency>) -> Result<Option<String>> {
     eprint_message("");
     eprint_message(msg!("cli-init-price-explanation"));
-    ask(msg!("cli-init-price"), Some(UNKNOWN_PRICE), |answer| {
-        if answer == UNKNOWN_PRICE {
+    if let Some(currency) = implied {
+        eprint_message(msg!("cli-init-price-implied", currency = currency.label()));
+    }
+    let answer = ask(msg!("cli-init-price"), Some(&tr!("cli-init-price-unknown")), |answer| {
+        if setup::is_unknown_price(answer) {
             return Ok(None);
         }
-        setup::parse_price(answer)?;
-        Ok(Some(answer.to_owned()))
-    })
+        Ok(Some((answer.to_owned(), setup::parse_price(answer)?.currency)))
+    })?;
+    let Some((price, named)) = answer else { return Ok(None) };
+    if named.or(implied).is_some() {
+        return Ok(Some(price));
+    }
+    Ok(Some(format!("{price} {}", ask_currency()?.code())))
+}
+
+fn ask_currency() -> Result<Currency> {
+    let likely = if i18n::language() == Language::Chinese { Currency::Cny } else { Currency::Usd };
+    let parse = |answer: &str| setup::currency_named(answer).context(msg!("cli-init-unknown-currency"));
+    match ask(msg!("cli-init-currency"), Some(&likely.label().localized()), parse) {
+        // A script that has no line for this question means dollars.
+        Err(_) if !io::stdin().is_terminal() => Ok(Currency::Usd),
+        answer => answer,
+    }
 }

@@ -19,6 +19,7 @@ mod memory;
 mod non_interactive;
 mod output;
 mod package;
+mod parse;
 mod prices;
 mod progress;
 mod race;
@@ -30,9 +31,11 @@ mod rewind;
 mod rpc;
 mod sessions;
 mod skills;
+mod slips;
 mod terminal_input;
 mod trust;
 mod usage;
+mod usage_errors;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -87,7 +90,7 @@ pub fn run() -> ExitCode {
         i18n::set_language(preferred_language);
     }
     text::encoding::expect_text_in(preferred_language);
-    let arguments = help::parse_arguments();
+    let arguments = parse::parse_arguments();
     let outcome = match paths {
         Ok(paths) => {
             let outcome = dispatch(arguments, paths.clone(), environment);

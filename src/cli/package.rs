@@ -11,6 +11,7 @@ use crate::config::Paths;
 use crate::extension::package::{self, StagedPackage};
 use crate::extension::plugins::Plugin;
 use crate::i18n::{msg, tr};
+use crate::text::input_method::yes_or_no;
 
 // The arguments of `package`.
 #[derive(clap::Args)]
@@ -144,7 +145,7 @@ fn confirm_and_install(staged: StagedPackage, has_agreed: bool, paths: &Paths) -
 
 /// Fails unless the user answers yes.
 fn ask_to_install() -> Result<()> {
-    let is_yes = |answer: &str| Ok(answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes"));
+    let is_yes = |answer: &str| Ok(yes_or_no(answer) == Some(true));
     if terminal_input::ask(msg!("cli-package-question"), None, is_yes).unwrap_or(false) {
         return Ok(());
     }

@@ -193,6 +193,7 @@ pub fn print_preview(preview: &RestorePreview) -> Result<()> {
         print(&line)?;
     }
     for (path, reason) in &preview.uncaptured {
+        let path = RestorePreview::uncaptured_label(path);
         print(&one_line(&tr!("cli-rewind-not-captured", path = path, reason = reason)))?;
     }
     Ok(())

@@ -11,6 +11,7 @@ use crate::config::trust::ProjectTrustRequest;
 use crate::config::{Paths, SettingsSources};
 use crate::i18n::{Message, msg, tr};
 use crate::platform::{QueueSelector, tcflush};
+use crate::text::input_method::yes_or_no;
 use crate::worker::Audience;
 
 /// Marks the project as trusted in `sources` if it is. Returns false when the user quits instead of answering.
@@ -54,8 +55,8 @@ fn prompt_for_trust(request: &ProjectTrustRequest, paths: &Paths) -> Result<Opti
     // Keys that were typed before the question appeared are not an answer to it.
     tcflush(io::stdin(), QueueSelector::IFlush)?;
     read_keys(&tr!("cli-trust-question"), |key| match key {
-        KeyCode::Char('y' | 'Y') => Some(true),
-        KeyCode::Char('n' | 'N') | KeyCode::Esc => Some(false),
+        KeyCode::Char(typed) => yes_or_no(&typed.to_string()),
+        KeyCode::Esc => Some(false),
         _ => None,
     })
 }

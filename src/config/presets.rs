@@ -18,6 +18,7 @@ pub type RequestFields = Map<String, Value>;
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderPreset {
     pub name: String,
+    pub chinese_names: Vec<String>,
     pub base_url: String,
     other_urls: Vec<String>,
     chat_urls: Vec<String>,
@@ -116,6 +117,8 @@ static PROVIDERS_FILE: LazyLock<ProvidersFile> =
 
 /// The provider name for any service that is given by its address.
 pub const CUSTOM: &str = "custom";
+
+pub const CUSTOM_CHINESE_NAMES: [&str; 2] = ["自定义", "其他"];
 
 const OTHER_REGION_SUFFIX: &str = "-intl";
 

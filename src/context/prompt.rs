@@ -53,10 +53,12 @@ pub fn build(inputs: &SystemPromptInputs) -> Vec<PromptSection> {
     sections
 }
 
-/// A section's name as a person is shown it. Only the built-in sections have translations.
+/// A section's name as a person is shown it. One that this release does not write stays as it is.
 pub fn section_label(name: &str) -> Message {
     match SECTIONS.iter().find(|section| section.name == name) {
         Some(section) => section.label.into(),
+        None if name == "agents" => id!("context-section-agents").into(),
+        None if name == "skills" => id!("context-section-skills").into(),
         None => Message::verbatim(name),
     }
 }

@@ -1,5 +1,7 @@
 //! The caps on what a turn, a session and a day may cost. They are checked before every request.
 
+use std::cmp::Ordering;
+
 use crate::config::Model;
 use crate::i18n::{Message, msg};
 use crate::protocol::{CostCaps, Currency, Money, UsageTotal};
@@ -27,18 +29,27 @@ struct CostCap {
     limit: Money,
     /// What had been spent when the user last chose to go past the cap. Doing so allows as much again.
     spent_at_override: u64,
-    has_warned: bool,
+    /// How far spending had come when it was last looked at, and so what the user has been told.
+    level: CapLevel,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum CapLevel {
+    Below,
+    Near,
+    UsedUp,
+    Past,
 }
 
 impl CostCap {
     fn new(period: CapPeriod, limit: Money) -> Self {
-        Self { period, limit, spent_at_override: 0, has_warned: false }
+        Self { period, limit, spent_at_override: 0, level: CapLevel::Below }
     }
 
     /// Counts only what is spent beyond `spent_pico` from now on.
     fn restart_from(&mut self, spent_pico: u64) {
         self.spent_at_override = spent_pico;
-        self.has_warned = false;
+        self.level = CapLevel::Below;
     }
 
     /// What has been spent in its period and its currency.
@@ -53,6 +64,16 @@ impl CostCap {
 
     fn counted_pico(&self, spent: [&UsageTotal; 3]) -> u64 {
         self.spent_pico(spent).saturating_sub(self.spent_at_override)
+    }
+
+    fn level_at(&self, counted_pico: u64) -> CapLevel {
+        let is_near = u128::from(counted_pico) * 100 >= u128::from(self.limit.pico) * WARN_AT_PERCENT;
+        match counted_pico.cmp(&self.limit.pico) {
+            Ordering::Greater => CapLevel::Past,
+            Ordering::Equal => CapLevel::UsedUp,
+            Ordering::Less if is_near => CapLevel::Near,
+            Ordering::Less => CapLevel::Below,
+        }
     }
 
     fn describe(&self) -> Message {
@@ -92,16 +113,22 @@ impl CostBudget {
         Ok(self.warnings(spent))
     }
 
-    /// Returns a warning for each cap that spending has come near since the last call.
+    /// Returns a warning for each cap that spending has come near or passed since the last call.
     pub fn warnings(&mut self, spent: [&UsageTotal; 3]) -> Vec<Message> {
         let mut warnings = Vec::new();
         for cap in &mut self.caps {
             let counted = Money { pico: cap.counted_pico(spent), ..cap.limit };
-            let is_near = u128::from(counted.pico) * 100 >= u128::from(cap.limit.pico) * WARN_AT_PERCENT;
-            if is_near && !cap.has_warned {
-                warnings.push(msg!("cost-cap-near", spent = counted.to_string(), cap = cap.describe()));
+            let level = cap.level_at(counted.pico);
+            if level <= std::mem::replace(&mut cap.level, level) {
+                continue;
             }
-            cap.has_warned = is_near;
+            let spent = counted.to_string();
+            match level {
+                CapLevel::Below => {}
+                CapLevel::Near => warnings.push(msg!("cost-cap-near", spent = spent, cap = cap.describe())),
+                CapLevel::UsedUp => warnings.push(msg!("cost-cap-used-up", spent = spent, cap = cap.describe())),
+                CapLevel::Past => warnings.push(msg!("cost-cap-past", spent = spent, cap = cap.describe())),
+            }
         }
         warnings
     }

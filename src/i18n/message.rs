@@ -85,6 +85,12 @@ impl Message {
         }
     }
 
+    /// `text` with this message in the place of its English. `None` if the text does not have that.
+    pub fn within(&self, text: &str) -> Option<Self> {
+        let (before, after) = text.rsplit_once(&self.to_string())?;
+        Some(Self::join([Self::verbatim(before), self.clone(), Self::verbatim(after)], ""))
+    }
+
     pub fn is_empty(&self) -> bool {
         match &self.0 {
             MessageContent::Verbatim(text) => text.is_empty(),

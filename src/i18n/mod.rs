@@ -54,5 +54,18 @@ macro_rules! tr {
 
 pub(crate) use {id, msg, tr};
 
+/// A form of a call, such as `sessions blame ID PATH`, with the words in capitals put into the user's language.
+pub fn localize_placeholders(form: &str) -> String {
+    let is_in_word = |c: char| c.is_ascii_alphabetic() || c == '_';
+    let mut localized = String::new();
+    for piece in form.split_inclusive(|c| !is_in_word(c)) {
+        let (word, separator) = piece.split_at(piece.trim_end_matches(|c| !is_in_word(c)).len());
+        let is_placeholder = !word.is_empty() && !word.contains(|c: char| c.is_ascii_lowercase());
+        localized += &if is_placeholder { tr!("common-placeholder", name = word) } else { word.to_owned() };
+        localized += separator;
+    }
+    localized
+}
+
 #[cfg(test)]
 mod tests;

@@ -135,7 +135,7 @@ pub struct ContextReportItem {
     pub entry: Option<EntryId>,
     /// Its number in the session tree, if it is a step.
     pub step: Option<usize>,
-    pub title: String,
+    pub title: Message,
     pub text: Arc<str>,
     pub tokens: u64,
     /// Its tokens before it was reduced, if it has been.

@@ -10,7 +10,7 @@ use super::{
     AuthorshipMark, BoardItem, BranchEnd, CacheMissCause, ContextReduction, FileChanges, GitMove, Goal, LargeText,
     RaceRecord, RawPath, RequestRecord, SubagentRecord, ToolCall, ToolResult, ToolSpec, is_default,
 };
-use crate::i18n::{Message, stored};
+use crate::i18n::{Message, MessageId, id, stored};
 
 /// Counts up within a session. It is stored as a string so that scripts can pass it on as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -215,6 +215,16 @@ impl Effort {
             Self::Max => "max",
         }
     }
+
+    pub fn label(self) -> MessageId {
+        match self {
+            Self::Off => id!("label-effort-off"),
+            Self::Low => id!("label-effort-low"),
+            Self::Medium => id!("label-effort-medium"),
+            Self::High => id!("label-effort-high"),
+            Self::Max => id!("label-effort-max"),
+        }
+    }
 }
 
 /// An attached image. `path` is the session's own copy, so that later requests send the same bytes.
@@ -266,7 +276,7 @@ impl PartialEq for Note {
 }
 
 /// A message that keeps its id in the log, so that it can be translated when the session is reopened.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredMessage(#[serde(with = "stored")] pub Message);
 
 impl Note {

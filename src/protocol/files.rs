@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{CallId, EntryId, GitRecord, in_repository, is_default};
+use super::{CallId, EntryId, GitRecord, StoredMessage, in_repository, is_default};
 use crate::i18n::{Message, MessageId, id};
 use crate::platform::{OsStrExt, OsStringExt};
 
@@ -47,6 +47,9 @@ pub struct FileChanges {
     /// Why nothing at all is known about what the call changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Message>,
+    /// The same with its id, so that a reopened session shows it translated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_failure: Option<Box<StoredMessage>>,
     /// What the user took back, if that is how these changes came about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revert: Option<RevertKind>,

@@ -19,7 +19,7 @@ pub struct ModelSetup {
     pub currency: Option<Currency>,
     #[serde(default)]
     pub model: String,
-    /// As it is typed, such as `0.3 1.2 USD`.
+    /// As it is typed, such as `0.3 1.2 USD`. If it names no currency, it is in the provider's.
     pub price: Option<String>,
 }
 
@@ -37,6 +37,8 @@ impl fmt::Debug for ModelSetup {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ProviderInfo {
     pub name: String,
+    /// What else it can be found by. A Chinese screen shows the first.
+    pub chinese_names: Vec<String>,
     /// Its address, or with `needs_address` the form of one.
     pub address: String,
     pub needs_address: bool,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Image, LargeText, QuestionAnswer};
+use super::{Image, LargeText, QuestionAnswer, StoredMessage};
 use crate::i18n::{Message, MessageId, id};
 
 pub const APPLY_PATCH: &str = "apply_patch";
@@ -191,6 +191,12 @@ pub struct ToolDetail {
     /// A line for each hook that ran for the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<Message>,
+    /// The same lines with their ids, so that a reopened session shows them translated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored_hooks: Vec<StoredMessage>,
+    /// The part of the output that is in our own words, such as a refusal. The screen shows that part translated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remark: Option<Box<StoredMessage>>,
     /// The instruction files of the subfolders that hold the call's files, the outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<String>,
@@ -218,6 +224,17 @@ pub struct ToolDetail {
 }
 
 impl ToolDetail {
+    /// The output for a person to read.
+    pub fn translatable_output(&self, output: &str) -> Message {
+        self.remark.as_ref().and_then(|remark| remark.0.within(output)).unwrap_or_else(|| output.into())
+    }
+
+    /// An older log has these lines only in English.
+    pub fn hook_lines(&self) -> impl Iterator<Item = &Message> {
+        let stored = self.stored_hooks.iter().map(|line| &line.0);
+        stored.chain(self.hooks.iter().skip(self.stored_hooks.len()))
+    }
+
     pub fn seen_files(&self) -> impl Iterator<Item = &SeenFile> {
         self.seen.iter().chain(&self.also_seen)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Diff, Entry, EntryId, GitCrossing, Money, RawPath, RewindScope, StepName, UsageTotal};
-use crate::i18n::{Message, MessageId, id};
+use crate::i18n::{Message, MessageId, id, msg};
 
 /// The steps of a session that mean something to a person. A parent comes before its children.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -199,6 +199,13 @@ pub struct RestorePreview {
 }
 
 impl RestorePreview {
+    /// A name in `uncaptured` as a person is shown it. Two are not paths, and are in English because JSON has them too.
+    pub fn uncaptured_label(name: &str) -> Message {
+        let entry = name.split(' ').find(|word| word.parse::<u64>().is_ok()).unwrap_or_default();
+        let labels = [msg!("checkpoint-more-folders"), msg!("checkpoint-unknown-changes", entry = entry)];
+        labels.into_iter().find(|label| label.to_string() == name).unwrap_or_else(|| name.into())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.uncaptured.is_empty() && self.refusal.is_none()
     }

@@ -89,7 +89,16 @@ impl Price {
 }
 
 impl Currency {
-    fn sign(self) -> char {
+    pub const ALL: [Self; 2] = [Self::Usd, Self::Cny];
+
+    pub fn label(self) -> MessageId {
+        match self {
+            Self::Usd => id!("common-dollars"),
+            Self::Cny => id!("common-yuan"),
+        }
+    }
+
+    pub fn sign(self) -> char {
         match self {
             Self::Usd => '$',
             Self::Cny => '¥',

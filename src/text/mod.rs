@@ -6,6 +6,7 @@ pub mod format;
 pub mod front_matter;
 #[cfg(test)]
 pub mod fuzz;
+pub mod input_method;
 pub mod line_numbers;
 pub mod look_alike;
 pub mod merge;

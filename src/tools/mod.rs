@@ -39,10 +39,12 @@ pub use tool::{PathArgument, SubagentToolScope, Tool, ToolArguments, ToolKind};
 
 use self::subagent::SubagentRunner;
 use crate::config::Model;
-use crate::i18n::MessageId;
+use crate::i18n::{Message, MessageId};
 use crate::policy::{PermissionGate, PermissionVerdict, ResolvedPath, TypedInput};
 use crate::process::SandboxMode;
-use crate::protocol::{CallId, CallPreview, EventSender, SeenExtent, ToolAccess, ToolDetail, ToolStatus};
+use crate::protocol::{
+    CallId, CallPreview, EventSender, SeenExtent, StoredMessage, ToolAccess, ToolDetail, ToolStatus,
+};
 
 /// A running call. An error becomes a result that the model can act on.
 pub type ToolFuture = LocalBoxFuture<'static, Result<ToolOutput>>;
@@ -158,6 +160,12 @@ pub struct ToolOutput {
 impl ToolOutput {
     pub fn new(status: ToolStatus, text: impl Into<String>) -> Self {
         Self { status, text: text.into(), detail: ToolDetail::default() }
+    }
+
+    /// Says which part of the text is in our own words, so that the screen can translate it.
+    pub fn with_remark(mut self, remark: Message) -> Self {
+        self.detail.remark = Some(Box::new(StoredMessage(remark)));
+        self
     }
 
     /// Gives the model other text. A file that it no longer gets as it was read does not count as seen.

@@ -15,7 +15,7 @@ use super::overlay::{ElicitationDialog, Overlay, OverlayStack, ReadOnlyPage, Ref
 use super::question::QuestionDialog;
 use super::state::UiState;
 use super::worker_client::WorkerClient;
-use crate::i18n::{Message, id, msg};
+use crate::i18n::{Language, Message, id, language, msg};
 use crate::protocol::{
     Command, CommandSender, Event, MessageDelivery, Query, QueryResult, RequestId, Response, SessionState,
 };
@@ -305,6 +305,10 @@ impl App {
 
     /// Errors begin in lower case so that they can be chained, and the status line shows them with a capital.
     pub fn show_error(&mut self, error: impl Into<Message>) {
+        // In Chinese, a letter at the start belongs to a name or a path.
+        if language() == Language::Chinese {
+            return self.show_status(error);
+        }
         let text = error.into().localized();
         let mut letters = text.chars();
         let initial: String = letters.by_ref().take(1).flat_map(char::to_uppercase).collect();

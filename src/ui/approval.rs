@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
+use super::commands::draft_intent::{ShellLine, SlashLine};
 use super::completion_menu;
 use super::composer::Composer;
 use super::draw::code::{self, SourceCode};
 use super::draw::{Canvas, RowCache, StyledRow, Theme, label, span, wrap};
+use super::keys::without_input_method;
 use super::overlay::ScrollView;
 use super::state::UiState;
 use crate::i18n::{id, msg, tr};
 use crate::protocol::{ApprovalAnswer, ApprovalRequest, CallPreview};
+use crate::text::input_method::yes_or_no;
 use crate::text::{escape_unprintable, one_line, width};
 
 /// Nobody answers a question faster than this, so an earlier key was meant for something else.
@@ -30,6 +33,8 @@ pub struct ApprovalDialog {
     /// The `a` or `s` that asked to allow more than this call.
     /// Only Enter confirms it, since it may have begun a sentence.
     unconfirmed_key: Option<KeyEvent>,
+    /// Whether the draft was begun while the dialog took keys. Only then is a word in it an answer to this request.
+    prompted_draft: bool,
     row_cache: RowCache,
     scroller: ScrollView,
 }
@@ -48,6 +53,10 @@ enum ApprovalFocus {
 pub enum DraftKind {
     Empty,
     Text,
+    /// A Chinese word for yes or no. It needs Enter, because 是 and 好 also begin sentences.
+    Answer {
+        is_yes: bool,
+    },
     /// A slash command, the start of one, or a `!` command. Enter runs it, and never takes it for a reason.
     Command,
 }
@@ -57,19 +66,25 @@ impl DraftKind {
         if composer.is_empty() {
             return Self::Empty;
         }
-        let line = composer.typed_line().unwrap_or_default().to_lowercase();
-        let is_slash_command = line.starts_with('/')
-            && completion_menu::slash_commands(state).iter().any(|item| {
-                let name = item.text.to_lowercase();
-                name.starts_with(&line) || line.starts_with(&format!("{name} "))
-            });
-        if is_slash_command || line.starts_with('!') { Self::Command } else { Self::Text }
+        let line = composer.typed_line().unwrap_or_default();
+        if let Some(is_yes) = yes_or_no(line).filter(|_| !line.is_ascii()) {
+            return Self::Answer { is_yes };
+        }
+        let is_slash_command = SlashLine::parse(line).is_some_and(|line| match line.rest {
+            Some(_) => completion_menu::find_slash_command(state, &line.name).is_some(),
+            None => !completion_menu::complete_command(&line.name, state).is_empty(),
+        });
+        // This runs for each frame, so the `PATH` is not searched.
+        let is_shell_command = ShellLine::parse(line, str::is_ascii).is_some();
+        if is_slash_command || is_shell_command { Self::Command } else { Self::Text }
     }
 }
 
 /// What became of a key that was offered to the dialog.
 pub enum ApprovalKeyResult {
     Answered(ApprovalAnswer),
+    /// The draft held the answer, and is to be emptied.
+    AnsweredWithDraft(ApprovalAnswer),
     /// The call is denied, with the draft as the reason.
     DeniedWithDraft,
     Consumed,
@@ -84,6 +99,7 @@ impl ApprovalDialog {
             quiet_since: now,
             focus: None,
             unconfirmed_key: None,
+            prompted_draft: false,
             row_cache: RowCache::default(),
             scroller: ScrollView::default(),
         }
@@ -111,7 +127,16 @@ impl ApprovalDialog {
         let has_focus = unconfirmed.is_none()
             && self.accepts_keys(draft_is_empty, now)
             && (key.modifiers - KeyModifiers::SHIFT).is_empty();
-        match key.code {
+        if draft_is_empty {
+            self.prompted_draft = has_focus;
+        }
+        if key == KeyCode::Enter.into()
+            && let Some(is_yes) = self.answer_in(draft)
+        {
+            let answer = if is_yes { ApprovalAnswer::Once } else { ApprovalAnswer::No { reason: String::new() } };
+            return ApprovalKeyResult::AnsweredWithDraft(answer);
+        }
+        match without_input_method(key).code {
             KeyCode::Enter if unconfirmed.is_some() => {
                 let answer =
                     if is_save_rule_key(unconfirmed) { ApprovalAnswer::Always } else { ApprovalAnswer::ForSession };
@@ -149,6 +174,12 @@ impl ApprovalDialog {
             }
         }
         ApprovalKeyResult::Consumed
+    }
+
+    /// Whether Enter would say yes or no, if the draft answers the request.
+    fn answer_in(&self, draft: DraftKind) -> Option<bool> {
+        let DraftKind::Answer { is_yes } = draft else { return None };
+        (self.prompted_draft && self.focus.is_none()).then_some(is_yes)
     }
 
     /// With an empty draft Tab begins a reason however soon it comes, or the reason's letters would answer.
@@ -230,8 +261,15 @@ impl ApprovalDialog {
             let enter = match draft {
                 DraftKind::Empty if self.awaits_reason() => id!("ui-approval-no"),
                 DraftKind::Empty if self.focus.is_none() => return Vec::new(),
-                DraftKind::Text if self.awaits_reason() => id!("ui-approval-no-with-reason"),
-                DraftKind::Empty | DraftKind::Text => id!("ui-approval-send-draft"),
+                DraftKind::Text | DraftKind::Answer { .. } if self.awaits_reason() => id!("ui-approval-no-with-reason"),
+                DraftKind::Answer { .. } if let Some(is_yes) = self.answer_in(draft) => {
+                    if is_yes {
+                        id!("ui-approval-yes")
+                    } else {
+                        id!("ui-approval-no")
+                    }
+                }
+                DraftKind::Empty | DraftKind::Text | DraftKind::Answer { .. } => id!("ui-approval-send-draft"),
                 DraftKind::Command => id!("ui-approval-run-command"),
             };
             let tab = if self.awaits_reason() { id!("ui-approval-back") } else { id!("ui-approval-take-focus") };
@@ -256,7 +294,7 @@ impl ApprovalDialog {
 }
 
 fn is_save_rule_key(key: Option<KeyEvent>) -> bool {
-    key.is_some_and(|key| matches!(key.code, KeyCode::Char('s' | 'S')))
+    key.is_some_and(|key| matches!(without_input_method(key).code, KeyCode::Char('s' | 'S')))
 }
 
 /// Why the call needs approval, its path, and a preview of what it would do.

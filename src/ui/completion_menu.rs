@@ -8,7 +8,8 @@ use std::sync::Arc;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
-use super::commands::{self, UiCommand};
+use super::commands::draft_intent::{SlashLine, fold_name};
+use super::commands::{self, UiCommand, chinese};
 use super::composer::Composer;
 use super::state::UiState;
 use crate::i18n::{Message, tr};
@@ -46,6 +47,8 @@ enum CompletionKind {
 pub struct CompletionMenuItem {
     /// The completed word, with its `/` or `@`. A model's name has neither.
     pub text: String,
+    /// Another name of the command, which is shown beside it.
+    pub chinese_name: Option<&'static str>,
     pub argument_hint: String,
     pub help: String,
     pub key_label: &'static str,
@@ -55,8 +58,8 @@ pub struct CompletionMenuItem {
 
 impl CompletionMenu {
     pub fn items(&self, composer: &Composer, state: &UiState) -> Rc<[CompletionMenuItem]> {
-        let command = composer.typed_line().and_then(|line| line.strip_prefix('/')).filter(|name| !name.contains(' '));
-        let (kind, typed) = match (command, typed_model(composer), composer.mention()) {
+        let command = typed_command_name(composer);
+        let (kind, typed) = match (command.as_deref(), typed_model(composer), composer.mention()) {
             (Some(typed), ..) => (CompletionKind::Command, typed),
             (_, Some(typed), _) => (CompletionKind::Model, typed),
             (.., Some(typed)) => (CompletionKind::Mention, typed),
@@ -112,10 +115,11 @@ impl CompletionMenu {
         } else if let Some(typed) = typed_model(composer) {
             let line = composer.text();
             composer.set_text(&format!("{}{} ", line.strip_suffix(typed).unwrap_or(&line), item.text));
-        } else if item.command.is_some() && item.argument_hint.is_empty() {
-            composer.set_text(&item.text);
         } else {
-            composer.set_text(&format!("{} ", item.text));
+            let is_typed_in_chinese = typed_command_name(composer).is_some_and(|name| !name.is_ascii());
+            let name = item.chinese_name.filter(|_| is_typed_in_chinese).unwrap_or(item.name());
+            let space = if item.command.is_some() && item.argument_hint.is_empty() { "" } else { " " };
+            composer.set_text(&format!("/{name}{space}"));
         }
         self.reset_selection();
     }
@@ -125,7 +129,8 @@ impl CompletionMenuItem {
     fn built_in(command: &'static UiCommand) -> Self {
         Self {
             text: format!("/{}", command.name),
-            argument_hint: command.argument_hint.to_owned(),
+            chinese_name: chinese::shown_name_of(command.name),
+            argument_hint: chinese::localized_hint(command.name, command.argument_hint),
             help: command.help.localized(),
             key_label: command.key_label(),
             command: Some(command),
@@ -133,9 +138,11 @@ impl CompletionMenuItem {
     }
 
     fn custom(prefix: &str, completion: &Completion) -> Self {
+        let name = format!("{prefix}{}", completion.name);
         Self {
-            text: format!("{prefix}{}", completion.name),
-            argument_hint: completion.argument.clone(),
+            text: format!("/{name}"),
+            chinese_name: chinese::shown_name_of(&name),
+            argument_hint: chinese::localized_hint(&name, &completion.argument),
             help: completion.help.localized(),
             key_label: "",
             command: None,
@@ -144,7 +151,19 @@ impl CompletionMenuItem {
 
     fn mention(name: &str, help: &str) -> Self {
         let text = if name.contains(char::is_whitespace) { format!("@\"{name}\"") } else { format!("@{name}") };
-        Self { text, argument_hint: String::new(), help: help.to_owned(), key_label: "", command: None }
+        Self {
+            text,
+            chinese_name: None,
+            argument_hint: String::new(),
+            help: help.to_owned(),
+            key_label: "",
+            command: None,
+        }
+    }
+
+    /// A command's name, without its slash.
+    pub fn name(&self) -> &str {
+        self.text.trim_start_matches('/')
     }
 
     pub fn is_mention(&self) -> bool {
@@ -168,22 +187,41 @@ pub fn slash_commands(state: &UiState) -> Vec<CompletionMenuItem> {
     let mut items: Vec<_> = built_in.iter().copied().map(CompletionMenuItem::built_in).collect();
     for completion in custom {
         let is_taken = built_in.iter().any(|command| command.name.eq_ignore_ascii_case(&completion.name));
-        items.push(CompletionMenuItem::custom(if is_taken { "/skill:" } else { "/" }, completion));
+        items.push(CompletionMenuItem::custom(if is_taken { "skill:" } else { "" }, completion));
     }
     items
 }
 
-/// `typed` is the whole draft, without its slash. Aliases count only when no name matches.
-fn complete_command(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
-    let typed = typed.to_lowercase();
+/// `name` is folded. A command of the user's wins over one of ours that has the same Chinese name.
+pub fn find_slash_command(state: &UiState, name: &str) -> Option<CompletionMenuItem> {
+    let items = slash_commands(state);
+    let by_name = items.iter().find(|item| fold_name(item.name()) == name);
+    by_name.or_else(|| items.iter().find(|item| chinese::names_of(item.name()).contains(&name))).cloned()
+}
+
+/// The folded start of a command's name, if the draft has nothing after it.
+fn typed_command_name(composer: &Composer) -> Option<String> {
+    SlashLine::parse(composer.typed_line()?).filter(|line| line.rest.is_none()).map(|line| line.name)
+}
+
+/// `typed` is folded. Aliases count only when no name matches.
+pub fn complete_command(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
     let name_matches = |item: &CompletionMenuItem| {
-        let name = item.text.trim_start_matches('/').to_lowercase();
-        name.starts_with(&typed) || name.split(':').any(|part| part.starts_with(&typed))
+        let name = fold_name(item.name());
+        name.starts_with(typed) || name.split(':').any(|part| part.starts_with(typed))
     };
     let alias_matches = |item: &CompletionMenuItem| {
-        item.command.is_some_and(|command| command.aliases.iter().any(|alias| alias.starts_with(&typed)))
+        item.command.is_some_and(|command| command.aliases.iter().any(|alias| alias.starts_with(typed)))
     };
-    let (by_name, others): (Vec<_>, Vec<_>) = slash_commands(state).into_iter().partition(name_matches);
+    let (mut by_name, others): (Vec<_>, Vec<_>) = slash_commands(state).into_iter().partition(name_matches);
+    let mut by_chinese_name = Vec::new();
+    for item in &others {
+        if let Some(name) = chinese::names_of(item.name()).iter().find(|name| name.starts_with(typed)) {
+            by_chinese_name.push(CompletionMenuItem { chinese_name: Some(name), ..item.clone() });
+        }
+    }
+    by_chinese_name.sort_by_key(|item| item.chinese_name != Some(typed));
+    by_name.extend(by_chinese_name);
     if by_name.is_empty() { others.into_iter().filter(alias_matches).collect() } else { by_name }
 }
 
@@ -198,6 +236,7 @@ fn complete_model(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
     matches.sort_by_key(|(score, _)| Reverse(*score));
     let item = |model: &ModelInfo| CompletionMenuItem {
         text: model.id.clone(),
+        chinese_name: None,
         argument_hint: String::new(),
         help: model.price.map(|price| tr!("race-price", price = price.per_million())).unwrap_or_default(),
         key_label: "",

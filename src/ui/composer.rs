@@ -158,7 +158,7 @@ impl Composer {
     fn add_paste_placeholder(&mut self, text: String) -> String {
         let number = self.paste_placeholders.len() + 1;
         let lines = msg!("common-lines", count = text.lines().count());
-        let size = format::bytes(text.len() as u64);
+        let size = format::bytes_label(text.len() as u64);
         let placeholder = tr!("ui-composer-paste-placeholder", number = number, lines = lines, size = size);
         self.paste_placeholders.push((placeholder.clone(), text));
         placeholder

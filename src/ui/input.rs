@@ -147,12 +147,14 @@ fn route_paste(app: &mut App, text: &str, now: Instant) {
 /// Returns false if no overlay is open. `command` is what the key is bound to.
 pub fn offer_to_overlay(app: &mut App, key: KeyEvent, command: Option<&UiCommand>) -> bool {
     let Some(top) = app.overlays.top_mut() else { return false };
+    let takes_text = top.text_input().is_some() || top.takes_raw_input();
+    let key = if takes_text { key } else { keys::without_input_method(key) };
     let is_close_key = command == Some(&STOP)
         || command == Some(&CLEAR)
         || (key.code == KeyCode::Char('q') && top.cancel_command().is_none());
     let is_chord =
         matches!(key.code, KeyCode::Char(_)) && key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-    let action = if top.text_input().is_some() || top.takes_raw_input() {
+    let action = if takes_text {
         top.handle_key(key, &app.state)
     } else if is_close_key && top.escape_stops_task(&app.state) {
         app.interrupt_turn();
@@ -180,6 +182,10 @@ fn offer_to_approval(app: &mut App, key: KeyEvent, now: Instant) -> bool {
         }
         ApprovalKeyResult::Consumed => return true,
         ApprovalKeyResult::Answered(answer) => answer,
+        ApprovalKeyResult::AnsweredWithDraft(answer) => {
+            app.composer.set_text("");
+            answer
+        }
         ApprovalKeyResult::DeniedWithDraft => ApprovalAnswer::No { reason: app.composer.take().trim().to_owned() },
     };
     app.worker.send(Command::Answer { approval: dialog.approval.id, answer });

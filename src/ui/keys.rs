@@ -10,6 +10,7 @@ use super::commands::{self, UiCommand};
 use crate::config::{Paths, as_list, files, loose_field};
 use crate::i18n::{Context, Message, msg};
 use crate::text::did_you_mean;
+use crate::text::input_method::half_width;
 
 const MODIFIERS: [(KeyModifiers, &str); 3] =
     [(KeyModifiers::CONTROL, "Ctrl+"), (KeyModifiers::ALT, "Alt+"), (KeyModifiers::SHIFT, "Shift+")];
@@ -94,6 +95,18 @@ pub fn key_name(key: KeyEvent) -> String {
     let held = MODIFIERS.iter().filter(|(flag, _)| key.modifiers.contains(*flag));
     let prefix: String = held.map(|(_, prefix)| *prefix).collect();
     prefix + &base
+}
+
+/// The key that was pressed, where an input method has typed a Chinese or full-width character for it.
+pub fn without_input_method(key: KeyEvent) -> KeyEvent {
+    let KeyCode::Char(typed) = key.code else { return key };
+    let pressed = match typed {
+        '、' => '/',
+        '【' => '[',
+        '】' => ']',
+        other => half_width(other),
+    };
+    KeyEvent { code: KeyCode::Char(pressed), ..key }
 }
 
 fn user_bindings() -> &'static [UserBinding] {

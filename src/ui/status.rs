@@ -26,7 +26,7 @@ const MAX_TOOL_CALLS_SEARCHED: usize = 64;
 pub fn header(state: &UiState, columns: usize, theme: &Theme) -> StyledRow {
     let mut model = one_line(&state.profile.model);
     if let Some(effort) = state.profile.effort {
-        model += &format!(" ({})", effort.name());
+        model += &format!(" ({})", effort.label().localized());
     }
     let branch = match state.branch_position {
         Some((position, count)) => format!("  {}", tr!("ui-header-branch", position = position, count = count)),
@@ -225,7 +225,7 @@ fn progress_rows(state: &UiState, columns: usize, now: Instant, theme: &Theme) -
                 (activity, theme.warning, format!("  {wait}"))
             }
             TurnProgressPhase::WritingToolCall { bytes, .. } => {
-                (activity, theme.running, format!("  {}  {clock}", format::bytes(*bytes as u64)))
+                (activity, theme.running, format!("  {}  {clock}", format::bytes_label(*bytes as u64).localized()))
             }
             _ => (activity, theme.running, format!("  {clock}")),
         };

@@ -7,6 +7,7 @@ use ratatui::text::Span;
 
 use super::app::App;
 use super::approval::DraftKind;
+use super::commands::chinese;
 use super::completion_menu::CompletionMenuItem;
 use super::draw::{Canvas, StyledRow, Theme, span};
 use super::state::UiState;
@@ -141,8 +142,10 @@ fn menu_rows(app: &App, columns: usize, max_rows: usize, theme: &Theme) -> Vec<S
     let first_visible = (selected + 1).saturating_sub(max_rows);
     let mut rows = Vec::new();
     for (index, item) in items.iter().enumerate().skip(first_visible).take(max_rows) {
+        let is_command = !item.is_mention() && !item.is_model();
+        let chinese_name = if is_command { chinese::name_column(item.chinese_name) } else { String::new() };
         let left = [
-            span(format!("  {}", width::pad(&name(item), name_columns)), theme.accent),
+            span(format!("  {}{chinese_name}", width::pad(&name(item), name_columns)), theme.accent),
             Span::raw(one_line(&item.help)),
         ];
         let row = StyledRow::left_right(left, [span(item.key_label, theme.muted)], columns);

@@ -10,6 +10,8 @@ mod bisect;
 mod blame;
 mod cancel;
 mod catalogue;
+mod chinese;
+mod chinese_walk;
 mod comfort;
 mod composer;
 mod context;

@@ -19,6 +19,8 @@ checkpoint-left-out = { $what } ({ $reason })
 # Why a path cannot be restored. $reason is a label-skip-* message.
 checkpoint-untracked-folder = { $reason }; a command may have changed it
 checkpoint-more-untracked-folders = too many to name; a command may have changed them
+checkpoint-more-folders = more folders
+checkpoint-unknown-changes = whatever step { $entry } changed
 checkpoint-moved-here = moved here from { $path } ({ $reason })
 checkpoint-moved-away = { $reason }; it seems to have been moved to { $path }
 checkpoint-moved-as-it-is = it is moved as it is now; changes inside it are not undone

@@ -10,9 +10,28 @@ cli-from-subagent = agent { $number }: { $text }
 ## The headings of the Chinese help. In English, clap writes its own.
 
 cli-help-usage = Usage:{" "}
-cli-help-commands = Commands
-cli-help-arguments = Arguments
-cli-help-options = Options
+cli-help-commands = Commands:
+cli-help-arguments = Arguments:
+cli-help-options = Options:
+cli-help-default = default: { $value }
+cli-help-values = possible values: { $values }
+cli-mistake-slip = did you mean `deepthink-tui { $arguments }`? To send these words as a prompt, put `--` before them.
+cli-mistake-unknown-argument = unexpected argument `{ $argument }`
+cli-mistake-unknown-subcommand = there is no subcommand `{ $name }`
+cli-mistake-missing-subcommand = a subcommand is missing
+cli-mistake-missing-arguments = required arguments are missing: { $arguments }
+cli-mistake-missing-value = { $argument } needs a value
+cli-mistake-invalid-value = `{ $value }` is no value for { $argument }
+cli-mistake-repeated = { $argument } can be given only once
+cli-mistake-conflict = { $argument } cannot be used with { $others }
+cli-mistake-not-utf8 = an argument is not UTF-8
+cli-mistake-other = wrong use of { $argument }
+cli-mistake-expected-integer = give a whole number
+cli-mistake-expected-number = give a number
+cli-mistake-expected-date = give a date such as 2027-01-31
+cli-mistake-expected-range = give a number from { $min } to { $max }
+cli-mistake-suggestion = Did you mean `{ $name }`?
+cli-mistake-see-help = For more, add --help.
 
 ## Starting a conversation
 
@@ -171,6 +190,10 @@ cli-init-invalid-key = a key has no spaces and only ASCII characters; paste it a
 cli-init-checking = checking the key with one small request
 cli-init-two-currencies = costs are shown in { $default }; if the account is billed in { $other }, set `model.currency` to that
 cli-init-price = Price
+cli-init-price-unknown = unknown
+cli-init-price-implied = It is in { $currency } unless you name another currency.
+cli-init-currency = Currency, USD or CNY
+cli-init-unknown-currency = give USD or CNY
 cli-init-price-explanation = To see costs, give the price per million tokens as: input output [cached input] [USD or CNY]
 cli-init-price-example = for example: 0.3 1.2 0.006 USD
 cli-init-too-many-amounts = give at most three amounts

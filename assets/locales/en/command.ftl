@@ -71,6 +71,7 @@ command-help-quit = Quit
 # What commands answer.
 command-takes-no-argument = { $command } takes nothing after it. Start with a space to send it as text.
 command-unknown = No such command{ $hint }. Start with a space to send it as text.
+command-confirm-shell = Enter runs this in the shell. Start with a space to send it as text.
 command-again-to-quit = { $key } again to quit
 command-goal-missing = Give a goal: /goal the page loads, or /goal $ cargo test
 command-later-missing = give a prompt to hold until the price is off-peak: /later review the tests

@@ -10,3 +10,5 @@ context-section-conduct = conduct
 context-section-user = user instructions
 context-section-environment = environment
 context-section-project = project instructions
+context-section-agents = agents
+context-section-skills = skills

@@ -31,6 +31,15 @@ tool-image-not-a-file = { $name } is not a file
 tool-image-file-too-large = { $name } is larger than { $size }; scale it down
 tool-image-too-large = { $name } is larger than { $size }
 tool-image-unsupported = { $name } is not a PNG, JPEG, GIF or WebP image
+tool-result-denied = Not run, permission denied: { $reason }.
+tool-result-refused = the user said no
+tool-result-nobody-to-ask = { $reason }, which needs approval, and nobody is there to give it in a headless run
+tool-result-cancelled = Cancelled by the user before it ran.
+tool-result-error = Error: { $error }
+tool-result-command-cancelled = Cancelled by the user; the command was ended.
+tool-result-command-failed = Failed with { $status }.
+tool-result-command-timed-out = Timed out after { $duration }.
+tool-result-no-output = No output. Standard input was empty.
 tool-image-too-many-pixels = { $name } is more than { $pixels } pixels on a side; scale it down
 
 # Reviewing the changes that an isolated agent proposes.

@@ -2,6 +2,63 @@ common-cause-separator = ：
 common-sentence-separator = {""}
 common-and-more = { $shown } 等，另有 { $count } 个
 common-did-you-mean = （是不是 `{ $name }`？）
+common-placeholder = { $name ->
+    [OPTIONS] 选项
+    [COMMAND] 命令
+    [PROMPT] 提示词
+    [FORMAT] 格式
+    [FILE] 文件
+    [FILES] 文件
+    [FOLDER] 文件夹
+    [TEXT] 文本
+    [MODEL] 模型
+    [MODELS] 模型
+    [SECONDS] 秒数
+    [PROVIDER] 服务商
+    [NAME] 名称
+    [LEVEL] 级别
+    [MODE] 模式
+    [ROLE] 角色
+    [PATH] 路径
+    [PATHS] 路径
+    [OLD_PATH] 原路径
+    [AMOUNT] 金额
+    [ENTRY] 条目
+    [TITLE] 标题
+    [QUERY] 查询
+    [N] 数量
+    [SHARE] 比例
+    [URL] 地址
+    [VALUE] 值
+    [SERVER] 服务器
+    [TOOL] 工具
+    [LIST] 操作
+    [ACTION] 操作
+    [SOURCE] 来源
+    [EXPR] 表达式
+    [LENGTH] 时长
+    [TIME] 时间
+    [ZONE] 时区
+    [SHELL] 类型
+    [TYPE] 类型
+    [BY] 维度
+    [YYYY] 年
+    [MM] 月
+    [DD] 日
+    [STEP] 步骤
+    [SCOPE] 范围
+    [LINE] 行号
+    [FOCUS] 重点
+    [QUESTION] 问题
+    [CALL] 调用
+    [JOB] 任务
+    [BRANCH] 分支
+    [COMMIT] 提交
+    [RULE] 规则
+   *[other] { $name }
+}
+common-dollars = 美元
+common-yuan = 人民币
 common-just-now = 刚刚
 common-minutes-ago = { $count } 分钟前
 common-hours-ago = { $count } 小时前

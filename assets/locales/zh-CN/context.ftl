@@ -10,3 +10,5 @@ context-section-conduct = 行为准则
 context-section-user = 用户指令
 context-section-environment = 环境
 context-section-project = 项目指令
+context-section-agents = 代理
+context-section-skills = 技能

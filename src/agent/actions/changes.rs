@@ -46,7 +46,7 @@ pub async fn apply_change(turn: &Turn, change: SessionChange) -> Result<Response
 
 fn select_model(turn: &Turn, model: Model) -> Message {
     let confirmation = match model.effort {
-        Some(effort) => msg!("agent-now-on-with-effort", model = model.id(), effort = effort.name()),
+        Some(effort) => msg!("agent-now-on-with-effort", model = model.id(), effort = effort.label()),
         None => msg!("agent-now-on", model = model.id()),
     };
     model::select(&turn.session, model);

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::agent::{Session, Turn, stopped};
 use crate::checkpoint::FolderAuthor;
-use crate::i18n::{Context, msg};
+use crate::i18n::{Context, Message, msg};
 use crate::policy::edits_files;
 use crate::process::run_blocking;
 use crate::protocol::{Note, PermissionMode, UserRole};
@@ -16,7 +16,7 @@ const TIMEOUT_SECONDS: f64 = 600.0;
 ///
 /// Nobody is asked to approve it. It takes no lock and no checkpoint: what it changes counts as the user's own edit, so
 /// a rewind asks before overwriting it. A command of the model's that runs meanwhile learns that it was not alone.
-pub async fn run_shell_command(turn: &Turn, command: &str) -> Result<String> {
+pub async fn run_shell_command(turn: &Turn, command: &str) -> Result<Message> {
     ensure!(!command.is_empty(), msg!("agent-shell-empty"));
     ensure_may_run_commands(&turn.session)?;
     if turn.session.permissions.mode() == PermissionMode::Plan {
@@ -25,11 +25,11 @@ pub async fn run_shell_command(turn: &Turn, command: &str) -> Result<String> {
     let author = FolderAuthor::begin(turn.workspace.paths(), None);
     let output = typed_command(command, TIMEOUT_SECONDS).run(turn.user_tool_run()).await;
     author.end();
-    let output = turn.tool_context().truncate_output(output?).text;
+    let output = turn.tool_context().truncate_output(output?);
     let transcript =
-        turn.session.settings().secrets.redact(&format!("$ {command}\n{}", output.trim_end())).into_owned();
+        turn.session.settings().secrets.redact(&format!("$ {command}\n{}", output.text.trim_end())).into_owned();
     turn.session.inbox.add_note(Note::new(Note::COMMAND, format!("The user ran:\n{transcript}")));
-    Ok(transcript)
+    Ok(output.detail.translatable_output(&transcript))
 }
 
 /// Where the model's command would be asked about, the user's own needs no question: typing it was the answer.

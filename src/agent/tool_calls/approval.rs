@@ -20,7 +20,7 @@ pub async fn ask(
     call: &ToolCall,
     candidate: ValidatedCall,
     decision: &PermissionDecision,
-) -> Result<Result<ValidatedCall, String>> {
+) -> Result<Result<ValidatedCall, Message>> {
     let (candidate, preview) = preview(turn, candidate).await?;
     let secrets = &turn.session.settings().secrets;
     let can_be_remembered = decision.verdict != PermissionVerdict::Insist;
@@ -44,8 +44,8 @@ pub async fn ask(
         can_allow_exact_command: can_be_remembered && command.is_some(),
     }));
     match answer.await.unwrap_or(ApprovalAnswer::No { reason: String::new() }) {
-        ApprovalAnswer::No { reason } if reason.is_empty() => return Ok(Err("the user said no".to_owned())),
-        ApprovalAnswer::No { reason } => return Ok(Err(format!("the user said no: {}", secrets.redact(&reason)))),
+        ApprovalAnswer::No { reason } if reason.is_empty() => return Ok(Err(msg!("tool-result-refused"))),
+        ApprovalAnswer::No { reason } => return Ok(Err(msg!("tool-result-refused").because(secrets.redact(&reason)))),
         ApprovalAnswer::ForSession if can_be_remembered => remember(turn, rules, command, RuleOrigin::Session),
         ApprovalAnswer::Always if can_be_remembered => remember(turn, rules, command, RuleOrigin::Saved),
         ApprovalAnswer::Once | ApprovalAnswer::ForSession | ApprovalAnswer::Always => {}
@@ -53,7 +53,7 @@ pub async fn ask(
     // The mode may have changed while the question was open.
     let (candidate, current) = permission::evaluate(turn, call, candidate).await?;
     if current.verdict == PermissionVerdict::Deny {
-        return Ok(Err(current.reason.to_string()));
+        return Ok(Err(current.reason));
     }
     Ok(Ok(candidate))
 }

@@ -38,7 +38,7 @@ pub enum ToolCallRefusal {
     Invalid(Error),
     /// The call arrived broken, for example cut off.
     Malformed(String),
-    Denied(String),
+    Denied(Message),
     Cancelled,
 }
 
@@ -78,10 +78,8 @@ pub async fn check(
     }
     let outcome = match decision.verdict {
         PermissionVerdict::Allow => Ok(candidate),
-        PermissionVerdict::Deny => Err(decision.reason.to_string()),
-        _ if !turn.session.audience.can_answer() => {
-            Err(format!("{}, which needs approval, and nobody is there to give it in a headless run", decision.reason))
-        }
+        PermissionVerdict::Deny => Err(decision.reason.clone()),
+        _ if !turn.session.audience.can_answer() => Err(msg!("tool-result-nobody-to-ask", reason = &decision.reason)),
         PermissionVerdict::Routine | PermissionVerdict::Ask | PermissionVerdict::Insist => {
             decider = PermissionDecider::User;
             approval::ask(turn, call, candidate, &decision).await?
@@ -89,7 +87,7 @@ pub async fn check(
     };
     match &outcome {
         Ok(_) => audit::log_allowed(turn, call, &subject, decider, &decision.reason.to_string()),
-        Err(reason) => audit::log_denied(turn, call, &subject, decider, reason),
+        Err(reason) => audit::log_denied(turn, call, &subject, decider, &reason.to_string()),
     }
     outcome.map_err(ToolCallRefusal::Denied)
 }

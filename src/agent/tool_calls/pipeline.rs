@@ -16,10 +16,14 @@ use crate::agent::{Turn, diagnostics};
 use crate::checkpoint::WriteScope;
 use crate::context::wrap_in_note_tag;
 use crate::hooks::{HookMatchInput, HookOutcome};
+use crate::i18n::{Message, msg};
 use crate::policy::ResolvedPath;
 use crate::process::SandboxMode;
-use crate::protocol::{Event, HookEvent, PermissionMode, ToolAccess, ToolCall, ToolResult, ToolStatus};
+use crate::protocol::{Event, HookEvent, PermissionMode, StoredMessage, ToolAccess, ToolCall, ToolResult, ToolStatus};
 use crate::tools::{PreparedCall, ToolKind, ToolOutput, kind_of};
+
+/// A longer error mostly quotes a file or a server, and is not worth storing twice.
+const MAX_REMARK_BYTES: usize = 1000;
 
 /// A call that has ended. Nothing of it is in the log yet.
 pub struct FinishedCall {
@@ -50,8 +54,11 @@ pub async fn run_one(turn: &Turn, call: &ToolCall) -> FinishedCall {
     for context in &hook_outcome.additional_context {
         output.text += &format!("\n{}", wrap_in_note_tag(context));
     }
+    output.detail.stored_hooks = hook_outcome.run_summaries.iter().cloned().map(StoredMessage).collect();
     output.detail.hooks = hook_outcome.run_summaries;
-    let ToolOutput { status, text, detail } = turn.tool_context().truncate_output(output);
+    let ToolOutput { status, text, mut detail } = turn.tool_context().truncate_output(output);
+    // What a hook or the cap has taken out of the text must not reach the log in the remark.
+    detail.remark.take_if(|remark| !text.contains(&remark.0.to_string()));
     tracing::debug!(tool = call.name, call = call.id.0, status = status.name(), ?duration, "tool call ended");
     turn.events.send(Event::ToolFinished(call.id.clone(), status, duration)).await;
     let duration_ms = duration.as_millis() as u64;
@@ -203,13 +210,20 @@ fn refusal_output(refusal: ToolCallRefusal) -> ToolOutput {
     match refusal {
         ToolCallRefusal::Invalid(error) => error_output(error),
         ToolCallRefusal::Malformed(defect) => ToolOutput::new(ToolStatus::Error, defect),
-        ToolCallRefusal::Denied(reason) => {
-            ToolOutput::new(ToolStatus::Denied, format!("Not run, permission denied: {reason}."))
-        }
-        ToolCallRefusal::Cancelled => ToolOutput::new(ToolStatus::Cancelled, "Cancelled by the user before it ran."),
+        ToolCallRefusal::Denied(reason) => own_words(ToolStatus::Denied, msg!("tool-result-denied", reason = reason)),
+        ToolCallRefusal::Cancelled => own_words(ToolStatus::Cancelled, msg!("tool-result-cancelled")),
     }
 }
 
 fn error_output(error: Error) -> ToolOutput {
-    ToolOutput::new(ToolStatus::Error, format!("Error: {error:#}"))
+    let output = ToolOutput::new(ToolStatus::Error, format!("Error: {error:#}"));
+    if output.text.len() > MAX_REMARK_BYTES {
+        output
+    } else {
+        output.with_remark(msg!("tool-result-error", error = error))
+    }
+}
+
+fn own_words(status: ToolStatus, message: Message) -> ToolOutput {
+    ToolOutput::new(status, message.to_string()).with_remark(message)
 }

@@ -67,7 +67,7 @@ impl TextLines {
     /// The error says that the bytes are not text.
     pub fn new(bytes: Vec<u8>) -> Result<Self, Message> {
         let Some(charset) = Charset::detect(&bytes) else {
-            return Err(msg!("checkpoint-remark-binary", size = format::bytes(bytes.len() as u64)));
+            return Err(msg!("checkpoint-remark-binary", size = format::bytes_label(bytes.len() as u64)));
         };
         let lines = split_lines(&bytes, charset);
         Ok(Self { bytes, charset, lines })

@@ -1,18 +1,19 @@
 //! Turns the answers of `/setup` and `init` into a model. Those of `/setup` also apply to the rest of the run.
 
+mod price;
 mod save;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use reqwest::Url;
 
+pub use price::{currency_named, describe_price, implied_currency, is_unknown_price, parse_price};
 pub use save::{KeyOnFile, save};
 
 use super::model_section::ModelSection;
 use super::presets::{self, CUSTOM, ProviderPreset};
-use super::pricing::TokenRates;
 use super::{Model, ModelRegistry, ProviderEndpoint, parse_base_url};
 use crate::i18n::{Context, msg};
 use crate::protocol::{Currency, ModelSetup, ProviderInfo};
@@ -20,7 +21,6 @@ use crate::protocol::{Currency, ModelSetup, ProviderInfo};
 const CUSTOM_URL_TEMPLATE: &str = "https://api.example.com/v1";
 /// Stands for the model where only its service is asked about.
 const PLACEHOLDER: &str = "any";
-const MAX_PRICE: f64 = 1e6;
 
 /// What `/setup` has saved during this run. The files are read only at the start, so it is kept here too.
 #[derive(Default)]
@@ -35,6 +35,7 @@ impl ModelRegistry {
         let mut providers: Vec<_> = presets::all().iter().map(|preset| self.describe_preset(preset)).collect();
         providers.push(ProviderInfo {
             name: CUSTOM.to_owned(),
+            chinese_names: presets::CUSTOM_CHINESE_NAMES.map(str::to_owned).into(),
             address: CUSTOM_URL_TEMPLATE.to_owned(),
             needs_address: true,
             currencies: vec![Currency::default()],
@@ -49,6 +50,7 @@ impl ModelRegistry {
         let address = address.or(preset.url_template.clone()).unwrap_or_else(|| preset.base_url.clone());
         ProviderInfo {
             name: preset.name.clone(),
+            chinese_names: preset.chinese_names.clone(),
             address,
             needs_address: preset.url_template.is_some(),
             key_variable: preset.key_variable.clone(),
@@ -152,33 +154,9 @@ impl ModelRegistry {
         section.provider = Some(setup.provider.clone());
         section.api_key = setup.api_key.clone().or(section.api_key);
         section.currency = setup.currency.or(section.currency);
-        if let Some(price) = &setup.price {
-            section.metadata.price = Some(parse_price(price)?);
+        if let Some(rates) = price::rates_of(setup)? {
+            section.metadata.price = Some(rates);
         }
         Ok(section)
     }
-}
-
-/// Parses an answer such as `0.3 1.2 0.006 USD`: the input, the output, and optionally the cached input and currency.
-pub fn parse_price(answer: &str) -> Result<TokenRates> {
-    let mut words: Vec<_> = answer.split_whitespace().collect();
-    let named = words.last().and_then(|word| currency_named(word));
-    if named.is_some() {
-        words.pop();
-    }
-    let parse_amount = |word: &&str| word.parse::<f64>().ok().filter(|amount| (0.0..=MAX_PRICE).contains(amount));
-    let amounts: Option<Vec<_>> = words.iter().map(parse_amount).collect();
-    let Some([input, output, cached @ ..]) = amounts.as_deref() else { bail!(msg!("cli-init-price-example")) };
-    ensure!(cached.len() <= 1, msg!("cli-init-too-many-amounts"));
-    Ok(TokenRates {
-        input: Some(*input),
-        output: Some(*output),
-        cache_read: Some(*cached.first().unwrap_or(input)),
-        currency: Some(named.unwrap_or_default()),
-        ..Default::default()
-    })
-}
-
-pub fn currency_named(word: &str) -> Option<Currency> {
-    [Currency::Usd, Currency::Cny].into_iter().find(|currency| currency.code().eq_ignore_ascii_case(word))
 }

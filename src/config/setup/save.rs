@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::parse_price;
+use super::price::rates_of;
 use crate::config::catalogue::ModelMetadata;
 use crate::config::model_section::SERVICE_KEYS;
 use crate::config::presets::{self, CUSTOM};
@@ -58,8 +58,8 @@ pub fn save(paths: &Paths, setup: &ModelSetup, implied_provider: Option<&str>, k
     if let Some(currency) = setup.currency {
         set("currency", json!(currency));
     }
-    if let Some(price) = &setup.price {
-        set("price", json!(parse_price(price)?));
+    if let Some(rates) = rates_of(setup)? {
+        set("price", json!(rates));
     }
     let changes: Vec<_> = changes.iter().map(|(key, value)| (key.as_str(), value.clone())).collect();
     try_update_user_settings(paths, "model", &changes)

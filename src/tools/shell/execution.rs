@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::output::{CommandChannel, CommandOutput, READ_BYTES};
+use super::output::{CommandChannel, CommandOutput, CommandRemark, READ_BYTES};
 use super::running_job::{JobEnd, JobState};
 use super::waiting::{self, LIVE_INTERVAL, SENT_TO_BACKGROUND, WaitEnd};
+use crate::i18n::msg;
 use crate::process::{ProcessGroup, describe_exit_status};
 use crate::protocol::{Event, ToolStatus};
 use crate::text::format;
@@ -22,7 +23,6 @@ pub const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 /// This is long enough for a background command that fails at once to say so.
 const BACKGROUND_WAIT: Duration = Duration::from_millis(300);
-const CANCELLED: &str = "Cancelled by the user; the command was ended.";
 
 /// How long a call waits for its command. A command that is still running then becomes a background job.
 #[derive(Clone, Copy)]
@@ -43,12 +43,13 @@ impl CommandWaitMode {
     }
 
     /// The status and the remark for a command that has used up its time.
-    fn describe_expiry(self) -> (ToolStatus, String) {
+    fn describe_expiry(self) -> (ToolStatus, CommandRemark) {
         match self {
             Self::Timeout(limit) | Self::Check(limit) => {
-                (ToolStatus::Error, format!("Timed out after {}. ", format::duration(limit)))
+                let outcome = msg!("tool-result-command-timed-out", duration = format::duration(limit));
+                (ToolStatus::Error, CommandRemark::of(outcome))
             }
-            Self::Background => (ToolStatus::Ok, String::new()),
+            Self::Background => (ToolStatus::Ok, CommandRemark::default()),
         }
     }
 }
@@ -98,7 +99,7 @@ impl RunningCommand {
         let Some(end) = run.cancel.run_until_cancelled(self.stream(wait_mode, &run)).await.transpose()? else {
             self.group.terminate().await;
             self.channel.drain_into(&mut self.output);
-            return Ok(self.output.take_all().into_result(ToolStatus::Cancelled, CANCELLED));
+            return Ok(self.output.take_all().into_result_of(ToolStatus::Cancelled, cancelled()));
         };
         if matches!(end, ForegroundEnd::Exited(_)) {
             let _ = timeout(STRAGGLER_WAIT, self.read_to_end()).await;
@@ -110,19 +111,19 @@ impl RunningCommand {
         let (status, mut remark) = match end {
             ForegroundEnd::Exited(exit) => describe_exit(exit, printed.sandbox_hint(&run).or(printed.terminal_hint())),
             ForegroundEnd::Expired => wait_mode.describe_expiry(),
-            ForegroundEnd::SentToBackground => (ToolStatus::Ok, SENT_TO_BACKGROUND.to_owned()),
+            ForegroundEnd::SentToBackground => (ToolStatus::Ok, CommandRemark::for_model(SENT_TO_BACKGROUND)),
         };
         if is_alive {
             let groups: String = self.group.group_ids().iter().map(|id| format!(" -{id}")).collect();
             let job = run.context.background_jobs.start(command, self, &run);
             job.leave_own_call();
             let log = job.log.display();
-            remark += &format!("Still running as job {}. Log: {log} Stop it with: kill --{groups}", job.number);
+            remark.text += &format!("Still running as job {}. Log: {log} Stop it with: kill --{groups}", job.number);
         } else if is_pipe_open && let CommandChannel::Pipe(mut pipe) = self.channel {
             // A daemon has left the group with our pipe. Closing it would kill the daemon on its next write.
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
-        Ok(printed.into_result(status, &remark))
+        Ok(printed.into_result_of(status, remark))
     }
 
     /// A command with a terminal is a job from its start, so that the user can type into it at any time.
@@ -140,18 +141,19 @@ impl RunningCommand {
 
         let hint = report.printed.sandbox_hint(&run);
         let (status, mut remark) = match (wait_end, report.end, report.shell_exit) {
-            (WaitEnd::Cancelled, ..) | (_, Some(JobEnd::Stopped), _) => (ToolStatus::Cancelled, CANCELLED.to_owned()),
+            (WaitEnd::Cancelled, ..) | (_, Some(JobEnd::Stopped), _) => (ToolStatus::Cancelled, cancelled()),
             (_, Some(JobEnd::Exited(exit)), _) | (_, None, Some(exit)) => describe_exit(exit, hint),
             (WaitEnd::Expired, None, None) => wait_mode.describe_expiry(),
-            (WaitEnd::SentToBackground, None, None) => (ToolStatus::Ok, SENT_TO_BACKGROUND.to_owned()),
-            (WaitEnd::Ready, None, None) => (ToolStatus::Ok, String::new()),
+            (WaitEnd::SentToBackground, None, None) => (ToolStatus::Ok, CommandRemark::for_model(SENT_TO_BACKGROUND)),
+            (WaitEnd::Ready, None, None) => (ToolStatus::Ok, CommandRemark::default()),
         };
         if report.end.is_none() {
-            remark += &format!("Still running as job {}{}", job.number, waiting::describe_prompt(report.prompt, &run));
-        } else if remark.is_empty() && report.printed.text.is_empty() {
-            remark += "No output.";
+            remark.text +=
+                &format!("Still running as job {}{}", job.number, waiting::describe_prompt(report.prompt, &run));
+        } else if remark.text.is_empty() && report.printed.text.is_empty() {
+            remark.text += "No output.";
         }
-        report.printed.into_result(status, &remark)
+        report.printed.into_result_of(status, remark)
     }
 
     async fn stream(&mut self, wait_mode: CommandWaitMode, run: &ToolRun) -> Result<ForegroundEnd> {
@@ -193,9 +195,15 @@ impl RunningCommand {
     }
 }
 
-fn describe_exit(exit: ExitStatus, failure_hint: Option<&str>) -> (ToolStatus, String) {
+fn describe_exit(exit: ExitStatus, failure_hint: Option<&str>) -> (ToolStatus, CommandRemark) {
     if exit.success() {
-        return (ToolStatus::Ok, String::new());
+        return (ToolStatus::Ok, CommandRemark::default());
     }
-    (ToolStatus::Error, format!("Failed with {}. {}", describe_exit_status(exit), failure_hint.unwrap_or_default()))
+    let mut remark = CommandRemark::of(msg!("tool-result-command-failed", status = describe_exit_status(exit)));
+    remark.text += failure_hint.unwrap_or_default();
+    (ToolStatus::Error, remark)
+}
+
+fn cancelled() -> CommandRemark {
+    CommandRemark::of(msg!("tool-result-command-cancelled"))
 }

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::terminal_text::TerminalText;
+use crate::i18n::{Message, msg};
 use crate::platform::{self, pipe};
 use crate::process::{PseudoTerminal, SandboxMode};
 use crate::protocol::{TerminalCursor, ToolStatus};
@@ -198,7 +199,7 @@ impl PrintedText {
     /// The result of a call: the output, and after it the remark in brackets.
     pub fn into_result(self, status: ToolStatus, remark: &str) -> ToolOutput {
         let text = match (self.text.trim_end_matches('\n'), remark.trim_end()) {
-            ("", "") => "[No output. Standard input was empty.]".to_owned(),
+            ("", "") => return self.into_result_of(status, CommandRemark::of(msg!("tool-result-no-output"))),
             (_, "") => self.text,
             ("", remark) => format!("[{remark}]"),
             (printed, remark) => format!("{printed}\n[{remark}]"),
@@ -208,8 +209,34 @@ impl PrintedText {
         output
     }
 
+    pub fn into_result_of(self, status: ToolStatus, remark: CommandRemark) -> ToolOutput {
+        let output = self.into_result(status, &remark.text);
+        match remark.outcome {
+            Some(outcome) => output.with_remark(outcome),
+            None => output,
+        }
+    }
+
     fn mentions(&self, patterns: &[&str]) -> bool {
         let end = tail(&self.text, LIVE_BYTES).to_lowercase();
         patterns.iter().any(|pattern| end.contains(pattern))
+    }
+}
+
+/// What the model is told after a command's output.
+#[derive(Default)]
+pub struct CommandRemark {
+    pub text: String,
+    /// How the command ended, which the text begins with and the screen translates.
+    outcome: Option<Message>,
+}
+
+impl CommandRemark {
+    pub fn of(outcome: Message) -> Self {
+        Self { text: format!("{outcome} "), outcome: Some(outcome) }
+    }
+
+    pub fn for_model(text: &str) -> Self {
+        Self { text: text.to_owned(), outcome: None }
     }
 }

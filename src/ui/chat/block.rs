@@ -119,7 +119,7 @@ fn user_rows(text: &str, expanded: bool, columns: usize, theme: &Theme) -> Vec<S
     let mut rows = wrap::plain(shown, Style::new(), columns);
     if !expanded && (rows.len() > MAX_UNFOLDED_USER_ROWS || shown.len() < text.len()) {
         let lines = msg!("common-lines", count = text.lines().count());
-        let hint = tr!("ui-chat-folded-message", lines = lines, size = format::bytes(text.len() as u64));
+        let hint = tr!("ui-chat-folded-message", lines = lines, size = format::bytes_label(text.len() as u64));
         rows.truncate(FOLDED_USER_ROWS);
         rows.extend(wrap::plain(&hint, theme.muted, columns));
     }

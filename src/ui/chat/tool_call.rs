@@ -157,13 +157,13 @@ impl ToolCallView {
         if let Some(todos) = &self.detail.todos {
             rows.extend(todos.iter().map(|todo| todo_row(todo, theme)));
         }
-        for hook in &self.detail.hooks {
+        for hook in self.detail.hook_lines() {
             rows.extend(wrap::plain(&hook.localized(), theme.muted, columns));
         }
         if let Some(path) = &self.detail.full_output {
             rows.extend(wrap::plain(&tr!("ui-tool-whole-output", path = path.display()), theme.warning, columns));
         }
-        rows.extend(wrap::hard_wrap_text(&self.output, columns));
+        rows.extend(wrap::hard_wrap_text(&self.detail.translatable_output(&self.output).localized(), columns));
         rows
     }
 
@@ -247,7 +247,8 @@ impl ToolCallView {
 
     /// The last lines of the output, under a row that says where the rest is.
     fn output_rows(&self, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-        let output = sanitize(tail(&self.output, MAX_OUTPUT_BYTES));
+        let output = self.detail.translatable_output(tail(&self.output, MAX_OUTPUT_BYTES)).localized();
+        let output = sanitize(&output);
         let lines: Vec<_> = output.trim_end().lines().collect();
         let (earlier, latest) = lines.split_at(lines.len().saturating_sub(MAX_OUTPUT_LINES));
         let mut rows = Vec::new();

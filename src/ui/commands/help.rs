@@ -1,6 +1,6 @@
 //! The two ways to discover commands: the help page and the palette.
 
-use super::{UiCommand, key_only_commands};
+use super::{UiCommand, chinese, key_only_commands};
 use crate::i18n::id;
 use crate::text::width::pad;
 use crate::ui::app::App;
@@ -31,12 +31,13 @@ fn slash_command_item(item: CompletionMenuItem) -> PickerItem {
         Some(command) if !command.requires_argument() => PickerChoice::Action(command),
         Some(_) | None => PickerChoice::SetDraft(format!("{} ", item.text).into()),
     };
-    PickerItem { label: pad(&item.text, NAME_COLUMNS), text: item.help.into(), key_label: item.key_label, choice }
+    let label = pad(&item.text, NAME_COLUMNS) + &chinese::name_column(item.chinese_name);
+    PickerItem { label, text: item.help.into(), key_label: item.key_label, choice }
 }
 
 fn key_only_item(command: &'static UiCommand) -> PickerItem {
     PickerItem {
-        label: pad("", NAME_COLUMNS),
+        label: pad("", NAME_COLUMNS) + &chinese::name_column(None),
         text: command.help.localized().into(),
         key_label: command.key_label(),
         choice: PickerChoice::Action(command),

@@ -1,14 +1,17 @@
 //! The one table of what a user can do. Keys, slash commands, completion, the palette and the help all come from it.
 //!
-//! To add a command, declare a [`UiCommand`] in the file of its feature and list it in [`ALL`]. Every command must
-//! work during a turn. One that cannot run beside it offers to stop it, with [`stop::stop_turn_then`].
+//! To add a command, declare a [`UiCommand`] in the file of its feature, list it in [`ALL`] and name it in [`chinese`].
+//! Every command must work during a turn. One that cannot run beside it offers to stop it, with
+//! [`stop::stop_turn_then`].
 
 pub mod activity;
 pub mod authorship;
 pub mod bisect;
+pub mod chinese;
 pub mod context;
 pub mod cost;
 pub mod draft;
+pub mod draft_intent;
 pub mod extensions;
 pub mod folders;
 pub mod goal;

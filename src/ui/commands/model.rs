@@ -37,8 +37,8 @@ fn set_effort(app: &mut App, level: &str) {
     } else if profile.efforts.is_empty() {
         app.show_status(msg!("command-effort-fixed", model = &profile.model));
     } else {
-        let current = profile.effort.map_or(DEFAULT_EFFORT, Effort::name);
-        let levels = Message::list(profile.efforts.iter().map(|effort| effort.name()));
+        let current = profile.effort.map_or(id!("label-effort-default"), Effort::label);
+        let levels = Message::list(profile.efforts.iter().map(|effort| effort.label()));
         app.show_status(msg!("command-effort-levels", current = current, levels = levels));
     }
 }

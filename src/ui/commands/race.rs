@@ -1,6 +1,7 @@
 //! `/race` and `/ladder` send the next message to several models, and open the table of their branches.
 
-use super::UiCommand;
+use super::draft_intent::SlashLine;
+use super::{UiCommand, chinese};
 use crate::config::{Model, demo};
 use crate::i18n::{Message, id, msg, tr};
 use crate::protocol::{BranchRequest, Command, RaceKind, RacePlan, RewindTarget};
@@ -19,8 +20,10 @@ const QUOTES: [char; 2] = ['"', '\''];
 
 /// The start of a model's name that ends `line`, if `line` is one of these commands and has not reached its check.
 pub fn model_being_typed(line: &str) -> Option<&str> {
-    let (name, arguments) = line.strip_prefix('/')?.split_once(' ')?;
-    let takes_models = [RACE, LADDER].iter().any(|command| command.name.eq_ignore_ascii_case(name));
+    let line = SlashLine::parse(line)?;
+    let arguments = line.rest?;
+    let is_named = |name: &str| name == line.name || chinese::names_of(name).contains(&line.name.as_str());
+    let takes_models = is_named(RACE.name) || is_named(LADDER.name);
     if !takes_models || arguments.split(is_separator).any(|word| word.starts_with('-')) {
         return None;
     }

@@ -1,9 +1,10 @@
 //! Enter and Tab, which submit the draft as a message, a slash command or a shell command.
 
-use super::{UiCommand, race, shell};
+use super::draft_intent::{ShellLine, SlashLine, is_on_path};
+use super::{UiCommand, bisect, chinese, race, shell};
 use crate::i18n::{id, msg};
 use crate::protocol::{Command, MessageDelivery};
-use crate::text::{did_you_mean, slice};
+use crate::text::did_you_mean;
 use crate::ui::app::App;
 use crate::ui::completion_menu::{self, CompletionMenuItem};
 
@@ -35,23 +36,13 @@ fn submit(app: &mut App, delivery: MessageDelivery) {
         app.menu.accept(item, &mut app.composer);
         return;
     }
-    if let Some(command_line) = draft.strip_prefix('!') {
-        app.composer.take();
-        shell::SHELL.run(app, command_line.trim());
-        return;
-    }
-
-    let first_word = draft.split(char::is_whitespace).next().unwrap_or_default();
-    let argument = slice(&draft, first_word.len()..).trim();
-    let named = find_slash_command(app, first_word).or(selected.filter(|item| !item.is_mention()));
-    match named {
-        Some(CompletionMenuItem { command: Some(command), .. }) => run_typed_command(app, command, argument),
-        // The worker expands a skill or a prompt, so it is sent as a message under its full name.
-        Some(CompletionMenuItem { command: None, text, .. }) => {
-            app.composer.set_text(&format!("{text} {argument}"));
-            send_draft(app, delivery);
+    match ShellLine::parse(&draft, is_on_path) {
+        Some(ShellLine::Certain(command_line)) => {
+            app.composer.take();
+            shell::SHELL.run(app, &command_line);
         }
-        None if let Some(name) = intended_command_name(&draft) => report_unknown_command(app, name),
+        Some(ShellLine::Doubtful(command_line)) => offer_to_run(app, &format!("!{command_line}")),
+        None if let Some(line) = SlashLine::parse(&draft) => submit_slash_line(app, &line, selected, delivery),
         None if !draft.trim().is_empty() => send_draft(app, delivery),
         None => {
             if app.state.offers_race_table() {
@@ -66,9 +57,30 @@ fn submit(app: &mut App, delivery: MessageDelivery) {
     }
 }
 
-fn find_slash_command(app: &App, word: &str) -> Option<CompletionMenuItem> {
-    let word = word.to_lowercase();
-    completion_menu::slash_commands(&app.state).into_iter().find(|item| item.text.to_lowercase() == word)
+fn submit_slash_line(app: &mut App, line: &SlashLine, selected: Option<CompletionMenuItem>, delivery: MessageDelivery) {
+    let argument = line.argument();
+    let named = completion_menu::find_slash_command(&app.state, &line.name);
+    match named.or(selected.filter(|item| !item.is_mention() && !item.is_model())) {
+        Some(CompletionMenuItem { command: Some(command), text, .. }) => {
+            if line.may_be_prose && [shell::SHELL, bisect::BISECT].contains(command) && !argument.is_empty() {
+                offer_to_run(app, &format!("{text} {argument}"));
+            } else {
+                run_typed_command(app, command, &chinese::argument_in_english(command.name, argument));
+            }
+        }
+        // The worker expands a skill or a prompt, so it is sent as a message under its full name.
+        Some(CompletionMenuItem { command: None, text, .. }) => {
+            app.composer.set_text(&format!("{text} {argument}"));
+            send_draft(app, delivery);
+        }
+        None => report_slip_or_send(app, line, delivery),
+    }
+}
+
+/// For a draft that may be a sentence. It is rewritten as a command, so that a second Enter runs it.
+fn offer_to_run(app: &mut App, command: &str) {
+    app.composer.set_text(command);
+    app.show_status(msg!("command-confirm-shell"));
 }
 
 fn run_typed_command(app: &mut App, command: &UiCommand, argument: &str) {
@@ -90,14 +102,20 @@ fn send_draft(app: &mut App, delivery: MessageDelivery) {
     app.send_message(text, delivery);
 }
 
-/// The word after the slash, when `draft` is meant as a command. A path such as `/etc/hosts` is not.
-fn intended_command_name(draft: &str) -> Option<&str> {
-    let word = draft.strip_prefix('/')?.split(char::is_whitespace).next()?;
-    word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-').then_some(word)
-}
-
-fn report_unknown_command(app: &mut App, name: &str) {
-    let known = completion_menu::slash_commands(&app.state);
-    let hint = did_you_mean(name, known.iter().map(|item| item.text.trim_start_matches('/')));
+fn report_slip_or_send(app: &mut App, line: &SlashLine, delivery: MessageDelivery) {
+    let commands = completion_menu::slash_commands(&app.state);
+    let mut names = Vec::new();
+    for command in &commands {
+        names.push(command.name());
+        names.extend(chinese::names_of(command.name()));
+    }
+    if !line.is_mistyped_command(&names) {
+        send_draft(app, delivery);
+        return;
+    }
+    let hint = match line.nearest_chinese_name(&names) {
+        Some(name) => msg!("common-did-you-mean", name = name),
+        None => did_you_mean(&line.name, names),
+    };
     app.show_status(msg!("command-unknown", hint = hint));
 }

@@ -4,6 +4,7 @@ use super::UiCommand;
 use super::stop::{InterruptReason, stop_turn_then};
 use crate::i18n::{id, msg};
 use crate::protocol::{Command, Query, QueryResult, Response, RewindRequest, RewindTarget, SiblingSide, StepName};
+use crate::text::input_method::to_half_width;
 use crate::ui::app::App;
 use crate::ui::overlay::{RewindDialog, SessionTreeView, StepRevertDialog};
 
@@ -80,17 +81,22 @@ fn rewind(app: &mut App, step: &str) {
         open_tree(app, "");
         return;
     }
-    match RewindTarget::parse_typed(step) {
+    match RewindTarget::parse_typed(&plain_step(step)) {
         Some(target) => request_rewind(app, RewindRequest::to(target)),
         None => app.show_status(msg!("command-rewind-bad-step")),
     }
 }
 
 fn revert(app: &mut App, step: &str) {
-    match StepName::parse(step) {
+    match StepName::parse(&plain_step(step)) {
         Some(step) => request_revert(app, step),
         None => app.show_status(msg!("revert-bad-step")),
     }
+}
+
+/// A Chinese screen calls step 3 `第 3 步`, and an input method may type the digit in full width.
+fn plain_step(typed: &str) -> String {
+    to_half_width(typed.trim_start_matches('第').trim_end_matches('步'))
 }
 
 fn retry(app: &mut App, model: &str) {

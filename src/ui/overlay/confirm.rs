@@ -6,6 +6,7 @@ use ratatui::style::Style;
 
 use super::{AppAction, KeyHints, Overlay, OverlayAction};
 use crate::i18n::{Message, MessageId};
+use crate::text::input_method::yes_or_no;
 use crate::ui::app::App;
 use crate::ui::draw::{Canvas, wrap};
 use crate::ui::state::UiState;
@@ -40,10 +41,11 @@ impl Overlay for ConfirmDialog {
     }
 
     fn handle_key(&mut self, key: KeyEvent, _: &UiState) -> OverlayAction {
-        match key.code {
-            KeyCode::Char('y' | 'Y') => self.on_yes.take().map_or(OverlayAction::Close, OverlayAction::CloseAndRun),
-            KeyCode::Char('n' | 'N') => OverlayAction::Close,
-            _ => OverlayAction::KeepOpen,
+        let KeyCode::Char(typed) = key.code else { return OverlayAction::KeepOpen };
+        match yes_or_no(&typed.to_string()) {
+            Some(true) => self.on_yes.take().map_or(OverlayAction::Close, OverlayAction::CloseAndRun),
+            Some(false) => OverlayAction::Close,
+            None => OverlayAction::KeepOpen,
         }
     }
 

@@ -166,7 +166,7 @@ impl ContextInspector {
             span(format!("{cache_mark} "), theme.ok),
             span(format!("{step:>4} "), theme.muted),
             span(pad(&item.kind.label().localized(), 8), style),
-            Span::raw(item.title.clone()),
+            Span::raw(item.title.localized()),
         ];
 
         let mut right = Vec::new();

@@ -11,6 +11,7 @@ use super::text_input::{TextInput, TextInputEvent};
 use super::{KeyHints, Overlay, OverlayAction};
 use crate::i18n::{id, tr};
 use crate::protocol::{Command, ElicitationForm};
+use crate::text::input_method::{to_half_width, yes_or_no};
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, StyledRow, Theme, span, wrap};
 use crate::ui::state::UiState;
@@ -170,13 +171,9 @@ fn parse_value(text: &str, schema: &Value) -> Option<Value> {
     }
     let choices = allowed_values(schema);
     match schema["type"].as_str()? {
-        "boolean" => match &*text.to_lowercase() {
-            "true" | "yes" | "y" | "是" => Some(true.into()),
-            "false" | "no" | "n" | "否" => Some(false.into()),
-            _ => None,
-        },
-        "integer" => text.parse::<i64>().ok().map(Value::from),
-        "number" => text.parse::<serde_json::Number>().ok().map(Value::from),
+        "boolean" => text.to_lowercase().parse().ok().or(yes_or_no(text)).map(Value::Bool),
+        "integer" => to_half_width(text).parse::<i64>().ok().map(Value::from),
+        "number" => to_half_width(text).parse::<serde_json::Number>().ok().map(Value::from),
         "array" => text.split([',', '，']).map(|item| parse_choice(item.trim(), &choices)).collect(),
         _ => parse_choice(text, &choices),
     }

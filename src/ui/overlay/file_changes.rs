@@ -155,7 +155,7 @@ pub fn restore_plan_rows(plan: &RestorePreview, limits: DiffLimits, columns: usi
         rows.push(StyledRow::text(tr!("view-restore-uncaptured-heading"), theme.warning));
         for (path, reason) in plan.uncaptured.iter().take(limits.max_rows) {
             let mut text = wrap::StyledText::default();
-            text.push(&escape_path(path), Style::new());
+            text.push(&escape_path(&RestorePreview::uncaptured_label(path).localized()), Style::new());
             text.push(&format!("  {}", reason.localized()), theme.muted);
             rows.extend(hanging_indent(Span::raw("  "), text.wrap(indented_columns)));
         }

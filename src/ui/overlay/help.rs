@@ -3,7 +3,8 @@
 use ratatui::style::Style;
 
 use crate::i18n::{MessageId, id, tr};
-use crate::ui::commands;
+use crate::text::width::{pad, width};
+use crate::ui::commands::{self, chinese};
 use crate::ui::draw::{StyledRow, Theme, hanging_indent, span, wrap};
 
 const NAME_COLUMNS: usize = 26;
@@ -30,23 +31,25 @@ pub fn rows(columns: usize, theme: &Theme) -> Vec<StyledRow> {
             help.push(' ');
             help.push_str(&tr!("view-help-other-keys", keys = other_keys.join(", ")));
         }
-        rows.extend(entry_rows(main_key, &help, columns, theme));
+        rows.extend(entry_rows(main_key, "", &help, columns, theme));
     }
     for (keys, help) in COMPOSER_KEYS {
-        rows.extend(entry_rows(keys, &help.localized(), columns, theme));
+        rows.extend(entry_rows(keys, "", &help.localized(), columns, theme));
     }
 
     rows.push(StyledRow::default());
     rows.push(StyledRow::text(tr!("view-help-commands"), theme.title));
     for command in commands::slash_commands() {
-        let usage = format!("/{} {}", command.name, command.argument_hint);
-        let name = format!("{usage:<COMMAND_COLUMNS$}{}", command.bound_keys().join(", "));
-        rows.extend(entry_rows(&name, &command.help.localized(), columns, theme));
+        let usage = format!("/{} {}", command.name, chinese::localized_hint(command.name, command.argument_hint));
+        let name = pad(&usage, COMMAND_COLUMNS) + &command.bound_keys().join(", ");
+        let chinese_name = chinese::name_column(chinese::shown_name_of(command.name));
+        rows.extend(entry_rows(&name, &chinese_name, &command.help.localized(), columns, theme));
     }
     rows
 }
 
-fn entry_rows(name: &str, help: &str, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-    let help = wrap::plain(help, Style::new(), columns.saturating_sub(NAME_COLUMNS + 2));
-    hanging_indent(span(format!("{name:<NAME_COLUMNS$}  "), theme.accent), help)
+fn entry_rows(name: &str, chinese_name: &str, help: &str, columns: usize, theme: &Theme) -> Vec<StyledRow> {
+    let names = format!("{} {chinese_name}", pad(name, NAME_COLUMNS + 1));
+    let help = wrap::plain(help, Style::new(), columns.saturating_sub(width(&names)));
+    hanging_indent(span(names, theme.accent), help)
 }

@@ -10,7 +10,7 @@ use ratatui::text::Span;
 use super::selection::ListSelection;
 use super::text_input::{TextInput, TextInputEvent};
 use super::{KeyHints, Overlay, OverlayAction};
-use crate::i18n::{MessageId, id, tr};
+use crate::i18n::{Language, MessageId, id, language, tr};
 use crate::protocol::Diff;
 use crate::text::{head, one_line, slice, tail, width};
 use crate::ui::app::App;
@@ -25,6 +25,7 @@ const MAX_ITEM_BYTES: usize = 600;
 const MATCH_CONTEXT_BYTES: usize = 30;
 const THEME_LIST_COLUMNS: u16 = 22;
 const THEME_SAMPLE: &str = include_str!("../../../assets/theme-sample.md");
+const CHINESE_THEME_SAMPLE: &str = include_str!("../../../assets/theme-sample.zh-CN.md");
 const THEME_SAMPLE_PATCH: &str = "@@ -7 +7 @@\n-let total = price * count;\n+let total = price * amount;\n";
 
 /// What the app does when an item is picked.
@@ -240,7 +241,11 @@ fn item_row(item: &PickerItem, search_text: &str, columns: usize, theme: &Theme)
 
 /// Shows off a theme with some Markdown, a diff, and the colours of a tool call's states.
 fn theme_sample_rows(columns: usize, theme: &Theme) -> Vec<StyledRow> {
-    let mut rows = markdown::render_text(THEME_SAMPLE, columns, theme);
+    let sample = match language() {
+        Language::English => THEME_SAMPLE,
+        Language::Chinese => CHINESE_THEME_SAMPLE,
+    };
+    let mut rows = markdown::render_text(sample, columns, theme);
     rows.push(StyledRow::default());
 
     let diff = Diff { added: 1, removed: 1, patch: THEME_SAMPLE_PATCH.into(), old_text: None };

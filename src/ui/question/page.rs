@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::protocol::{Question, QuestionAnswer};
+use crate::text::input_method::to_half_width;
 use crate::ui::composer::Composer;
 use crate::ui::overlay::ScrollView;
 
@@ -93,9 +94,9 @@ impl QuestionPage {
 
     /// `None` unless the field holds nothing but numbers of options, as in `2` or `1, 3`.
     fn typed_options(&self) -> Option<BTreeSet<usize>> {
-        let line = self.field.typed_line()?;
+        let line = to_half_width(self.field.typed_line()?);
         let mut indices = BTreeSet::new();
-        for word in line.split([' ', ',', '，', '、']).filter(|word| !word.is_empty()) {
+        for word in line.split([' ', ',', '、']).filter(|word| !word.is_empty()) {
             let index = word.parse::<usize>().ok()?.checked_sub(1)?;
             if index >= self.question.options.len() {
                 return None;

@@ -43,7 +43,7 @@ pub fn add_folder(session: &Session, path: &str) -> CheckedChange {
 pub fn label(session: &Session, change: &SessionChange) -> Message {
     match change {
         SessionChange::Model(model) => match model.effort {
-            Some(effort) => msg!("worker-pending-effort", model = model.id(), effort = effort.name()),
+            Some(effort) => msg!("worker-pending-effort", model = model.id(), effort = effort.label()),
             None => msg!("worker-pending-model", model = model.id()),
         },
         SessionChange::Goal(goal) if goal.text.is_empty() => msg!("worker-pending-no-goal"),

@@ -79,6 +79,9 @@ pub fn save(session: &Session, setup: &ModelSetup) -> CheckedChange {
     let model = save_and_adopt(settings, setup).map_err(|error| Box::new(Response::Failed(error.into())))?;
     let file = settings.paths.display_with_tilde(&settings.paths.user_settings_file());
     session.events.notice(msg!("setup-saved", model = model.id(), file = file));
+    if let Some(price) = setup::describe_price(setup) {
+        session.events.notice(price);
+    }
     if let Some(variable) = OVERRIDING_VARIABLES.iter().find(|name| settings.environment().get(name).is_some()) {
         session.events.warn(msg!("setup-overridden", variable = *variable));
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::agent::ActiveSession;
 use crate::agent::prompt::setup::with_due_setup;
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
+use crate::i18n::Message;
 use crate::protocol::{
     AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, TokenUsage, TokenWeight,
 };
@@ -82,11 +83,11 @@ fn cached_conversation_items(counts: &TokenCounts) -> Option<usize> {
 /// The tool schemas and the sections of the system prompt.
 fn setup_items(counts: &TokenCounts) -> Vec<ContextReportItem> {
     let Some(setup) = counts.view.setup else { return Vec::new() };
-    let item = |kind, title: &str, text: String, weight: TokenWeight| ContextReportItem {
+    let item = |kind, title: Message, text: String, weight: TokenWeight| ContextReportItem {
         kind,
         entry: None,
         step: None,
-        title: title.to_owned(),
+        title,
         text: text.into(),
         tokens: counts.count(weight),
         whole_tokens: None,
@@ -95,10 +96,11 @@ fn setup_items(counts: &TokenCounts) -> Vec<ContextReportItem> {
     let mut items = Vec::new();
     for tool in &setup.tools {
         let text = format!("{}\n\n{:#}", tool.description, tool.parameters);
-        items.push(item(ContextItemKind::Tool, &tool.name, text, tokens::of_tool(tool)));
+        items.push(item(ContextItemKind::Tool, Message::verbatim(&tool.name), text, tokens::of_tool(tool)));
     }
     for section in &setup.system {
-        items.push(item(ContextItemKind::Prompt, &section.name, section.text.clone(), tokens::of_text(&section.text)));
+        let title = context::prompt::section_label(&section.name);
+        items.push(item(ContextItemKind::Prompt, title, section.text.clone(), tokens::of_text(&section.text)));
     }
     items
 }
@@ -123,7 +125,7 @@ fn conversation_item(
         kind,
         entry,
         step: entry.and_then(|entry| numbers.number(entry)),
-        title: item.title(),
+        title: item.title().into(),
         text: text.trim().into(),
         tokens,
         whole_tokens: item.is_reduced.then(|| tokens_before_reduction(item, counts)),

@@ -12,10 +12,13 @@ use ratatui::layout::Rect;
 use super::selection::ListSelection;
 use super::text_input::{TextInput, TextInputEvent};
 use super::{KeyHints, Overlay, OverlayAction, RefreshPolicy};
-use crate::config::setup::{currency_named, parse_price};
+use crate::config::setup::{implied_currency, is_unknown_price, parse_price};
 use crate::config::{is_well_formed_key, parse_base_url};
 use crate::i18n::{Message, MessageId, id, msg, tr};
-use crate::protocol::{Command, ModelInfo, ModelSetup, ProviderInfo, Query, QueryResult, Response, SetupCheck};
+use crate::protocol::{
+    Command, Currency, ModelInfo, ModelSetup, ProviderInfo, Query, QueryResult, Response, SetupCheck,
+};
+use crate::text::input_method::to_half_width;
 use crate::ui::draw::Canvas;
 use crate::ui::state::UiState;
 
@@ -28,12 +31,22 @@ enum SetupStep {
     Currency,
     Model,
     Price,
+    /// For a price that names no currency, where the provider implies none.
+    PriceCurrency,
     Check,
 }
 
 impl SetupStep {
-    const ALL: [Self; 7] =
-        [Self::Provider, Self::Address, Self::Key, Self::Currency, Self::Model, Self::Price, Self::Check];
+    const ALL: [Self; 8] = [
+        Self::Provider,
+        Self::Address,
+        Self::Key,
+        Self::Currency,
+        Self::Model,
+        Self::Price,
+        Self::PriceCurrency,
+        Self::Check,
+    ];
 }
 
 pub struct SetupDialog {
@@ -76,6 +89,10 @@ impl SetupDialog {
             SetupStep::Address => provider.needs_address,
             SetupStep::Key => !provider.local,
             SetupStep::Currency => provider.currencies.len() > 1,
+            SetupStep::PriceCurrency => {
+                let rates = self.answers.price.as_deref().and_then(|price| parse_price(price).ok());
+                rates.is_some_and(|rates| rates.currency.is_none()) && implied_currency(&self.answers).is_none()
+            }
             SetupStep::Price => {
                 let is_priced =
                     self.listed_models().any(|model| model.id == self.answers.model && model.price.is_some());
@@ -94,7 +111,7 @@ impl SetupDialog {
             SetupStep::Key => Some(TextInput::hidden(id!("setup-prompt-key"), &answer(&self.answers.api_key))),
             SetupStep::Model => Some(TextInput::new(id!("view-prompt-model"), "")),
             SetupStep::Price => Some(TextInput::new(id!("setup-prompt-price"), &answer(&self.answers.price))),
-            SetupStep::Currency | SetupStep::Check => None,
+            SetupStep::Currency | SetupStep::PriceCurrency | SetupStep::Check => None,
         };
         if step == SetupStep::Model {
             self.models = None;
@@ -124,17 +141,17 @@ impl SetupDialog {
     }
 
     fn matching_providers(&self) -> Vec<&ProviderInfo> {
-        matching(self.providers.iter(), |provider| &provider.name, &self.typed())
+        matching(self.providers.iter(), |provider| provider.chinese_names.iter().chain([&provider.name]), &self.typed())
     }
 
     fn matching_models(&self) -> Vec<&ModelInfo> {
-        matching(self.listed_models(), |model| &model.id, &self.typed())
+        matching(self.listed_models(), |model| std::iter::once(&model.id), &self.typed())
     }
 
     fn row_count(&self) -> usize {
         match self.step {
             SetupStep::Provider => self.matching_providers().len(),
-            SetupStep::Currency => self.provider.currencies.len(),
+            SetupStep::Currency | SetupStep::PriceCurrency => self.currencies().len(),
             // The last row offers the typed text as a model's name.
             SetupStep::Model => self.matching_models().len() + usize::from(!self.typed().is_empty()),
             SetupStep::Address | SetupStep::Key | SetupStep::Price | SetupStep::Check => 0,
@@ -176,12 +193,14 @@ impl SetupDialog {
                 self.answers.model = name;
                 self.answers.price = None;
             }
-            SetupStep::Price if typed.is_empty() => self.answers.price = None,
+            SetupStep::Price if is_unknown_price(&typed) => self.answers.price = None,
             SetupStep::Price => {
-                let names_currency = typed.split_whitespace().last().and_then(currency_named).is_some();
-                let price = if names_currency { typed } else { format!("{typed} {}", self.currency_code()) };
-                parse_price(&price)?;
-                self.answers.price = Some(price);
+                parse_price(&typed)?;
+                self.answers.price = Some(typed);
+            }
+            SetupStep::PriceCurrency => {
+                let Some(currency) = self.currencies().get(index) else { return Ok(false) };
+                self.answers.price = self.answers.price.as_ref().map(|price| format!("{price} {}", currency.code()));
             }
             SetupStep::Check => return Ok(false),
         }
@@ -192,8 +211,9 @@ impl SetupDialog {
         self.provider.key_variable.is_some() && !self.provider.has_key
     }
 
-    fn currency_code(&self) -> &'static str {
-        self.answers.currency.or(self.provider.currencies.first().copied()).unwrap_or_default().code()
+    /// What the current question offers.
+    fn currencies(&self) -> &[Currency] {
+        if self.step == SetupStep::PriceCurrency { &Currency::ALL } else { &self.provider.currencies }
     }
 
     fn submit(&mut self) -> OverlayAction {
@@ -246,11 +266,16 @@ impl SetupDialog {
     }
 }
 
-/// The items whose name has `typed` in it, in any letter case. One of exactly that name comes first.
-fn matching<'a, T>(items: impl Iterator<Item = &'a T>, name: fn(&T) -> &String, typed: &str) -> Vec<&'a T> {
-    let typed = typed.to_lowercase();
-    let mut found: Vec<_> = items.filter(|item| name(item).to_lowercase().contains(&typed)).collect();
-    found.sort_by_key(|item| name(item).to_lowercase() != typed);
+/// The items with `typed` in one of their names, in any letter case or width. One of exactly that name comes first.
+fn matching<'a, T, N: Iterator<Item = &'a String>>(
+    items: impl Iterator<Item = &'a T>,
+    names: impl Fn(&'a T) -> N,
+    typed: &str,
+) -> Vec<&'a T> {
+    let typed = to_half_width(typed).to_lowercase();
+    let mut found: Vec<_> =
+        items.filter(|item| names(*item).any(|name| name.to_lowercase().contains(&typed))).collect();
+    found.sort_by_key(|item| names(*item).all(|name| name.to_lowercase() != typed));
     found
 }
 
@@ -267,7 +292,7 @@ impl Overlay for SetupDialog {
         const SAVE_ANYWAY: (&str, MessageId) = ("s", id!("setup-hint-save-anyway"));
         match self.step {
             SetupStep::Provider => &[NEXT, CHOOSE],
-            SetupStep::Currency | SetupStep::Model => &[NEXT, CHOOSE, BACK],
+            SetupStep::Currency | SetupStep::PriceCurrency | SetupStep::Model => &[NEXT, CHOOSE, BACK],
             SetupStep::Address | SetupStep::Key | SetupStep::Price => &[NEXT, BACK],
             SetupStep::Check => match self.check.borrow().as_ref().map(|check| check.passed) {
                 None => &[],

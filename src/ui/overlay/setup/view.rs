@@ -5,13 +5,15 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{SetupDialog, SetupStep};
-use crate::i18n::{Message, id, msg, tr};
+use crate::config::setup::implied_currency;
+use crate::i18n::{Language, Message, id, language, msg, tr};
 use crate::protocol::ProviderInfo;
 use crate::text::{one_line, width};
 use crate::ui::draw::{Canvas, StyledRow, Theme, span, wrap};
 use crate::ui::overlay::model_picker::{header_row, model_row};
 
 const PROVIDER_COLUMNS: usize = 23;
+const CHINESE_NAME_COLUMNS: usize = 16;
 
 pub fn draw(dialog: &mut SetupDialog, area: Rect, canvas: &mut Canvas) {
     let columns = usize::from(area.width);
@@ -44,7 +46,7 @@ fn answers_row(dialog: &SetupDialog, theme: &Theme) -> StyledRow {
         dialog.check.borrow().as_ref().filter(|_| dialog.step == SetupStep::Check).map(|it| it.provider.clone());
     let provider = dialog.providers.iter().find(|it| Some(&it.name) == found.as_ref()).unwrap_or(&dialog.provider);
     let mut name = provider.name.clone();
-    if matches!(dialog.step, SetupStep::Price | SetupStep::Check) {
+    if matches!(dialog.step, SetupStep::Price | SetupStep::PriceCurrency | SetupStep::Check) {
         name = format!("{name}/{}", answers.model);
     }
     let address = if provider.needs_address { answers.base_url.as_deref() } else { Some(provider.address.as_str()) };
@@ -62,7 +64,11 @@ fn paragraphs(dialog: &SetupDialog, theme: &Theme) -> Vec<(Message, Style)> {
         SetupStep::Model if dialog.models.is_none() => msg!("setup-listing-models"),
         SetupStep::Model if dialog.listed_models().next().is_none() => msg!("setup-ask-model-name"),
         SetupStep::Model => msg!("setup-ask-model"),
-        SetupStep::Price => msg!("setup-ask-price", currency = dialog.currency_code()),
+        SetupStep::Price => match implied_currency(&dialog.answers) {
+            Some(currency) => msg!("setup-ask-price", currency = currency.label()),
+            None => msg!("setup-ask-price-any-currency"),
+        },
+        SetupStep::PriceCurrency => msg!("setup-ask-price-currency"),
         SetupStep::Check => {
             let Some(check) = dialog.check.borrow().clone() else {
                 return vec![(msg!("setup-checking"), theme.running)];
@@ -87,8 +93,9 @@ fn choice_rows(dialog: &SetupDialog, columns: usize, theme: &Theme) -> Vec<Style
         SetupStep::Provider => {
             dialog.matching_providers().into_iter().map(|provider| provider_row(provider, columns, theme)).collect()
         }
-        SetupStep::Currency => {
-            dialog.provider.currencies.iter().map(|currency| StyledRow::text(currency.code(), Style::new())).collect()
+        SetupStep::Currency | SetupStep::PriceCurrency => {
+            let labels = dialog.currencies().iter().map(|currency| currency.label().localized());
+            labels.map(|label| StyledRow::text(label, Style::new())).collect()
         }
         SetupStep::Model => {
             let mut rows: Vec<_> =
@@ -105,7 +112,11 @@ fn choice_rows(dialog: &SetupDialog, columns: usize, theme: &Theme) -> Vec<Style
 
 fn provider_row(provider: &ProviderInfo, columns: usize, theme: &Theme) -> StyledRow {
     let host = provider.address.split('/').nth(2).unwrap_or_default();
-    let left = [Span::raw(width::pad(&provider.name, PROVIDER_COLUMNS)), span(one_line(host), theme.muted)];
+    let mut names = width::pad(&provider.name, PROVIDER_COLUMNS);
+    if language() == Language::Chinese {
+        names += &width::pad(provider.chinese_names.first().map_or("", String::as_str), CHINESE_NAME_COLUMNS);
+    }
+    let left = [Span::raw(names), span(one_line(host), theme.muted)];
     let mut right = Vec::new();
     if provider.has_key {
         right.push(span(format!(" {}", tr!("setup-tag-has-key")), theme.ok));
