@@ -40,7 +40,7 @@ pub fn correct(words: &[String]) -> Option<Correction> {
     let first = to_half_width(first).to_lowercase();
     let program = CliArguments::command();
     if HELP_WORDS.contains(&first.as_str()) {
-        return help_of(&program, rest).map(Correction::Run);
+        return help_of(program, rest).map(Correction::Run);
     }
     if rest.is_empty() && VERSION_WORDS.contains(&first.as_str()) {
         return Some(Correction::Run(vec!["--version".to_owned()]));
@@ -61,8 +61,10 @@ pub fn correct(words: &[String]) -> Option<Correction> {
 }
 
 /// The arguments that print the help of a subcommand. `None` if the words name none, as in "help me".
-fn help_of(program: &Command, path: &[String]) -> Option<Vec<String>> {
-    let mut command = program;
+fn help_of(mut program: Command, path: &[String]) -> Option<Vec<String>> {
+    // Until then, a subcommand does not know its own subcommands.
+    program.build();
+    let mut command = &program;
     let mut arguments = Vec::new();
     for word in path {
         let name = nearest(word, subcommand_names(command))?;
