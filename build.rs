@@ -1,15 +1,62 @@
-//! Packs the program's 100,000 relocations, which takes 2 MB off both its file and its memory.
+//! Does at build time what would otherwise slow every start.
 
-use std::env;
+use std::error::Error;
+use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    let target = env::var("TARGET").unwrap_or_default();
+const PROVIDERS_FILE: &str = "assets/providers.toml";
+const FUNCTION_ORDER_FILE: &str = "assets/function-order.txt";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    for input in ["build.rs", PROVIDERS_FILE, FUNCTION_ORDER_FILE] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let out_dir = env::var("OUT_DIR")?;
+    convert_providers(Path::new(&out_dir))?;
+
+    let target = env::var("TARGET")?;
+    if target.ends_with("linux-gnu") && env::var("HOST")? == target {
+        pack_relocations();
+        if env::var("PROFILE")? == "release" && has_default_linker() {
+            order_functions(Path::new(&out_dir))?;
+        }
+    }
+    Ok(())
+}
+
+/// The file is TOML for the sake of its comments, but JSON is read several times as fast.
+fn convert_providers(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+    let providers: serde_json::Value = toml::from_str(&fs::read_to_string(PROVIDERS_FILE)?)?;
+    Ok(fs::write(out_dir.join("providers.json"), providers.to_string())?)
+}
+
+/// Packing the program's 100,000 relocations takes 2 MB off both its file and its memory.
+fn pack_relocations() {
     // An older loader would refuse the program, and we can only ask this machine's.
-    if target.ends_with("linux-gnu") && env::var("HOST") == Ok(target) && glibc_version() >= Some((2, 36)) {
+    if glibc_version() >= Some((2, 36)) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+}
+
+/// Puts the functions that every run needs side by side. The system maps code 64 KB at a time, so when they lie
+/// scattered, most of the program ends up in memory. `benches/function_order.py` writes the list.
+fn order_functions(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+    // The functions that are marked as unlikely are few, and some, such as growing a vector, do run at every start.
+    let mut script = String::from("SECTIONS { .text.hot : {\n*(.text.unlikely.*)\n");
+    for name in fs::read_to_string(FUNCTION_ORDER_FILE)?.lines() {
+        script += &format!("*(.text.{name})\n");
+    }
+    script += "} } INSERT BEFORE .text;\n";
+    let path = out_dir.join("function-order.ld");
+    fs::write(&path, script)?;
+    println!("cargo::rustc-link-arg-bins=-T{}", path.display());
+    Ok(())
+}
+
+/// GNU ld and lld take a script that adds to their own. mold and gold, which people choose through these, do not.
+fn has_default_linker() -> bool {
+    env::var_os("RUSTC_LINKER").is_none() && !env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().contains("link")
 }
 
 fn glibc_version() -> Option<(u32, u32)> {

@@ -112,8 +112,10 @@ struct PatchModels {
     except: Vec<String>,
 }
 
-static PROVIDERS_FILE: LazyLock<ProvidersFile> =
-    LazyLock::new(|| toml::from_str(include_str!("../../assets/providers.toml")).expect("a built-in asset"));
+/// The build script has converted it to JSON.
+static PROVIDERS_FILE: LazyLock<ProvidersFile> = LazyLock::new(|| {
+    serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/providers.json"))).expect("a built-in asset")
+});
 
 /// The provider name for any service that is given by its address.
 pub const CUSTOM: &str = "custom";
