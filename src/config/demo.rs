@@ -33,6 +33,7 @@ pub fn scratch_settings(own: &Settings) -> Result<Settings> {
     let paths = Paths {
         data_home: own.paths.demo_data_home(),
         user_home: None,
+        moved_peer_paths: Vec::new(),
         ..own.paths.for_folder(&folder.canonicalize()?)
     };
     let sources = SettingsSources::read(paths, Environment::default());

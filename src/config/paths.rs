@@ -25,7 +25,17 @@ pub struct Paths {
     pub mount_root: Option<PathBuf>,
     /// It is empty in the settings, because each session has a list of its own.
     pub added_folders: AddedFolders,
+    /// Each of other agents' paths that one of [`PEER_HOME_VARIABLES`] has moved, and where it is instead.
+    pub moved_peer_paths: Vec<(&'static str, PathBuf)>,
 }
+
+/// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
+const PEER_HOME_VARIABLES: [(&str, &str, &str); 4] = [
+    ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
+    ("CLAUDE_CONFIG_DIR", "~/.claude.json", ".claude.json"),
+    ("CODEX_HOME", "~/.codex", ""),
+    ("PI_CODING_AGENT_DIR", "~/.pi/agent", ""),
+];
 
 impl Paths {
     pub fn new(workspace: PathBuf, data_home: PathBuf) -> Self {
@@ -36,6 +46,7 @@ impl Paths {
             original_workspace: None,
             mount_root: None,
             added_folders: AddedFolders::default(),
+            moved_peer_paths: Vec::new(),
         }
     }
 
@@ -48,6 +59,11 @@ impl Paths {
             Some(home) => paths.absolute(home),
             None => paths.user_home.as_ref().with_context(|| msg!("config-no-home-folder"))?.join(".deepthink"),
         };
+        for (variable, usual, inside) in PEER_HOME_VARIABLES {
+            if let Some(folder) = environment.get(variable) {
+                paths.moved_peer_paths.push((usual, paths.absolute(folder).join(inside).components().collect()));
+            }
+        }
         Ok(paths)
     }
 
@@ -224,6 +240,16 @@ impl Paths {
             (Ok(rest), Some(user_home)) => user_home.join(rest),
             _ => self.workspace.join(path),
         }
+    }
+
+    /// Like [`Self::absolute`], for a file of another agent's, whose home folder the user may have moved.
+    pub fn peer_path(&self, usual_path: &str) -> PathBuf {
+        for (usual, moved) in &self.moved_peer_paths {
+            if let Ok(rest) = Path::new(usual_path).strip_prefix(usual) {
+                return moved.components().chain(rest.components()).collect();
+            }
+        }
+        self.absolute(usual_path)
     }
 
     pub fn display_with_tilde(&self, path: &Path) -> String {
