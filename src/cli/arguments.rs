@@ -15,13 +15,14 @@ use super::prices::PricesFlags;
 use super::race::RaceFlags;
 use super::rag::RagFlags;
 use super::rpc::RpcFlags;
+use super::script_flags::{ModeFlag, ScriptFlags};
 use super::sessions::SessionsFlags;
 use super::skills::SkillsFlags;
 use super::usage::UsageFlags;
 use crate::config::CliOverrides;
 use crate::i18n::tr;
 use crate::knowledge::readers::DocumentFormat;
-use crate::protocol::{Effort, PermissionMode, UserRole};
+use crate::protocol::{Effort, PermissionMode, UserRole, our_name};
 use crate::session::SessionSelector;
 
 // The whole command line.
@@ -53,7 +54,7 @@ pub struct CliArguments {
     resume: Option<Option<String>>,
 
     /// With --continue or --resume ID: go on in a copy of that session
-    #[arg(long, requires = "existing_session")]
+    #[arg(long, alias = "fork-session", requires = "existing_session")]
     pub fork: bool,
 
     /// Attach an image to the first message; may be repeated
@@ -98,7 +99,11 @@ pub struct AgentFlags {
 
     /// What runs without asking; auto skips routine questions only [default: ask]
     #[arg(long, value_name = "MODE", ignore_case = true)]
-    permission_mode: Option<PermissionMode>,
+    permission_mode: Option<ModeFlag>,
+
+    /// The same as --permission-mode auto
+    #[arg(long)]
+    dangerously_skip_permissions: bool,
 
     /// Only where nothing can be harmed: ask nothing, use no sandbox or brake, and leave servers running
     #[arg(long, conflicts_with = "permission_mode")]
@@ -127,6 +132,9 @@ pub struct AgentFlags {
     /// Use the built-in scripted model
     #[arg(long)]
     demo: bool,
+
+    #[command(flatten)]
+    pub script: ScriptFlags,
 }
 
 // The subcommands, in the order in which the help lists them.
@@ -217,7 +225,9 @@ impl CliArguments {
         let agent = &self.agent;
         let chooses_model = agent.model.is_some() || agent.effort.is_some();
         let sets_rights = agent.has_permission_mode() || agent.tools.is_some() || !agent.add_dir.is_empty();
-        chooses_model || sets_rights || agent.max_cost.is_some() || self.goal.is_some() || !self.images.is_empty()
+        let has_script_flag = agent.script.has_rules() || agent.script.first_for_one_run().is_some();
+        let sets_limits = agent.max_cost.is_some() || self.goal.is_some();
+        chooses_model || sets_rights || has_script_flag || sets_limits || !self.images.is_empty()
     }
 
     /// Makes these the arguments for going on with another session. What was granted for one folder stays behind there.
@@ -232,6 +242,8 @@ impl CliArguments {
             self.agent.trust = false;
             self.agent.add_dir.clear();
             self.agent.permission_mode = None;
+            self.agent.dangerously_skip_permissions = false;
+            self.agent.script.clear_grants();
         }
     }
 }
@@ -239,27 +251,30 @@ impl CliArguments {
 impl AgentFlags {
     /// A mode that is given as a flag wins over the one that a reopened session was left in.
     pub fn has_permission_mode(&self) -> bool {
-        self.permission_mode.is_some() || self.throwaway_container
+        self.mode().is_some()
+    }
+
+    /// Where a mode is named beside `--dangerously-skip-permissions`, the mode holds, since it never allows more.
+    fn mode(&self) -> Option<PermissionMode> {
+        let implies_auto = self.throwaway_container || self.dangerously_skip_permissions;
+        self.permission_mode.map(ModeFlag::mode).or(implies_auto.then_some(PermissionMode::Auto))
     }
 
     pub fn overrides(&self) -> CliOverrides {
         let trimmed = |names: &Vec<String>| {
-            names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+            names.iter().map(|name| our_name(name.trim()).to_owned()).filter(|name| !name.is_empty()).collect()
         };
         CliOverrides {
             model: self.model.clone(),
             effort: self.effort,
             demo: self.demo,
-            mode: if self.throwaway_container {
-                PermissionMode::Auto
-            } else {
-                self.permission_mode.unwrap_or_default()
-            },
+            mode: self.mode().unwrap_or_default(),
             role: self.role,
             added_folders: self.add_dir.clone(),
             tools: self.tools.as_ref().map(trimmed),
             max_cost: self.max_cost,
             is_throwaway: self.throwaway_container,
+            flags: self.script.resolve(self.permission_mode),
         }
     }
 }

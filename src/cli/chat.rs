@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::arguments::CliArguments;
 use super::output::{eprint_message, eprint_warnings};
-use super::{CliError, CliExitCode, headless, relocation, start_debug_log, trust, usage_error};
+use super::{CliError, CliExitCode, headless, relocation, script_flags, start_debug_log, trust, usage_error};
 use crate::checkpoint::{self, CheckpointManager};
 use crate::config::{CliOverrides, Environment, MissingApiKey, Paths, Settings, SettingsSources};
 use crate::i18n::{self, Message, msg};
@@ -62,6 +62,7 @@ pub fn run(
     let (mut settings, setup_dialog) = resolve_settings(sources, arguments).map_err(usage_error)?;
     warnings.append(&mut settings.warnings);
     start_debug_log(&settings, &mut warnings);
+    script_flags::check_rules(&settings, &mut warnings).map_err(usage_error)?;
     let gate = PermissionGate::new(&settings, &mut warnings);
     gate.check_folders_to_add(&settings.added_folders).map_err(usage_error)?;
     let registry = ToolRegistry::new(&gate, settings.tools.as_deref()).map_err(usage_error)?;

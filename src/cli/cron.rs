@@ -148,6 +148,9 @@ fn add_job(flags: &CronAddFlags, sources: SettingsSources, json: bool) -> Result
     if flags.agent.throwaway_container {
         return Err(usage_error(msg!("cli-cron-no-throwaway")));
     }
+    if let Some(flag) = flags.agent.script.first_for_one_run() {
+        return Err(usage_error(msg!("switch-flag-not-for-jobs", flag = flag)));
+    }
     let schedule_flags = [flags.cron.as_deref(), flags.every.as_deref(), flags.at.as_deref()];
     let job_schedule = JobSchedule::parse(schedule_flags, flags.tz.as_deref(), now()).map_err(usage_error)?;
     let overrides = flags.agent.overrides();

@@ -9,23 +9,25 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::output::print;
-use super::{CliExitCode, start_debug_log, trust};
+use super::{CliExitCode, non_interactive, start_debug_log, trust};
 use crate::config::{CliOverrides, Environment, Model, Paths, Settings, SettingsSources};
 use crate::cost::UsageStore;
 use crate::debug_log;
+use crate::extension::ExtensionCatalog;
 use crate::i18n::{Message, MessageId, id, msg, tr};
-use crate::protocol::UsageBasis;
+use crate::protocol::{ListedPeerItem, UsageBasis};
 use crate::provider::{ModelProbe, ProviderError, discovery};
 use crate::session::now;
 use crate::text::{format, one_line, width};
 use crate::tools::built_in_tool;
-use crate::worker::Audience;
+use crate::worker::{self, Audience};
 
 const SMALL_CONTEXT_WINDOW: u64 = 16_000;
 const MIN_TERMINAL_COLUMNS: u16 = 60;
 const MIN_TERMINAL_ROWS: u16 = 15;
 const STATUS_COLUMNS: usize = 6;
 const NAME_COLUMNS: usize = 12;
+const MAX_NAMES_IN_A_LINE: usize = 3;
 
 // The arguments of `doctor`.
 #[derive(clap::Args)]
@@ -48,6 +50,9 @@ struct DoctorCheck {
     status: CheckStatus,
     detail: Message,
     remedy: Option<Message>,
+    /// What was found of the other agent that the check is about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    items: Vec<ListedPeerItem>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -62,6 +67,7 @@ enum CheckName {
     Window,
     Price,
     Search,
+    Switch,
     Terminal,
     Log,
 }
@@ -78,12 +84,18 @@ pub fn run(flags: DoctorFlags, paths: &Paths, environment: &Environment) -> Resu
     let mut sources = SettingsSources::read(paths.clone(), environment.clone());
     let mut warnings = Vec::new();
     trust::resolve_trust(&mut sources, flags.trust, Audience::Script, &mut warnings)?;
-    let settings = Settings::resolve(sources, CliOverrides { model: flags.model, ..Default::default() });
+    let settings = Settings::resolve(sources.clone(), CliOverrides { model: flags.model, ..Default::default() });
 
     let mut checks = match &settings {
         Ok(settings) => check_settings_and_model(settings, warnings)?,
         Err(error) => vec![CheckName::Settings.fail(error, msg!("cli-doctor-fix-settings"))],
     };
+    if let Ok(settings) = &settings {
+        checks.extend(check_other_agents(settings));
+    } else if let Ok(settings) = Settings::resolve(sources, non_interactive::without_chat_model()) {
+        // Someone who has only just switched may have no key yet.
+        checks.extend(check_other_agents(&settings));
+    }
     checks.extend(check_terminal(environment));
     checks.push(check_debug_log(paths));
 
@@ -106,8 +118,11 @@ fn format_check(check: &DoctorCheck) -> String {
     let status = width::pad(&check.status.label().localized(), STATUS_COLUMNS);
     let name = width::pad(&check.name.label().localized(), NAME_COLUMNS);
     let mut text = format!("{status}{name}{}", one_line(&check.detail.localized()));
+    let indent = " ".repeat(STATUS_COLUMNS + NAME_COLUMNS);
+    for run in ListedPeerItem::runs(&check.items) {
+        text += &format!("\n{indent}{}", one_line(&describe_run(run)));
+    }
     if let Some(remedy) = &check.remedy {
-        let indent = " ".repeat(STATUS_COLUMNS + NAME_COLUMNS);
         text += &format!("\n{indent}{}", tr!("cli-doctor-remedy", remedy = remedy));
     }
     text
@@ -232,6 +247,34 @@ fn check_web_search(settings: &Settings) -> DoctorCheck {
     }
 }
 
+/// A check for each other agent, with what `/switch` shows of it.
+fn check_other_agents(settings: &Settings) -> Vec<DoctorCheck> {
+    let report = worker::peer_report(settings, &ExtensionCatalog::load(settings));
+    if report.is_empty() {
+        return vec![CheckName::Switch.ok(msg!("switch-doctor-nothing"))];
+    }
+    let mut checks = Vec::new();
+    for items in report.chunk_by(|a, b| a.item.agent == b.item.agent) {
+        let has_unused = items.iter().any(|listed| listed.item.unused_because.is_some());
+        let status = if has_unused { CheckStatus::Warn } else { CheckStatus::Ok };
+        checks.push(DoctorCheck { status, items: items.to_vec(), ..CheckName::Switch.ok(items[0].item.agent.name()) });
+    }
+    checks
+}
+
+/// One line for items of one kind, which are all in use or all unused for one reason.
+fn describe_run(run: &[ListedPeerItem]) -> String {
+    let first = &run[0].item;
+    let names = format::truncated_list(run.iter().map(|listed| listed.item.label.localized()), MAX_NAMES_IN_A_LINE);
+    let Some(reason) = &first.unused_because else {
+        return tr!("switch-doctor-in-use", kind = first.kind.label(), names = names);
+    };
+    let mut places: Vec<_> = run.iter().map(|listed| listed.place.clone()).collect();
+    places.dedup();
+    let files = format::truncated_list(places.into_iter(), 1);
+    tr!("switch-doctor-unused", kind = first.kind.label(), names = names, files = files, reason = reason)
+}
+
 /// Names the likeliest cause of a failed request, going by its HTTP status.
 fn diagnose(error: &ProviderError, model: &Model) -> DoctorCheck {
     let key_variable = model.endpoint.as_ref().and_then(|endpoint| endpoint.preset.key_variable.as_deref());
@@ -287,15 +330,15 @@ fn check_debug_log(paths: &Paths) -> DoctorCheck {
 
 impl CheckName {
     fn ok(self, detail: impl Into<Message>) -> DoctorCheck {
-        DoctorCheck { name: self, status: CheckStatus::Ok, detail: detail.into(), remedy: None }
+        DoctorCheck { name: self, status: CheckStatus::Ok, detail: detail.into(), remedy: None, items: Vec::new() }
     }
 
     fn warn(self, detail: impl Into<Message>, remedy: Message) -> DoctorCheck {
-        DoctorCheck { name: self, status: CheckStatus::Warn, detail: detail.into(), remedy: Some(remedy) }
+        DoctorCheck { status: CheckStatus::Warn, remedy: Some(remedy), ..self.ok(detail) }
     }
 
     fn fail(self, detail: impl Into<Message>, remedy: Message) -> DoctorCheck {
-        DoctorCheck { name: self, status: CheckStatus::Fail, detail: detail.into(), remedy: Some(remedy) }
+        DoctorCheck { status: CheckStatus::Fail, remedy: Some(remedy), ..self.ok(detail) }
     }
 
     fn label(self) -> MessageId {
@@ -309,6 +352,7 @@ impl CheckName {
             Self::Window => id!("cli-doctor-name-window"),
             Self::Price => id!("cli-doctor-name-price"),
             Self::Search => id!("cli-doctor-name-search"),
+            Self::Switch => id!("switch-doctor-name"),
             Self::Terminal => id!("cli-doctor-name-terminal"),
             Self::Log => id!("cli-doctor-name-log"),
         }

@@ -24,6 +24,7 @@ const CALL_SUBJECT_COLUMNS: usize = 100;
 /// Follows a turn's events. It prints progress on standard error, and the stream and the result on standard output.
 pub struct HeadlessOutput {
     format: OutputFormat,
+    is_verbose: bool,
     profile: ModelProfile,
     session_id: String,
     turn_started_at: Instant,
@@ -49,6 +50,8 @@ impl HeadlessOutput {
         }
         Self {
             format,
+            // The stream has all that `--verbose` would add.
+            is_verbose: settings.flags.is_verbose && format != OutputFormat::StreamJson,
             profile,
             session_id: String::new(),
             turn_started_at: Instant::now(),
@@ -185,6 +188,9 @@ impl HeadlessOutput {
                         task = &record.task
                     ));
                 }
+                EntryBody::Assistant(reply) if self.is_verbose && !reply.calls.is_empty() && !reply.text.is_empty() => {
+                    eprint_message(reply.text.trim_end());
+                }
                 EntryBody::ToolResult(result) => self.eprint_tool_result(None, result),
                 _ => {}
             },
@@ -223,12 +229,15 @@ impl HeadlessOutput {
         self.eprint_call(call, result);
     }
 
-    /// A denial is printed in every format, and other results only with text.
+    /// A denial is printed in every format, and other results only with text or `--verbose`.
     fn eprint_call(&self, call: Message, result: &ToolResult) {
         if result.status == ToolStatus::Denied {
             eprint_message(msg!("cli-progress-denied", call = call));
-        } else if self.format == OutputFormat::Text {
+        } else if self.format == OutputFormat::Text || self.is_verbose {
             eprint_message(msg!("cli-progress-tool", status = result.status.label(), call = call));
+        }
+        if self.is_verbose {
+            eprint_message(result.output.trim_end());
         }
     }
 

@@ -10,6 +10,7 @@ use clap::{Arg, Command, CommandFactory, FromArgMatches};
 
 use super::arguments::CliArguments;
 use super::output::print;
+use super::script_flags::repeat_list_flags;
 use crate::i18n::{self, Language, tr};
 
 /// The path of the program itself. A subcommand's path is its parent's, a hyphen and its name.
@@ -28,7 +29,9 @@ pub fn parse_arguments() -> CliArguments {
         command.build();
         command = translate_command(command, ROOT_PATH);
     }
-    let matches = command.get_matches_mut();
+    let matches = command
+        .try_get_matches_from_mut(repeat_list_flags(std::env::args_os().collect()))
+        .unwrap_or_else(|error| error.exit());
     CliArguments::from_arg_matches(&matches).unwrap_or_else(|error| error.format(&mut command).exit())
 }
 

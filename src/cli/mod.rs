@@ -31,6 +31,7 @@ mod relocation;
 mod revert;
 mod rewind;
 mod rpc;
+mod script_flags;
 mod service_environment;
 mod sessions;
 mod skills;

@@ -4,8 +4,9 @@ use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
 use super::output::{eprint_message, eprint_warnings};
-use super::{CliError, CliExitCode, start_debug_log, trust, usage_error};
+use super::{CliError, CliExitCode, script_flags, start_debug_log, trust, usage_error};
 use crate::config::{CliOverrides, Settings, SettingsSources};
+use crate::i18n::Message;
 use crate::policy::PermissionGate;
 use crate::process::signals::TerminationSignals;
 use crate::protocol::{self, Event, EventSender};
@@ -14,19 +15,31 @@ use crate::worker::Audience;
 
 /// Loads the settings and what is built from them, and prints their warnings.
 pub fn load_settings(
-    mut sources: SettingsSources,
+    sources: SettingsSources,
     has_trust_flag: bool,
     overrides: CliOverrides,
 ) -> Result<(Settings, PermissionGate, ToolRegistry), CliError> {
     let mut warnings = Vec::new();
-    trust::resolve_trust(&mut sources, has_trust_flag, Audience::Script, &mut warnings)?;
+    let loaded = load_settings_quietly(sources, has_trust_flag, overrides, &mut warnings)?;
+    eprint_warnings(warnings);
+    Ok(loaded)
+}
+
+/// As [`load_settings`], for a caller that shows the warnings itself.
+pub fn load_settings_quietly(
+    mut sources: SettingsSources,
+    has_trust_flag: bool,
+    overrides: CliOverrides,
+    warnings: &mut Vec<Message>,
+) -> Result<(Settings, PermissionGate, ToolRegistry), CliError> {
+    trust::resolve_trust(&mut sources, has_trust_flag, Audience::Script, warnings)?;
     let settings = Settings::resolve(sources, overrides).map_err(usage_error)?;
-    start_debug_log(&settings, &mut warnings);
-    let gate = PermissionGate::new(&settings, &mut warnings);
+    start_debug_log(&settings, warnings);
+    script_flags::check_rules(&settings, warnings).map_err(usage_error)?;
+    let gate = PermissionGate::new(&settings, warnings);
     gate.check_folders_to_add(&settings.added_folders).map_err(usage_error)?;
     let registry = ToolRegistry::new(&gate, settings.tools.as_deref()).map_err(usage_error)?;
-    eprint_warnings(&warnings);
-    eprint_warnings(&settings.warnings);
+    warnings.extend_from_slice(&settings.warnings);
     Ok((settings, gate, registry))
 }
 

@@ -22,6 +22,7 @@ mod paths;
 pub mod presets;
 pub mod pricing;
 mod rules_and_hooks;
+mod run_flags;
 mod sandbox;
 mod schema;
 mod sections;
@@ -51,6 +52,7 @@ pub use model::{
 pub use model_registry::{MissingApiKey, ModelRegistry};
 pub use paths::Paths;
 pub use rules_and_hooks::{HookSpec, RulesAndHooks, as_list};
+pub use run_flags::{McpConfigText, RunFlags};
 pub use sandbox::SandboxSettings;
 pub use schema::{loose_field, settings_schema};
 pub use sections::{
@@ -78,6 +80,7 @@ pub struct CliOverrides {
     pub max_cost: Option<f64>,
     pub added_folders: Vec<String>,
     pub is_throwaway: bool,
+    pub flags: RunFlags,
 }
 
 /// The settings of one run, from the files, the environment and the command line together.
@@ -110,10 +113,11 @@ pub struct Settings {
     pub tools: Option<Vec<String>>,
     /// What `--add-dir` named, as it was typed.
     pub added_folders: Vec<String>,
+    pub flags: RunFlags,
     pub diagnostics: Vec<DiagnosticCommand>,
     pub rules_and_hooks: RulesAndHooks,
-    /// The MCP servers that an editor asked for, in addition to those in files.
-    pub editor_mcp_servers: Vec<mcp_servers::McpServerConfig>,
+    /// The MCP servers that an editor or `--mcp-config` asked for, in addition to those in files.
+    pub given_mcp_servers: Vec<mcp_servers::McpServerConfig>,
     pub sandbox: SandboxSettings,
     pub ui: UiSettings,
     pub on_hangup: HangupAction,
@@ -178,7 +182,7 @@ impl Settings {
 
         Ok(Self {
             rules_and_hooks: sources.rules_and_hooks(&mut warnings),
-            editor_mcp_servers: Vec::new(),
+            given_mcp_servers: overrides.flags.mcp_servers(&paths, &environment, &mut warnings)?,
             limits: file.limits.resolve(&model, overrides.max_cost),
             rag: file.rag.resolve(&model_registry),
             sandbox: file.sandbox.resolve(&paths, &environment),
@@ -204,6 +208,7 @@ impl Settings {
             role: overrides.role,
             tools: overrides.tools,
             added_folders: overrides.added_folders,
+            flags: overrides.flags,
             diagnostics: file.diagnostics,
             secrets,
             api_key_variables,

@@ -29,7 +29,7 @@ settings_section! {
 }
 
 /// The variables that belong to a terminal and not to a session. A terminal that attaches brings its own.
-pub const TERMINAL_VARIABLES: [&str; 11] = [
+pub const TERMINAL_VARIABLES: [&str; 12] = [
     "TERM",
     "COLORTERM",
     "COLORFGBG",
@@ -41,6 +41,7 @@ pub const TERMINAL_VARIABLES: [&str; 11] = [
     "VISUAL",
     "EDITOR",
     "PAGER",
+    "TMUX",
 ];
 
 /// The resolved settings of the screen.

@@ -10,6 +10,8 @@ use crate::protocol::PromptSection;
 pub struct SystemPromptInputs {
     /// A subagent's own prompt, which replaces the main agent's identity.
     pub subagent_prompt: Option<String>,
+    /// The user's own prompt, which replaces the identity and the conduct.
+    pub custom_prompt: Option<String>,
     /// The names and texts of further sections, which list what the tools can reach, such as the user's own agents.
     pub extra_sections: Vec<(&'static str, String)>,
     pub workspace: String,
@@ -62,13 +64,17 @@ pub fn section_label(name: &str) -> Message {
 }
 
 fn identity(inputs: &SystemPromptInputs) -> String {
-    match &inputs.subagent_prompt {
-        Some(role) => format!("{}\n{role}", include_str!("../../assets/prompt/subagent.md")),
-        None => include_str!("../../assets/prompt/identity.md").trim().to_owned(),
+    match (&inputs.subagent_prompt, &inputs.custom_prompt) {
+        (Some(role), _) => format!("{}\n{role}", include_str!("../../assets/prompt/subagent.md")),
+        (None, Some(custom)) => custom.trim().to_owned(),
+        (None, None) => include_str!("../../assets/prompt/identity.md").trim().to_owned(),
     }
 }
 
-fn conduct(_: &SystemPromptInputs) -> String {
+fn conduct(inputs: &SystemPromptInputs) -> String {
+    if inputs.custom_prompt.is_some() {
+        return String::new();
+    }
     include_str!("../../assets/prompt/conduct.md").trim().to_owned()
 }
 

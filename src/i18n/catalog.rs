@@ -36,7 +36,7 @@ macro_rules! lazy_bundle {
     };
 }
 
-pub(super) static AREAS: [MessageArea; 32] = areas![
+pub(super) static AREAS: [MessageArea; 33] = areas![
     "agent",
     "authorship",
     "bisect",
@@ -64,6 +64,7 @@ pub(super) static AREAS: [MessageArea; 32] = areas![
     "schedule",
     "session",
     "setup",
+    "switch",
     "text",
     "tool",
     "ui",

@@ -96,7 +96,7 @@ impl PermissionGate {
                 Vec::new()
             }
         };
-        for source in settings.rules_and_hooks.rules.iter().cloned().chain(saved) {
+        for source in settings.rules_and_hooks.rules.iter().chain(&settings.flags.rules).cloned().chain(saved) {
             let origin = source.origin.label();
             match PermissionRule::parse(source, &gate.paths) {
                 Ok(rule) => gate.rules.push(rule),

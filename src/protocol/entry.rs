@@ -107,6 +107,10 @@ impl EntryBody {
                 if let Some(diff) = &mut detail.diff {
                     texts.push(&mut diff.patch);
                     texts.extend(&mut diff.old_text);
+                    for file in &mut diff.whole_files {
+                        texts.extend(&mut file.old_text);
+                        texts.push(&mut file.new_text);
+                    }
                 }
                 texts
             }
@@ -296,6 +300,7 @@ impl Note {
     pub const SKILL: &str = "skill";
     pub const RESOURCE: &str = "resource";
     pub const TOOLS: &str = "tools";
+    pub const SERVER: &str = "server";
     pub const BRANCH: &str = "branch";
     pub const RACE: &str = "race";
     pub const KEEP: &str = "keep";

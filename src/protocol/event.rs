@@ -36,6 +36,8 @@ pub enum Event {
     Indexing(Option<Message>),
     /// A dream has changed memories. [`super::Query::LastDream`] shows how.
     DreamFinished,
+    /// The set-ups of these agents have been found. It comes once for each user, and only to the screen.
+    PeersFound(Vec<super::PeerAgent>),
     Completions(Arc<Completions>),
     Form(ElicitationForm),
     TurnStarted,

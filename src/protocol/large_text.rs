@@ -28,6 +28,12 @@ impl LargeText {
     }
 }
 
+impl Default for LargeText {
+    fn default() -> Self {
+        Self::Own(String::new())
+    }
+}
+
 impl Deref for LargeText {
     type Target = str;
 

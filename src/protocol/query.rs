@@ -82,6 +82,8 @@ pub enum Query {
         call: String,
     },
     Hooks,
+    /// What was found of other agents' set-ups, and whether each thing is in use.
+    Switch,
     /// The current branch of another session, or of one of a session's subagents.
     Transcript {
         session_id: String,
@@ -139,6 +141,7 @@ pub enum QueryResult {
     Cost(Arc<CostReport>),
     Context(Arc<ContextReport>),
     Rules(Arc<[RuleText]>),
+    PeerItems(Arc<[super::ListedPeerItem]>),
     Transcript(Vec<Arc<Entry>>),
     Proposal(Arc<ProposalView>),
     Races(Arc<RaceBoard>),

@@ -43,7 +43,7 @@ pub struct RuleText {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RuleOrigin {
-    /// A settings file, by the name that it is shown with.
+    /// A settings file or a flag, by the name that it is shown with.
     File(String),
     /// The definition of the subagent with this name.
     Agent(String),

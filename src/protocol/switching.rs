@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::i18n::Message;
+use crate::i18n::{Message, MessageId, id};
 
 /// Another agent whose files are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,6 +47,23 @@ pub enum PeerItemKind {
     Conversations,
 }
 
+impl PeerItemKind {
+    pub fn label(self) -> MessageId {
+        match self {
+            Self::Instructions => id!("switch-kind-instructions"),
+            Self::Rules => id!("switch-kind-rules"),
+            Self::Hooks => id!("switch-kind-hooks"),
+            Self::Skill => id!("switch-kind-skills"),
+            Self::Command => id!("switch-kind-commands"),
+            Self::Agent => id!("switch-kind-agents"),
+            Self::McpServer => id!("switch-kind-servers"),
+            Self::Plugin => id!("switch-kind-plugins"),
+            Self::Marketplace => id!("switch-kind-marketplaces"),
+            Self::Conversations => id!("switch-kind-conversations"),
+        }
+    }
+}
+
 /// One file of another agent's, or one thing that such a file defines.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PeerItem {
@@ -54,7 +71,32 @@ pub struct PeerItem {
     pub kind: PeerItemKind,
     /// Its name, or a count such as "12 rules".
     pub label: Message,
+    #[serde(serialize_with = "super::event::lossy_path")]
     pub file: PathBuf,
     /// Why it has no effect here. It is `None` if it is in use.
     pub unused_because: Option<Message>,
+}
+
+impl PeerItem {
+    pub fn state_label(&self) -> MessageId {
+        if self.unused_because.is_some() { id!("switch-unused") } else { id!("switch-in-use") }
+    }
+}
+
+/// An item of the report. That is sorted by agent, kind and reason, with what is in use first.
+#[derive(Clone, Debug, Serialize)]
+pub struct ListedPeerItem {
+    #[serde(flatten)]
+    pub item: PeerItem,
+    /// Its file as people are shown it: from the working folder, or with `~`.
+    pub place: String,
+}
+
+impl ListedPeerItem {
+    /// Cuts a report into runs of items that have the same agent, kind and reason.
+    pub fn runs(report: &[Self]) -> impl Iterator<Item = &[Self]> {
+        report.chunk_by(|Self { item: a, .. }, Self { item: b, .. }| {
+            (a.agent, a.kind, &a.unused_because) == (b.agent, b.kind, &b.unused_because)
+        })
+    }
 }

@@ -261,7 +261,7 @@ impl SeenExtent {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diff {
     pub added: usize,
     pub removed: usize,
@@ -270,6 +270,19 @@ pub struct Diff {
     /// The old text above the last hunk, which the syntax colours depend on. It is never stored.
     #[serde(skip)]
     pub old_text: Option<LargeText>,
+    /// They are there only for an editor that is watching, and are never stored.
+    #[serde(skip)]
+    pub whole_files: Vec<WholeFileChange>,
+}
+
+/// A file's text before and after an edit.
+#[derive(Clone, Debug)]
+pub struct WholeFileChange {
+    pub path: PathBuf,
+    /// It is `None` for a new file.
+    pub old_text: Option<LargeText>,
+    /// It is empty for a deleted file.
+    pub new_text: LargeText,
 }
 
 impl Diff {
@@ -289,7 +302,16 @@ impl Diff {
                 patch.push('\n');
             }
         }
-        Self { added, removed, patch: patch.into(), old_text: None }
+        Self { added, removed, patch: patch.into(), ..Self::default() }
+    }
+
+    /// The path in a heading such as `M cart.rs` or `R old.rs -> cart.rs`.
+    pub fn path_in(heading: &str) -> &str {
+        match heading.split_once(' ') {
+            Some(("R", names)) => names.rsplit(" -> ").next().unwrap_or(names),
+            Some((_, name)) => name,
+            None => heading,
+        }
     }
 
     /// Each heading with its hunks. A diff that [`Self::of_files`] did not make has none.

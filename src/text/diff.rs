@@ -43,7 +43,7 @@ pub fn diff(old: &str, new: &str) -> Diff {
     let lines_above: usize = ops[..last_change].iter().map(|op| op.old_range().len()).sum();
     let bytes_above: usize = old.split_inclusive('\n').take(lines_above).map(str::len).sum();
     let old_text = (bytes_above <= MAX_OLD_TEXT_BYTES).then(|| slice(old, ..bytes_above).into());
-    Diff { added, removed, patch: unified_patch(ops, &old_lines, &new_lines).into(), old_text }
+    Diff { added, removed, patch: unified_patch(ops, &old_lines, &new_lines).into(), old_text, whole_files: Vec::new() }
 }
 
 /// The numbers, from 1, of the lines of `new` that `old` does not have.

@@ -167,7 +167,7 @@ fn normalize_key(key: &str) -> String {
 }
 
 /// Returns `None` if the brackets do not match.
-fn split_list_items(text: &str) -> Option<Vec<String>> {
+pub fn split_list_items(text: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut start = 0;
     let mut depth = 0u32;

@@ -133,6 +133,7 @@ impl App {
         {
             self.open(overlay);
         }
+        self.state.move_welcome_notice_to_chat();
         self.show_next_approval(now);
         self.show_question(now);
         self.state.refresh_race_tables(now);

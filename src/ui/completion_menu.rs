@@ -161,9 +161,11 @@ pub fn slash_commands(state: &UiState) -> Vec<CompletionMenuItem> {
     let custom = &state.completions.commands;
     let mut built_in: Vec<_> = commands::slash_commands().collect();
     // `/setup` is newer than people's commands of that name, and is needed only until there is a model.
-    let setup = &commands::model::SETUP;
-    if !state.profile.demo && custom.iter().any(|completion| completion.name.eq_ignore_ascii_case(setup.name)) {
-        built_in.retain(|command| *command != setup);
+    // `/switch` is newer too, and its key still opens it.
+    for (newer, is_needed) in [(&commands::model::SETUP, state.profile.demo), (&commands::switching::SWITCH, false)] {
+        if !is_needed && custom.iter().any(|completion| completion.name.eq_ignore_ascii_case(newer.name)) {
+            built_in.retain(|command| *command != newer);
+        }
     }
     let mut items: Vec<_> = built_in.iter().copied().map(CompletionMenuItem::built_in).collect();
     for completion in custom {

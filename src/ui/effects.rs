@@ -14,10 +14,10 @@ use super::app::App;
 use super::draw::Theme;
 use super::mouse::MouseSelection;
 use super::overlay::{RefreshReason, SearchPicker};
-use super::terminal::{ScreenRenderer, TerminalGuard};
+use super::terminal::{ScreenRenderer, TerminalGuard, tmux};
 use super::{commands, editor};
 use crate::config::{Environment, NotificationMethod, Settings, UiSettings, files, try_update_user_settings};
-use crate::i18n::{Message, msg};
+use crate::i18n::{Context, Message, msg};
 use crate::protocol::{AttachRequest, RawPath, SessionState, SuspendCause};
 use crate::text::{head, one_line};
 
@@ -72,7 +72,7 @@ pub enum UiExitReason {
 pub struct TerminalHost<'a> {
     settings: &'a Settings,
     ui: UiSettings,
-    /// These name the editor and the pager.
+    /// These name the editor, the pager and the tmux server.
     client_variables: Environment,
     guard: TerminalGuard,
     state_in_title: Option<SessionState>,
@@ -133,7 +133,7 @@ impl<'a> TerminalHost<'a> {
                 self.screen.invalidate();
             }
             TerminalEffect::Suspend => self.suspend(SuspendCause::Keyboard)?,
-            TerminalEffect::Copy(text) => crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
+            TerminalEffect::Copy(text) => self.copy(text)?,
             TerminalEffect::CopySelection(selection) => app.copy_to_clipboard(selection.text(self.screen.shown())),
             TerminalEffect::ToggleMouse => {
                 if self.guard.toggle_mouse()? {
@@ -203,6 +203,14 @@ impl<'a> TerminalHost<'a> {
         };
         // It goes out with the next frame, which also notices a terminal that has gone.
         let _ = io::stdout().write_all(sequence.as_bytes());
+    }
+
+    fn copy(&self, text: String) -> Result<()> {
+        crossterm::execute!(io::stdout(), CopyToClipboard::to_clipboard_from(&text))?;
+        match self.client_variables.get("TMUX") {
+            Some(server) => tmux::load_buffer(server, text).context(msg!("switch-tmux-failed")),
+            None => Ok(()),
+        }
     }
 
     fn load_theme(&self, name: &str, app: &mut App) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct UiState {
     /// Whether the session has a file that can be continued.
     pub is_saved: bool,
     pub chat: ChatTranscript,
+    /// It is shown in the welcome, which a notice would hide, until the chat has something else in it.
+    pub welcome_notice: Option<Message>,
     pub meter: UsageMeter,
     pub mode: PermissionMode,
     pub sandboxed: Option<bool>,
@@ -182,6 +184,7 @@ impl UiState {
             Event::CallDenied(_) => {}
             Event::Warning(warning) => self.chat.add_notice(NoticeLevel::Warning, warning),
             Event::Notice(notice) => self.chat.add_notice(NoticeLevel::Info, notice),
+            Event::PeersFound(agents) => self.welcome_notice = Some(super::commands::switching::announcement(&agents)),
             Event::Profile(profile) => self.profile = *profile,
             Event::Indexing(status) => self.indexing_status = status,
             Event::Completions(completions) => self.completions = completions,
@@ -194,6 +197,12 @@ impl UiState {
             | Event::DreamFinished
             | Event::Hint(_)
             | Event::Reply(_) => {}
+        }
+    }
+
+    pub fn move_welcome_notice_to_chat(&mut self) {
+        if let Some(notice) = self.welcome_notice.take_if(|_| !self.chat.is_empty()) {
+            self.chat.add_notice(NoticeLevel::Info, notice);
         }
     }
 

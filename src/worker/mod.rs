@@ -11,6 +11,7 @@ mod memory_import;
 mod queries;
 mod scheduler;
 mod side_tasks;
+mod switching;
 mod unattended;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use commands::attachments::import_attachment;
 pub use commands::setup::check as check_setup;
 pub use dream::{DreamReport, dream};
 pub use queries::extensions::listed_tool_tokens;
+pub use switching::peer_report;
 
 use self::commands::sessions::StartingMode;
 use self::dispatcher::Dispatcher;
@@ -33,7 +35,7 @@ use self::live::LiveStatus;
 use self::scheduler::{Scheduler, SchedulerHost};
 use crate::agent::model::ModelSelection;
 use crate::agent::{ActiveSession, SessionOptions, SharedServices};
-use crate::config::Settings;
+use crate::config::{AgentLimits, Settings};
 use crate::extension::Extensions;
 use crate::i18n::{Context, Message, msg};
 use crate::policy::PermissionGate;
@@ -108,7 +110,10 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
     let session_options = SessionOptions {
         services: services.clone(),
         audience,
-        limits: settings.limits,
+        limits: AgentLimits {
+            max_steps: settings.flags.max_steps.unwrap_or(settings.limits.max_steps),
+            ..settings.limits
+        },
         tools: registry,
         models: ModelSelection::new(settings.model.clone(), &settings),
         gate,
@@ -150,7 +155,10 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
     let scheduled_jobs = scheduler.serve_front_end(&stop);
     let clear_up = commands::races::clear_up_after_crashes(&settings.paths);
     let demo_jobs = demo_jobs::serve(&settings, screen.as_ref(), &events, &stop);
-    let import_offer = stop.run_until_cancelled(memory_import::offer(&services, screen.as_ref(), &events));
+    let import_offer = stop.run_until_cancelled(async {
+        memory_import::offer(&services, screen.as_ref(), &events).await;
+        switching::announce_once(&services, screen.as_ref(), &events).await;
+    });
     let (_, status, ..) =
         tokio::join!(biased; completions, dispatch, scheduled_jobs, notices, clear_up, demo_jobs, import_offer);
     services.extensions.servers.stop_all().await;

@@ -196,6 +196,7 @@ fn rpc_replies_by_id_to_every_query() {
         json!({"query": "rules"}),
         json!({"query": "explain", "call": "ls"}),
         json!({"query": "hooks"}),
+        json!({"query": "switch"}),
         json!({"query": "transcript", "session_id": session}),
         json!({"query": "scheduled_jobs"}),
         json!({"query": "inbox"}),

@@ -107,7 +107,7 @@ fn the_official_acp_sdk_drives_a_turn_with_a_permission_request() {
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let seen: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!((&seen["end"]["stopReason"], &*world.read("a.txt")), (&json!("end_turn"), "tea"));
-    assert_has(&seen["questions"][0]["toolCall"].to_string(), "+tea");
+    assert_has(&seen["questions"][0]["toolCall"].to_string(), r#""newText":"tea""#);
     for part in [r#""tool_call""#, r#""completed""#, "agent_message_chunk"] {
         assert_has(&seen["updates"].to_string(), part);
     }

@@ -8,6 +8,7 @@ pub mod job_results;
 pub(super) mod mentions;
 pub(super) mod notes;
 pub(super) mod recall;
+mod server_instructions;
 pub mod setup;
 pub(super) mod skills;
 pub(super) mod tool_list;

@@ -3,7 +3,7 @@
 
 use super::clock::{self, RequestOccasion};
 use super::instructions::nested;
-use super::{git_status, skills, tool_list};
+use super::{git_status, server_instructions, skills, tool_list};
 use crate::agent::Turn;
 use crate::agent::session::added_folders;
 use crate::context::{self, ContextView};
@@ -35,6 +35,7 @@ pub fn take_due(turn: &Turn, occasion: RequestOccasion) -> Vec<Note> {
             notes.push(note);
         }
     }
+    notes.extend(server_instructions::due_notes(turn, &view));
     notes.extend(turn.session.inbox.take_notes());
     notes.extend(turn.tool_context().background_jobs.take_exit_notes());
     notes

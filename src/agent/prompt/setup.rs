@@ -47,6 +47,7 @@ fn due_setup(
     let home = session.branch.as_ref().map_or(active, |branch| &branch.user);
     let logged = context::latest_setup(snapshot.branch());
     let inputs = prompt::SystemPromptInputs {
+        custom_prompt: session.settings().flags.system_prompt.clone().filter(|_| !session.is_subagent()),
         subagent_prompt: session.parent.as_ref().map(|link| link.system_prompt.clone()),
         extra_sections: listings(session, model),
         ..instructions::load(&home.workspace.tool_context, &home.session.permissions.gate(), warnings)
@@ -86,7 +87,7 @@ fn only_adds_user_tools(due: &RequestSetup, logged: &RequestSetup) -> bool {
     unattended == *logged
 }
 
-/// The sections of the system prompt that list agent definitions and skills.
+/// The sections of the system prompt that list agent definitions and skills, and then what the command line appends.
 fn listings(session: &Session, model: &Model) -> Vec<(&'static str, String)> {
     let mut sections = Vec::new();
     let agents = session.services.extensions.catalog().agents.listing();
@@ -95,6 +96,9 @@ fn listings(session: &Session, model: &Model) -> Vec<(&'static str, String)> {
     }
     if let Some(skills) = skills::listing(session, model) {
         sections.push(("skills", skills));
+    }
+    if let Some(text) = session.settings().flags.appended_system_prompt.as_ref().filter(|_| !session.is_subagent()) {
+        sections.push(("--append-system-prompt", text.trim().to_owned()));
     }
     sections
 }

@@ -48,7 +48,8 @@ impl ActiveSession {
         let subagents = SubagentState::new(recorder.clone(), &settings.sandbox.kind, events.clone());
         let workspace = Workspace::new(&services, gate.added_folders().clone(), Arc::new(subagents), events.clone());
         let launcher = workspace.tool_context.launcher.clone();
-        let tools = if audience.can_answer() { tools } else { tools.for_unattended_session() };
+        let may_ask = audience.can_answer() && !settings.flags.refuses_approvals;
+        let tools = if may_ask { tools } else { tools.for_unattended_session() };
         let session = Session {
             audience,
             limits,

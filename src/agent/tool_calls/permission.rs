@@ -79,6 +79,9 @@ pub async fn check(
     let outcome = match decision.verdict {
         PermissionVerdict::Allow => Ok(candidate),
         PermissionVerdict::Deny => Err(decision.reason.to_string()),
+        _ if turn.session.settings().flags.refuses_approvals => {
+            Err(msg!("switch-refused-unasked", reason = &decision.reason).to_string())
+        }
         _ if !turn.session.audience.can_answer() => {
             Err(format!("{}, which needs approval, and nobody is there to give it in a headless run", decision.reason))
         }

@@ -34,7 +34,11 @@ impl StepLimits {
         }
         if self.steps >= self.max_steps {
             let steps = msg!("common-steps", count = self.steps);
-            let message = msg!("agent-limit-steps", steps = steps);
+            let message = if turn.session.settings().flags.max_steps == Some(self.max_steps) {
+                msg!("switch-limit-max-turns", steps = steps)
+            } else {
+                msg!("agent-limit-steps", steps = steps)
+            };
             return Some(TurnEnd::Braked { brake: LimitKind::Steps, message });
         }
         self.steps += 1;

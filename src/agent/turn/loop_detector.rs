@@ -130,7 +130,7 @@ mod tests {
     use crate::protocol::{CallId, Diff, ToolDetail, ToolStatus};
 
     fn observe(detector: &mut LoopDetector, (name, arguments, output): (&str, String, String)) {
-        let diff = (name == "edit").then(|| Diff { added: 1, removed: 1, patch: "".into(), old_text: None });
+        let diff = (name == "edit").then(|| Diff { added: 1, removed: 1, patch: "".into(), ..Diff::default() });
         let detail = ToolDetail { diff, ..Default::default() };
         let result = ToolResult {
             call: CallId(String::new()),

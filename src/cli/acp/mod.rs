@@ -1,5 +1,6 @@
 //! `acp`: serves editors over version 1 of the Agent Client Protocol. Each of its sessions has a worker of its own.
 
+mod diffs;
 mod params;
 mod permission;
 mod questions;
@@ -17,10 +18,10 @@ use serde_json::{Value, json};
 
 use self::params::AcpPrompt;
 use self::questions::OpenQuestions;
-use self::updates::AcpEventTranslator;
+use self::updates::{AcpEventTranslator, SessionUpdate};
 use super::arguments::AgentFlags;
 use super::json_lines::{self, JsonLine};
-use super::output::{eprint_warning, eprint_warnings};
+use super::output::eprint_warning;
 use super::{CliExitCode, non_interactive};
 use crate::config::mcp_servers::McpConfigReader;
 use crate::config::{Environment, Paths, SettingsSources};
@@ -61,6 +62,8 @@ struct AcpSession {
     translator: AcpEventTranslator,
     /// The id and the result of the request that opened the session. The response follows the replayed history.
     pending_open_response: Option<(Value, Value)>,
+    /// They wait for that response, before which the editor does not know a new session's id.
+    unsent_warnings: Vec<Message>,
     prompt: Option<RunningPrompt>,
 }
 
@@ -123,6 +126,11 @@ fn respond(request_id: &Value, outcome: Result<Value, JsonRpcError>) -> io::Resu
         Ok(result) => json!({"jsonrpc": "2.0", "id": request_id, "result": result}),
         Err(error) => json!({"jsonrpc": "2.0", "id": request_id, "error": error}),
     })
+}
+
+fn send_update(session_id: &str, update: &SessionUpdate) -> io::Result<()> {
+    let params = json!({"sessionId": session_id, "update": update});
+    json_lines::write(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}))
 }
 
 impl AcpServer<'_> {
@@ -235,15 +243,17 @@ impl AcpServer<'_> {
         let folder = params["cwd"].as_str().context("give `cwd`")?;
         let workspace = std::fs::canonicalize(folder).with_context(|| msg!("cli-acp-cannot-open", folder = folder))?;
         let paths = Paths { workspace, ..self.paths.clone() };
-        eprint_warnings(super::relocation::before_conversation(&paths, &session::SessionSelector::New));
+        let mut warnings = super::relocation::before_conversation(&paths, &session::SessionSelector::New);
         let sources = SettingsSources::read(paths.clone(), self.environment.clone());
-        let loaded = non_interactive::load_settings(sources, self.agent_flags.trust, self.agent_flags.overrides());
+        let mut overrides = self.agent_flags.overrides();
+        overrides.flags.reports_whole_files = true;
+        let loaded = non_interactive::load_settings_quietly(sources, self.agent_flags.trust, overrides, &mut warnings);
         let (mut settings, gate, registry) = loaded.map_err(|failure| failure.error)?;
 
-        let mut warnings = Vec::new();
         let mcp_servers = params::mcp_servers_to_config(&params["mcpServers"]);
-        settings.editor_mcp_servers =
+        let editor_servers =
             McpConfigReader::new(&paths, None, &mut warnings).parse_section(&mcp_servers, &tr!("cli-acp-editor"), "");
+        settings.given_mcp_servers.splice(..0, editor_servers);
         let log = match params["sessionId"].as_str() {
             Some(session_id) => {
                 self.close_idle_session(session_id)?;
@@ -252,7 +262,6 @@ impl AcpServer<'_> {
             }
             None => session::create(&paths),
         };
-        eprint_warnings(warnings);
 
         let session_id = log.id();
         let translator = AcpEventTranslator::new(settings.profile(&settings.model));
@@ -276,6 +285,7 @@ impl AcpServer<'_> {
             paths,
             translator,
             pending_open_response: Some((request_id.clone(), result)),
+            unsent_warnings: warnings,
             prompt: None,
         };
         self.sessions.insert(session_id, session);
@@ -320,19 +330,22 @@ impl AcpServer<'_> {
     fn forward_event(&mut self, session_id: &str, event: Event) -> io::Result<()> {
         let Some(session) = self.sessions.get_mut(session_id) else { return Ok(()) };
         for update in session.translator.translate(&event) {
-            let params = json!({"sessionId": session_id, "update": update});
-            json_lines::write(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}))?;
+            send_update(session_id, &update)?;
         }
         let is_main_agent = !matches!(event, Event::Agent(..));
         let event = if let Event::Agent(_, inner) = event { *inner } else { event };
         match event {
-            Event::Warning(warning) => eprint_warning(warning),
+            Event::Warning(warning) => {
+                session.unsent_warnings.push(warning);
+                session.send_warnings(session_id)?;
+            }
             Event::Reply(Reply { id, response: Response::Failed(message) }) => {
                 // A prompt that is refused starts no turn.
                 if session.prompt.as_ref().is_some_and(|prompt| prompt.send_request == id) {
                     session.finish_prompt(TurnEnd::failed(message))?;
                 } else {
-                    eprint_warning(message);
+                    session.unsent_warnings.push(message);
+                    session.send_warnings(session_id)?;
                 }
             }
             Event::Form(form) if !form.questions.is_empty() => {
@@ -345,6 +358,7 @@ impl AcpServer<'_> {
             Event::Opened(_) if is_main_agent => {
                 if let Some((request_id, result)) = session.pending_open_response.take() {
                     respond(&request_id, Ok(result))?;
+                    session.send_warnings(session_id)?;
                 }
             }
             Event::TurnEnded(end) if is_main_agent => {
@@ -359,7 +373,7 @@ impl AcpServer<'_> {
                     "jsonrpc": "2.0",
                     "id": self.last_request_id,
                     "method": "session/request_permission",
-                    "params": permission::request_params(session_id, &approval),
+                    "params": permission::request_params(session_id, &approval, &session.paths.workspace),
                 }))?;
             }
             _ => {}
@@ -369,6 +383,16 @@ impl AcpServer<'_> {
 }
 
 impl AcpSession {
+    fn send_warnings(&mut self, session_id: &str) -> io::Result<()> {
+        if self.pending_open_response.is_none() {
+            for warning in self.unsent_warnings.drain(..) {
+                send_update(session_id, &updates::warning_message(&warning))?;
+                eprint_warning(warning);
+            }
+        }
+        Ok(())
+    }
+
     fn finish_prompt(&mut self, end: TurnEnd) -> io::Result<()> {
         match self.prompt.take() {
             Some(prompt) => respond(&prompt.request_id, prompt_result(end)),

@@ -1,7 +1,10 @@
 //! Puts an approval to the editor as a `session/request_permission` request, and reads the answer.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
+use super::diffs;
 use super::updates::{call_id, tool_call_content};
 use crate::i18n::tr;
 use crate::protocol::{ApprovalAnswer, ApprovalRequest, CallPreview};
@@ -12,7 +15,7 @@ const ALLOW_ONCE: &str = "allow_once";
 const ALLOW_ALWAYS: &str = "allow_always";
 const REJECT_ONCE: &str = "reject_once";
 
-pub fn request_params(session_id: &str, approval: &ApprovalRequest) -> Value {
+pub fn request_params(session_id: &str, approval: &ApprovalRequest, workspace: &Path) -> Value {
     let mut options = vec![option(ALLOW_ONCE, tr!("cli-acp-yes"))];
     if !approval.rules.is_empty() {
         options.push(option(ALLOW_ALWAYS, tr!("cli-acp-allow-rules", rules = approval.rules.join(", "))));
@@ -23,15 +26,19 @@ pub fn request_params(session_id: &str, approval: &ApprovalRequest) -> Value {
 
     let title = format!("{} {}", approval.tool, approval.path.as_deref().unwrap_or_default());
     let explanation = tr!("cli-acp-asks", asker = &approval.asker, reason = &approval.reason);
-    let preview = match &approval.preview {
-        CallPreview::None => String::new(),
-        CallPreview::Code { language, source } => code_block(language, source),
-        CallPreview::Diff(diff) => code_block("diff", &diff.patch),
+    let mut content = match &approval.preview {
+        CallPreview::None | CallPreview::Diff(_) => tool_call_content(explanation),
+        CallPreview::Code { language, source } => {
+            tool_call_content(format!("{explanation}\n{}", code_block(language, source)))
+        }
     };
+    if let CallPreview::Diff(diff) = &approval.preview {
+        content.extend(diffs::content(diff, approval.path.as_deref(), workspace));
+    }
     let tool_call = json!({
         "toolCallId": call_id(approval.agent, &approval.call),
         "title": title.trim(),
-        "content": tool_call_content(format!("{explanation}\n{preview}")),
+        "content": content,
     });
     json!({"sessionId": session_id, "toolCall": tool_call, "options": options})
 }

@@ -1,8 +1,11 @@
 //! Translates our events into the protocol's session updates. It does no I/O.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::diffs;
 use crate::cli::output::{localized, money_json};
 use crate::i18n::{Message, msg, tr};
 use crate::protocol::{
@@ -68,9 +71,10 @@ pub enum ContentBlock {
 
 /// What the editor shows under a tool call.
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum ToolCallContent {
     Content { content: ContentBlock },
+    Diff { path: String, old_text: Option<String>, new_text: String },
 }
 
 /// How far a tool call has come.
@@ -198,7 +202,7 @@ impl AcpEventTranslator {
         match body {
             EntryBody::Assistant(reply) => reply.calls.iter().map(|call| self.new_tool_call(call, agent)).collect(),
             EntryBody::ToolResult(result) => {
-                let mut updates = vec![tool_result_update(result, agent)];
+                let mut updates = vec![tool_result_update(result, agent, &self.profile.workspace)];
                 // The editor shows one plan, which is the main agent's.
                 if agent.is_none()
                     && let Some(todos) = &result.detail.todos
@@ -252,19 +256,32 @@ fn agent_message(text: impl Into<String>) -> SessionUpdate {
     SessionUpdate::AgentMessageChunk { content: text_block(text) }
 }
 
+/// The protocol has no update for a warning, so it is a paragraph of the reply. An editor reads that as Markdown.
+pub fn warning_message(warning: &Message) -> SessionUpdate {
+    let mut text = String::new();
+    for character in one_line(&tr!("cli-warning", warning = warning)).chars() {
+        if "\\*[<".contains(character) {
+            text.push('\\');
+        }
+        text.push(character);
+    }
+    agent_message(format!("\n\n> {text}\n\n"))
+}
+
 fn available_command(command: &Completion) -> Value {
     json!({"name": command.name, "description": localized(&command.help), "input": {"hint": command.argument}})
 }
 
-fn tool_result_update(result: &ToolResult, agent: Option<u32>) -> SessionUpdate {
-    let text = match &result.detail.diff {
-        Some(diff) => code_block("diff", &diff.patch),
-        None => code_block("", &result.output),
-    };
+fn tool_result_update(result: &ToolResult, agent: Option<u32>, workspace: &Path) -> SessionUpdate {
+    let path = result.detail.seen.as_ref().map(|file| &*file.path);
+    let mut content = result.detail.diff.as_ref().map(|diff| diffs::content(diff, path, workspace)).unwrap_or_default();
+    if content.is_empty() {
+        content = tool_call_content(code_block("", &result.output));
+    }
     SessionUpdate::ToolCallUpdate {
         tool_call_id: call_id(agent, &result.call),
         status: if result.status == ToolStatus::Ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed },
-        content: tool_call_content(text),
+        content,
     }
 }
 

@@ -24,7 +24,7 @@ use crate::config::{Settings, parse_base_url};
 use crate::i18n::{Message, msg};
 use crate::process::{self, ProcessGroup, ProcessLauncher};
 use crate::provider::HttpClient;
-use crate::text::format;
+use crate::text::{format, head};
 
 /// An open connection to a server.
 pub type McpClient = RunningService<RoleClient, McpClientHandler>;
@@ -34,6 +34,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
 /// The pause between two readings of the lists, so that a server that keeps announcing changes cannot keep us busy.
 const LIST_REFRESH_DELAY: Duration = Duration::from_millis(100);
+const MAX_INSTRUCTIONS_BYTES: usize = 2 << 10;
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// Runs a server until it is stopped. After a failure it waits to be restarted.
@@ -157,11 +158,17 @@ async fn refresh_lists(server: &Arc<McpServer>, client: &Arc<McpClient>, started
             state.phase = McpServerPhase::Ready;
             state.tools = tools;
             state.completions = completions.into();
+            state.instructions = instructions_of(client);
             state.client = Some(client.clone());
         });
         tokio::time::sleep(LIST_REFRESH_DELAY).await;
         server.handler.lists_changed.notified().await;
     }
+}
+
+fn instructions_of(client: &McpClient) -> Arc<str> {
+    let info = serde_json::to_value(client.peer_info()).unwrap_or_default();
+    head(info["instructions"].as_str().unwrap_or_default().trim(), MAX_INSTRUCTIONS_BYTES).into()
 }
 
 /// In newer protocol versions, a server announces changes to its lists only to a subscriber. This never returns.

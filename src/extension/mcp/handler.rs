@@ -1,4 +1,4 @@
-//! Handles what an MCP server sends of its own accord: progress, changes to its lists, and questions for the user.
+//! Handles what an MCP server sends of its own accord: progress, changes to its lists, and its questions.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,6 +10,7 @@ use rmcp::{ClientHandler, ErrorData};
 use serde_json::{Map, Value, json};
 use tokio::sync::{Notify, oneshot};
 
+use crate::config::Settings;
 use crate::process::lock;
 use crate::protocol::{CallId, ElicitationForm, Event, EventSender};
 
@@ -70,6 +71,7 @@ struct ActiveCall {
 #[derive(Clone)]
 pub struct McpClientHandler {
     server_name: String,
+    settings: Arc<Settings>,
     elicitations: Arc<PendingElicitations>,
     /// Calls seldom overlap, so whatever the server sends goes to the latest.
     active_calls: Arc<Mutex<Vec<ActiveCall>>>,
@@ -96,9 +98,10 @@ impl Drop for ActiveCallGuard<'_> {
 }
 
 impl McpClientHandler {
-    pub fn new(server_name: &str, elicitations: Arc<PendingElicitations>) -> Self {
+    pub fn new(server_name: &str, settings: Arc<Settings>, elicitations: Arc<PendingElicitations>) -> Self {
         Self {
             server_name: server_name.to_owned(),
+            settings,
             elicitations,
             active_calls: Arc::default(),
             progress: Arc::default(),
@@ -166,7 +169,7 @@ impl ClientHandler for McpClientHandler {
     fn get_info(&self) -> ClientConfig {
         let info = json!({
             "protocolVersion": ProtocolVersion::LATEST_WITH_INITIALIZE,
-            "capabilities": {"elicitation": {"form": {}}},
+            "capabilities": {"elicitation": {"form": {}}, "roots": {}},
             "clientInfo": {"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")},
         });
         serde_json::from_value(info).expect("a fixed value")
@@ -183,6 +186,16 @@ impl ClientHandler for McpClientHandler {
             None => json!({"action": "decline"}),
         };
         serde_json::from_value(result).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    // The newest version of the protocol has deprecated roots, but servers of the older ones ask for them.
+    #[expect(deprecated)]
+    async fn list_roots(&self, _: RequestContext<RoleClient>) -> Result<rmcp::model::ListRootsResult, ErrorData> {
+        let paths = &self.settings.paths;
+        let added = self.settings.added_folders.iter().filter_map(|typed| paths.absolute(typed).canonicalize().ok());
+        let folders = [paths.workspace.clone()].into_iter().chain(added);
+        let roots = folders.filter_map(|folder| reqwest::Url::from_file_path(folder).ok());
+        Ok(rmcp::model::ListRootsResult::new(roots.map(rmcp::model::Root::new).collect()))
     }
 
     async fn on_progress(&self, update: ProgressNotificationParam, _: NotificationContext<RoleClient>) {

@@ -45,6 +45,8 @@ pub struct McpServerState {
     /// The tools stay listed while the server is down, so that a call can restart it.
     pub tools: Vec<Arc<ExternalTool>>,
     pub completions: Arc<Completions>,
+    /// What the server says about how to use it. It may be empty.
+    pub instructions: Arc<str>,
     pub(super) client: Option<Arc<McpClient>>,
 }
 
@@ -71,10 +73,11 @@ impl McpServer {
             phase: McpServerPhase::Starting(Instant::now()),
             tools: Vec::new(),
             completions: Arc::default(),
+            instructions: Arc::default(),
             client: None,
         };
         let server = Arc::new(Self {
-            handler: McpClientHandler::new(&spec.name, elicitations),
+            handler: McpClientHandler::new(&spec.name, settings.clone(), elicitations),
             spec,
             settings,
             restart: Notify::new(),

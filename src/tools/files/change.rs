@@ -61,7 +61,7 @@ impl PreparedCall for FileChangeCall {
 
     fn preview(&mut self, tool_context: &ToolContext) -> Result<CallPreview> {
         let plan = self.plan(tool_context)?;
-        Ok(CallPreview::Diff(self.previewed_plan.insert(plan).diff()))
+        Ok(CallPreview::Diff(self.previewed_plan.insert(plan).diff(tool_context)))
     }
 
     /// Planning can take seconds in a large file, and is abandoned on cancel. The write waits for no lock, and is not
@@ -97,7 +97,7 @@ fn apply(plan: &ChangePlan, tool_context: &ToolContext) -> Result<ToolOutput> {
     }
     disk::write_all(&plan.files)?;
 
-    let mut diff = plan.diff();
+    let mut diff = plan.diff(tool_context);
     diff.patch = head(&diff.patch, LOGGED_PATCH_BYTES).into();
     output.detail.diff = Some(diff);
     let mut seen_files = plan.seen_files();

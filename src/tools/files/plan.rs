@@ -10,13 +10,16 @@ use super::{content_hash, disk, not_found_error, replace, seen_file};
 use crate::i18n::Context;
 use crate::platform::MetadataExt;
 use crate::policy::ResolvedPath;
-use crate::protocol::{Diff, SeenExtent, SeenFile};
+use crate::protocol::{Diff, LargeText, SeenExtent, SeenFile, WholeFileChange};
 use crate::text::redact::{REDACTION_MARKER, Secrets};
 use crate::text::{diff, format, one_line};
 use crate::tools::{ToolContext, lock};
 
 /// The files of one call are all in memory at once.
 const MAX_TOTAL_BYTES: u64 = 64 << 20;
+
+/// An editor is sent only the hunks of a change whose old and new files are larger than this in all.
+const MAX_WHOLE_FILES_BYTES: usize = 2 << 20;
 
 /// Gives the edited file, and may add remarks for the model.
 pub type TextEdit = Box<dyn Fn(&TextFile, &mut Vec<String>) -> Result<TextFile> + Send>;
@@ -95,11 +98,31 @@ impl ChangePlan {
     }
 
     /// A change to one file that stays where it is needs no heading, since the call names that file.
-    pub fn diff(&self) -> Diff {
-        match (&*self.files, &*self.effects) {
+    pub fn diff(&self, tool_context: &ToolContext) -> Diff {
+        let mut diff = match (&*self.files, &*self.effects) {
             ([file], [effect]) if file.after.is_some() => effect.diff.clone(),
             _ => Diff::of_files(self.effects.iter().map(|effect| (&*effect.heading, &effect.diff))),
+        };
+        if tool_context.settings.flags.reports_whole_files {
+            diff.whole_files = self.whole_files(&tool_context.secrets);
         }
+        diff
+    }
+
+    fn whole_files(&self, secrets: &Secrets) -> Vec<WholeFileChange> {
+        let changed = || self.files.iter().filter(|file| file.is_changed());
+        let bytes: usize =
+            changed().flat_map(|file| file.old_bytes().into_iter().chain(file.new_bytes())).map(<[u8]>::len).sum();
+        if bytes > MAX_WHOLE_FILES_BYTES {
+            return Vec::new();
+        }
+        let text = |file: &Option<Arc<TextFile>>| file.as_ref().map(|file| LargeText::from(secrets.redact(&file.text)));
+        let change = |file: &PlannedFile| WholeFileChange {
+            path: file.target.location().to_owned(),
+            old_text: text(&file.before),
+            new_text: text(&file.after).unwrap_or_default(),
+        };
+        changed().map(change).collect()
     }
 
     /// What the model is told once the plan has been carried out.

@@ -29,6 +29,7 @@ pub mod shell;
 pub mod side_question;
 pub mod stop;
 pub mod subagents;
+pub mod switching;
 pub mod terminal;
 pub mod theme;
 pub mod transcript;
@@ -93,6 +94,7 @@ pub const ALL: &[UiCommand] = &[
     extensions::MCP,
     extensions::SKILLS,
     extensions::PLUGINS,
+    switching::SWITCH,
     schedule::CRON,
     schedule::LATER,
     schedule::INBOX,

@@ -178,7 +178,7 @@ mod tests {
     fn a_diff_is_numbered_and_hides_nothing() {
         let patch = "@@ -9,2 +9,2 @@\n a\r\n-\tb\n+中\x1b[2K\n@@ -40 +40,2 @@\n c\n+d\n".to_owned();
         let (rows, left_out) = diff_rows(
-            &Diff { added: 2, removed: 1, patch: patch.into(), old_text: None },
+            &Diff { added: 2, removed: 1, patch: patch.into(), ..Diff::default() },
             "a.rs",
             5,
             40,

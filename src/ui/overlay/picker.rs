@@ -243,7 +243,7 @@ fn theme_sample_rows(columns: usize, theme: &Theme) -> Vec<StyledRow> {
     let mut rows = markdown::render_text(THEME_SAMPLE, columns, theme);
     rows.push(StyledRow::default());
 
-    let diff = Diff { added: 1, removed: 1, patch: THEME_SAMPLE_PATCH.into(), old_text: None };
+    let diff = Diff { added: 1, removed: 1, patch: THEME_SAMPLE_PATCH.into(), ..Diff::default() };
     let (diff_rows, _) = code::diff_rows(&diff, "a.rs", usize::MAX, columns, theme);
     rows.extend(diff_rows);
     rows.push(StyledRow::default());

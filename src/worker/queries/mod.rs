@@ -74,6 +74,9 @@ fn find_answer(
         Query::Rules => QueryResult::Rules(session.permissions.gate().rules().into()),
         Query::Explain { call } => QueryResult::Report(explain::explain(active, &call)?),
         Query::Hooks => QueryResult::Report(session.hooks.report()),
+        Query::Switch => QueryResult::PeerItems(
+            super::peer_report(session.settings(), &session.services.extensions.catalog()).into(),
+        ),
         Query::Sessions { search, everywhere } if search.trim().is_empty() => {
             QueryResult::Sessions(session::list_with_states(paths, everywhere)?.into())
         }

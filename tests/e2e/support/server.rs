@@ -11,6 +11,7 @@ pub struct Desk {
     pub tools: Vec<Value>,
     /// A method that is not answered while it stands here.
     pub silent_at: Option<&'static str>,
+    pub instructions: Option<String>,
     pub heard: Vec<Value>,
     /// Of each relay and its child.
     pub pids: Vec<String>,
@@ -96,6 +97,7 @@ fn serve(stream: &TcpStream, desk: &Watched<Desk>) {
                 "protocolVersion": "2025-06-18",
                 "capabilities": {"tools": {"listChanged": true}, "prompts": {}, "resources": {}},
                 "serverInfo": {"name": "mock", "version": "1"},
+                "instructions": desk.with(|desk| desk.instructions.clone()),
             }),
             ("tools/list", _) => desk.with(|desk| {
                 let start = given["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
@@ -123,6 +125,10 @@ fn serve(stream: &TcpStream, desk: &Watched<Desk>) {
                 let schema = json!({"type": "object", "properties": fields, "required": ["city"]});
                 let question = json!({"message": "Where to?", "requestedSchema": schema});
                 send(stream, json!({"id": "q", "method": "elicitation/create", "params": question}));
+                text(&serde_json::from_str::<Value>(&lines.next().unwrap()).unwrap()["result"].to_string())
+            }
+            ("tools/call", "roots") => {
+                send(stream, json!({"id": "r", "method": "roots/list"}));
                 text(&serde_json::from_str::<Value>(&lines.next().unwrap()).unwrap()["result"].to_string())
             }
             ("tools/call", name) => text(&format!("{name} got {}", given["arguments"])),
