@@ -3,6 +3,7 @@
 #[cfg(not(unix))]
 compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
+mod fingerprint;
 mod fork;
 pub mod service;
 mod signal_queue;
@@ -10,6 +11,7 @@ mod socket;
 mod spool;
 mod watch;
 
+pub use fingerprint::FileFingerprint;
 pub use fork::{
     ChildExit, ForkedChild, fork, interrupt_thread, kill_self, leave_job_control, outlive_parent,
     release_standard_files, replace_standard_files, wait_for_foreground,
@@ -31,6 +33,11 @@ pub use watch::wait_until_exists;
 
 pub fn is_open_for_writing(file: impl AsFd) -> bool {
     rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags & OFlags::RWMODE == OFlags::WRONLY)
+}
+
+/// Lets the screen and the user's builds come first. On Linux it holds for this thread and those that it starts later.
+pub fn lower_priority() {
+    let _ = rustix::process::nice(10);
 }
 
 /// Returns freed memory to the system, which glibc otherwise keeps wherever something in use lies above it.

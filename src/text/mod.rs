@@ -1,11 +1,13 @@
 //! Text from outside: decoding it, measuring it, cutting it and making it safe to show.
 
+mod chinese;
 mod diff;
 pub mod encoding;
 pub mod format;
 pub mod front_matter;
 #[cfg(test)]
 pub mod fuzz;
+pub mod input_method;
 pub mod line_numbers;
 pub mod look_alike;
 pub mod merge;
