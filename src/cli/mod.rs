@@ -22,6 +22,7 @@ mod memory;
 mod non_interactive;
 mod output;
 mod package;
+mod parse;
 mod prices;
 mod progress;
 mod race;
@@ -35,9 +36,11 @@ mod script_flags;
 mod service_environment;
 mod sessions;
 mod skills;
+mod slips;
 mod terminal_input;
 mod trust;
 mod usage;
+mod usage_errors;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -92,7 +95,7 @@ pub fn run() -> ExitCode {
         i18n::set_language(preferred_language);
     }
     text::encoding::expect_text_in(preferred_language);
-    let arguments = help::parse_arguments();
+    let arguments = parse::parse_arguments();
     let outcome = match paths {
         Ok(paths) => {
             let outcome = dispatch(arguments, paths.clone(), environment);

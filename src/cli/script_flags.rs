@@ -32,7 +32,7 @@ pub struct ScriptFlags {
     disallowed_tools: Vec<RuleList>,
 
     /// Stop a turn after this many replies of the model
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000_000))]
     max_turns: Option<u32>,
 
     /// Use this in place of the built-in system prompt

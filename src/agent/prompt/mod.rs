@@ -2,6 +2,7 @@
 //! message.
 
 pub(super) mod clock;
+pub(super) mod documents;
 pub(super) mod git_status;
 pub(super) mod instructions;
 pub mod job_results;
