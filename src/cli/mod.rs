@@ -17,6 +17,7 @@ mod help;
 mod inbox;
 mod init;
 mod json_lines;
+mod marketplace;
 mod mcp;
 mod memory;
 mod non_interactive;

@@ -4,6 +4,7 @@
 pub mod agents;
 mod call_log;
 pub mod external;
+pub mod marketplace;
 pub mod mcp;
 mod native;
 pub mod package;

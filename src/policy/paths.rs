@@ -19,7 +19,7 @@ const SENSITIVE_PATHS: &str = "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.aliyun ~/.kube
 /// These folders of the data home hold the user's extensions, which are treated like any file outside the workspace.
 const EXTENSION_FOLDERS: [&str; 4] = ["skills", "commands", "agents", "plugins"];
 /// These entries of the data home stay closed to tools even when the workspace is inside the data home.
-const APP_DATA_NAMES: [&str; 12] = [
+const APP_DATA_NAMES: [&str; 14] = [
     "logs",
     "demo-data",
     "config.json",
@@ -31,6 +31,8 @@ const APP_DATA_NAMES: [&str; 12] = [
     "memory",
     "models",
     "packages.json",
+    "marketplaces",
+    "marketplaces.json",
     "logins",
 ];
 

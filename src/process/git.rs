@@ -35,7 +35,7 @@ const VARIABLES: [(&str, &str); 6] = [
 ];
 
 /// These would make git look at something other than the folder's own repository and settings.
-const REMOVED_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_CONFIG"];
+pub const REMOVED_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_CONFIG"];
 
 /// Git, as run in one folder. Its methods block, so they are not for the worker's thread.
 pub struct Git {

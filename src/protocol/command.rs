@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     ApprovalAnswer, ApprovalId, BisectReport, BranchRequest, ContextEdit, Effort, HunkRevert, InboxCommand, Label,
-    ManageCommand, ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan, RawPath,
-    RevertConflictPolicy, RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
+    ManageCommand, MarketplaceCommand, ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan,
+    RawPath, RevertConflictPolicy, RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
 };
 use crate::i18n::{Message, msg};
 
@@ -122,6 +122,7 @@ pub enum Command {
     // These run beside a turn.
     Get(Query),
     Manage(ManageCommand),
+    Marketplace(MarketplaceCommand),
     Schedule(ScheduleCommand),
     Inbox(InboxCommand),
     ExportSession {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Blame, BranchComparison, ContextReport, Entry, EntryId, FileDiff, FileReview, InboxItem, LineCounts, ListTopic,
-    Listing, ModelRaceStatistics, ModelSetup, PathAuthorship, Price, ProposalView, ProviderInfo, RaceBoard, RawPath,
-    ReviewFile, ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText, ScheduledJobSummary, ScheduledRun,
-    StepName, StepRevertPreview, TreeOutline, UsageTotal,
+    Listing, MarketplaceInfo, ModelRaceStatistics, ModelSetup, PathAuthorship, PluginReview, Price, ProposalView,
+    ProviderInfo, RaceBoard, RawPath, ReviewFile, ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText,
+    ScheduledJobSummary, ScheduledRun, StepName, StepRevertPreview, TreeOutline, UsageTotal,
 };
 use crate::i18n::Message;
 
@@ -114,6 +114,8 @@ pub enum Query {
     /// The results and reminders of every folder, the latest first.
     Inbox,
     Listing(ListTopic),
+    /// The marketplaces and their plugins, as they were last fetched.
+    Marketplaces,
     /// What the latest dream changed in the memories.
     LastDream,
     /// The workspace's files, for completing an `@`.
@@ -146,6 +148,8 @@ pub enum QueryResult {
     Runs(Arc<[ScheduledRun]>),
     Inbox(Arc<[InboxItem]>),
     Listing(Arc<Listing>),
+    Marketplaces(Arc<[MarketplaceInfo]>),
+    PluginReview(Arc<PluginReview>),
     Files(Arc<[String]>),
     /// Text that is shown as it is.
     Text(Arc<str>),

@@ -5,6 +5,7 @@
 //! as a rewind. What needs that place waits in a queue. Everything else runs at once, beside it.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -14,6 +15,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::commands::marketplace::{self, MarketplaceTasks};
 use super::commands::schedule::ScheduleCommandQueue;
 use super::commands::sessions::{SessionSwitch, StartingMode};
 use super::commands::{attachments, changes, conversation, inbox, manage, races, sessions, setup};
@@ -26,8 +28,8 @@ use crate::agent::{
 };
 use crate::i18n::msg;
 use crate::protocol::{
-    BranchRequest, Command, Event, MessageDelivery, ModelSetup, OutgoingMessage, PermissionMode, Request,
-    RequestReceiver, Responder, Response, RewindRequest, TurnEnd,
+    BranchRequest, Command, Event, MarketplaceCommand, MessageDelivery, ModelSetup, OutgoingMessage, PermissionMode,
+    Request, RequestReceiver, Responder, Response, RewindRequest, TurnEnd,
 };
 
 pub struct Dispatcher {
@@ -37,6 +39,7 @@ pub struct Dispatcher {
     /// What has come while the cursor was being moved. It is meant for the place that the move leads to.
     held: VecDeque<(Command, UnansweredRequest)>,
     side_tasks: SideTasks,
+    marketplace_tasks: Rc<MarketplaceTasks>,
     /// The requests that are answered once nothing is left to do.
     idle_waiters: Vec<Responder>,
     schedule_commands: ScheduleCommandQueue,
@@ -98,6 +101,7 @@ impl Dispatcher {
             queue: VecDeque::new(),
             held: VecDeque::new(),
             idle_waiters: Vec::new(),
+            marketplace_tasks: Rc::default(),
             schedule_commands: ScheduleCommandQueue::new(wake_scheduler.clone()),
             wake_scheduler,
             discovery: None,
@@ -255,6 +259,7 @@ impl Dispatcher {
             Command::Dream => return self.run_side_task(SideTask::Dream, caller),
             Command::RefreshPrices => return self.run_side_task(SideTask::RefreshPrices, caller),
             Command::CheckSetup(answers) => return self.start_setup_check(answers, caller),
+            Command::Marketplace(command) => return self.start_marketplace_task(command, caller),
 
             Command::SetModel { model, effort, warn_of_cache_loss } => {
                 return self.accept_change(changes::model(session, model, effort, warn_of_cache_loss), caller);
@@ -401,6 +406,12 @@ impl Dispatcher {
         self.side_tasks.start(msg!("setup-busy"), async move {
             caller.responder.reply(setup::check(&settings, &answers, &caller.cancel).await.map(Response::SetupChecked));
         });
+    }
+
+    fn start_marketplace_task(&mut self, command: MarketplaceCommand, caller: UnansweredRequest) {
+        let label = marketplace::label(&command);
+        let work = self.marketplace_tasks.start(command, self.active.session.clone(), &caller.cancel);
+        self.side_tasks.start(label, async move { caller.responder.reply(work.await) });
     }
 
     fn accept_change(&mut self, change: changes::CheckedChange, caller: UnansweredRequest) {

@@ -67,6 +67,7 @@ const SLASH_COMMANDS: &[(&str, &str, Outcome)] = &[
     ("mcp", "", View("MCP servers")),
     ("skills", "", View("explore")),
     ("plugins", "", View("weather")),
+    ("marketplace", "", View("No marketplace yet")),
     ("cron", "every 1h check the build", Says("Job 1 runs every 1h")),
     ("later", "review the tests", Says("no off-peak hours")),
     ("inbox", "", View("Inbox")),

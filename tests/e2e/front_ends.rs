@@ -203,6 +203,7 @@ fn rpc_replies_by_id_to_every_query() {
         json!({"query": "listing", "topic": "servers"}),
         json!({"query": "listing", "topic": "skills"}),
         json!({"query": "files"}),
+        json!({"query": "marketplaces"}),
     ];
     for query in &answered {
         rpc.get(query.clone());
@@ -252,6 +253,7 @@ fn rpc_replies_by_id_to_every_command() {
         json!({"type": "rename_session", "title": "Tea"}),
         json!({"type": "get", "query": "cost"}),
         json!({"type": "manage", "action": "reload"}),
+        json!({"type": "marketplace", "action": "stop"}),
         json!({"type": "schedule", "action": "add", "text": "every 1d make tea"}),
         json!({"type": "inbox", "action": "mark_read"}),
         json!({"type": "export_session", "to": "tea.md"}),

@@ -107,6 +107,7 @@ fn no_view_shows_english_that_has_a_translation() {
         ("board", "看板是空的"),
         ("memory", "还没有记忆"),
         ("mcp", "没有服务器"),
+        ("marketplace", "还没有插件市场"),
         ("cron", "没有任务"),
         ("inbox", "收件箱"),
         ("tools", "工具日志"),

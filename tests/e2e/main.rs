@@ -47,6 +47,7 @@ mod layers;
 mod ledger;
 mod limits;
 mod looks;
+mod marketplaces;
 mod mcp;
 mod memory;
 mod memory_import;

@@ -48,6 +48,7 @@ command-help-rag = The knowledge base; also ingest PATH, forget PATH, stop
 command-help-mcp = MCP servers: state, error output, weight; restart one
 command-help-skills = Skills, commands and agents; reload them, or make one
 command-help-plugins = Turn plugins on and off
+command-help-marketplace = Find and install plugins
 command-help-cron = Scheduled jobs; or add one: every 30m PROMPT
 command-help-later = Hold work until the model's price is off-peak
 command-help-inbox = Results of scheduled jobs, and reminders

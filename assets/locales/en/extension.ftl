@@ -54,7 +54,6 @@ extension-package-bad-source = `{ $source }` is neither a folder nor a git addre
 extension-package-no-git = cannot run git
 extension-package-git-failed = git says: { $output }
 extension-package-choose-plugin = choose one of its plugins with --plugin: { $names }
-extension-package-elsewhere = that plugin is kept elsewhere; install it from { $source }
 extension-package-no-folder = it has no folder { $path }
 extension-package-too-large = a package has at most { $count } files and { $size }
 

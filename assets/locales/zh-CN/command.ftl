@@ -47,6 +47,7 @@ command-help-rag = 知识库；也可用 ingest 路径、forget 路径、stop
 command-help-mcp = MCP 服务器：状态、错误输出、占用；可重启
 command-help-skills = 技能、命令和代理；可重新加载或新建
 command-help-plugins = 启用或停用插件
+command-help-marketplace = 在插件市场中查找并安装插件
 command-help-cron = 定时任务；添加：每天早上九点 提示词
 command-help-later = 等到错峰价格再执行
 command-help-inbox = 收件箱：定时任务的结果和提醒

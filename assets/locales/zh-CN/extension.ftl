@@ -35,7 +35,6 @@ extension-package-bad-source = `{ $source }` 既不是文件夹，也不是 git 
 extension-package-no-git = 无法运行 git
 extension-package-git-failed = git 报错：{ $output }
 extension-package-choose-plugin = 请用 --plugin 选择其中一个插件：{ $names }
-extension-package-elsewhere = 该插件存放在别处；请从 { $source } 安装
 extension-package-no-folder = 其中没有文件夹 { $path }
 extension-package-too-large = 一个包最多包含 { $count } 个文件、{ $size }
 extension-folder-not-loaded = { $path }：未加载；{ $hint }

@@ -93,6 +93,7 @@ pub const ALL: &[UiCommand] = &[
     extensions::MCP,
     extensions::SKILLS,
     extensions::PLUGINS,
+    extensions::MARKETPLACE,
     schedule::CRON,
     schedule::LATER,
     schedule::INBOX,

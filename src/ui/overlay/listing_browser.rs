@@ -163,7 +163,7 @@ impl Overlay for ListingBrowser {
         match listing_config::action_for_key(&self.topic, key.code, item.as_ref()) {
             Some(ListingKeyAction::Immediate(action)) => return action,
             Some(ListingKeyAction::Confirm(_, command)) if is_confirmed => {
-                return OverlayAction::Send(Command::Manage(command));
+                return OverlayAction::Send(command);
             }
             Some(ListingKeyAction::Confirm(warning, _)) => {
                 self.unconfirmed_key = Some(key.code);

@@ -2,9 +2,9 @@
 
 use crossterm::event::KeyCode;
 
-use super::{KeyHints, ListingBrowser, OverlayAction};
+use super::{KeyHints, ListingBrowser, MarketplaceList, OverlayAction};
 use crate::i18n::{MessageId, id};
-use crate::protocol::{Command, ListItem, ListTopic, ManageCommand};
+use crate::protocol::{Command, ListItem, ListTopic, ManageCommand, MarketplaceCommand};
 use crate::text::front_matter::FrontMatterDocument;
 
 /// The fixed texts of one list.
@@ -18,7 +18,7 @@ pub struct ListingConfig {
 pub enum ListingKeyAction {
     Immediate(OverlayAction),
     /// Shows the warning, and sends the command if the key is pressed again.
-    Confirm(MessageId, ManageCommand),
+    Confirm(MessageId, Command),
     /// Asks for a line of text with this prompt, and passes it to the function.
     Prompt(MessageId, fn(String) -> OverlayAction),
     /// Opens the item's text in an editor. The function makes the command that saves the new text.
@@ -90,6 +90,8 @@ pub fn listing_config(topic: &ListTopic) -> &'static ListingConfig {
             hints: &[
                 ("t", id!("view-hint-turn-on-or-off")),
                 ("Enter", id!("view-hint-read")),
+                ("m", id!("market-hint-marketplaces")),
+                ("x", id!("market-hint-uninstall")),
                 ("r", id!("view-hint-reload")),
             ],
         },
@@ -140,7 +142,9 @@ pub fn action_for_key(topic: &ListTopic, key: KeyCode, item: Option<&ListItem>) 
 fn memory_action(letter: char, item: Option<&ListItem>) -> Option<ListingKeyAction> {
     Some(match letter {
         'e' => ListingKeyAction::Edit(|item, text| edit_memory(item, Some(text))),
-        'x' => ListingKeyAction::Confirm(id!("view-memories-confirm-delete"), edit_memory(item?, None)),
+        'x' => {
+            ListingKeyAction::Confirm(id!("view-memories-confirm-delete"), Command::Manage(edit_memory(item?, None)))
+        }
         'D' => ListingKeyAction::Immediate(OverlayAction::close_all_and_send(Command::Dream)),
         _ => return None,
     })
@@ -155,10 +159,13 @@ fn document_action(letter: char, item: Option<&ListItem>) -> Option<ListingKeyAc
         'r' => send_at_once(ManageCommand::Ingest { path: String::new() }),
         'x' => ListingKeyAction::Confirm(
             id!("view-documents-confirm-forget"),
-            ManageCommand::ForgetDocuments { path: item?.id.clone() },
+            Command::Manage(ManageCommand::ForgetDocuments { path: item?.id.clone() }),
         ),
         's' => send_at_once(ManageCommand::StopIndexing),
-        'm' => ListingKeyAction::Confirm(id!("view-documents-confirm-download"), ManageCommand::DownloadEmbedder),
+        'm' => ListingKeyAction::Confirm(
+            id!("view-documents-confirm-download"),
+            Command::Manage(ManageCommand::DownloadEmbedder),
+        ),
         _ => return None,
     })
 }
@@ -191,6 +198,11 @@ fn skill_action(letter: char, item: Option<&ListItem>) -> Option<ListingKeyActio
 fn plugin_action(letter: char, item: Option<&ListItem>) -> Option<ListingKeyAction> {
     Some(match letter {
         't' => send_at_once(ManageCommand::TogglePlugin { name: item?.id.clone() }),
+        'm' => ListingKeyAction::Immediate(OverlayAction::Open(MarketplaceList::open())),
+        'x' => ListingKeyAction::Confirm(
+            id!("market-confirm-uninstall"),
+            Command::Marketplace(MarketplaceCommand::Uninstall { name: item?.id.clone() }),
+        ),
         'r' => send_at_once(ManageCommand::Reload),
         _ => return None,
     })

@@ -102,7 +102,7 @@ async fn toggle_plugin(session: &Session, name: &str) -> Result<Message> {
     Ok(if turns_on { msg!("worker-plugin-on", name = name) } else { msg!("worker-plugin-off", name = name) })
 }
 
-async fn reload(session: &Session) -> Result<()> {
+pub(super) async fn reload(session: &Session) -> Result<()> {
     let extensions = &session.services.extensions;
     let to_reload = extensions.clone();
     tokio::task::spawn_blocking(move || to_reload.reload()).await?;

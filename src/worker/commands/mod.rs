@@ -6,6 +6,7 @@ pub mod conversation;
 pub mod inbox;
 mod lock_wait;
 pub mod manage;
+pub mod marketplace;
 mod memories;
 pub mod races;
 pub mod schedule;

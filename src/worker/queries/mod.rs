@@ -19,6 +19,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::agent::{ActiveSession, race};
 use crate::config::Paths;
+use crate::extension::marketplace;
 use crate::i18n::{Context, msg};
 use crate::protocol::{
     Entry, ListTopic, ProposalView, Query, QueryResult, RawPath, Responder, Response, ScheduledJobSummary,
@@ -101,6 +102,7 @@ fn find_answer(
         Query::Inbox => {
             QueryResult::Inbox(JobInbox::with_existing(paths, |inbox| inbox.all())?.unwrap_or_default().into())
         }
+        Query::Marketplaces => QueryResult::Marketplaces(marketplace::list(&session.settings().paths)?.into()),
         Query::LastDream => QueryResult::Diff(session.services.knowledge.memories.last_dream_diffs()?.into()),
         Query::Files => QueryResult::Files(files::list(active).into()),
         Query::Listing(topic) => QueryResult::Listing(Arc::new(match topic {
