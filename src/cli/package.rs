@@ -16,6 +16,7 @@ use crate::extension::package::{self, PackageOrigin, StagedPackage, short_revisi
 use crate::extension::plugins::Plugin;
 use crate::i18n::{Message, msg, tr};
 use crate::protocol::PluginReview;
+use crate::text::input_method::yes_or_no;
 
 // The arguments of `package`.
 #[derive(clap::Args)]
@@ -207,7 +208,7 @@ fn review_text(review: &PluginReview) -> String {
 
 /// Fails unless the user answers yes.
 fn ask_to_install() -> Result<()> {
-    let is_yes = |answer: &str| Ok(answer.eq_ignore_ascii_case("y") || answer.eq_ignore_ascii_case("yes"));
+    let is_yes = |answer: &str| Ok(yes_or_no(answer) == Some(true));
     if terminal_input::ask(msg!("cli-package-question"), None, is_yes).unwrap_or(false) {
         return Ok(());
     }

@@ -44,7 +44,7 @@ command-help-agents = Watch, steer or cancel subagents, and see past ones
 command-help-board = The findings and tasks that the agents share
 command-help-memory = Browse, add, edit and import memories
 command-help-dream = Have the model merge and prune the memories
-command-help-rag = The knowledge base; also ingest PATH, forget PATH, stop
+command-help-rag = The knowledge base; also ingest [--personal] PATH, forget PATH, stop
 command-help-mcp = MCP servers: state, error output, weight; restart one
 command-help-skills = Skills, commands and agents; reload them, or make one
 command-help-plugins = Turn plugins on and off
@@ -73,6 +73,7 @@ command-help-quit = Quit
 # What commands answer.
 command-takes-no-argument = { $command } takes nothing after it. Start with a space to send it as text.
 command-unknown = No such command{ $hint }. Start with a space to send it as text.
+command-confirm-shell = Enter runs this in the shell. Start with a space to send it as text.
 command-again-to-quit = { $key } again to quit
 command-goal-missing = Give a goal: /goal the page loads, or /goal $ cargo test
 command-later-missing = give a prompt to hold until the price is off-peak: /later review the tests
