@@ -55,6 +55,7 @@ pub(super) static AREAS: [MessageArea; 33] = areas![
     "hook",
     "knowledge",
     "label",
+    "market",
     "policy",
     "project",
     "provider",

@@ -9,13 +9,14 @@ use regex::Regex;
 use crate::support::*;
 
 /// What may stay besides the names of commands, tools, providers and themes, and what [`english_in`] takes for code.
-const MAY_STAY: [&str; 4] = [
+const MAY_STAY: [&str; 5] = [
     // Keys.
     "Enter Tab Esc Ctrl Alt Shift Up Down Left Right Home End PgUp PgDn Space Backspace",
     // Units, and terms that Chinese writes in Latin letters.
     "ms KB MB UTC token shell git cron AI API ID MCP ACP JSON Schema CSV HTML ATIF Markdown OAuth HTTP webhook",
     // Names of programs, services and models.
     "deepthink deepthink-tui man cargo test Bash LiteLLM Hugging Face Supabase Open-Meteo OpenAI custom mock",
+    "GitHub Claude Code",
     // Names of what is built in or can be set, and words that a command takes.
     "code-review research init explorer worker supabase weather PreToolUse user project every ingest forget stop",
 ];
@@ -50,6 +51,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("theme", "", "合计"),
     ("skills", "", "explorer"),
     ("plugins", "", "weather"),
+    ("marketplace", "", "还没有插件市场"),
 ];
 
 /// These leave the screen or the session, so there would be nothing of theirs to read.

@@ -51,6 +51,7 @@ mod ledger;
 mod limits;
 mod local_embedder;
 mod looks;
+mod marketplaces;
 mod mcp;
 mod memory;
 mod memory_import;

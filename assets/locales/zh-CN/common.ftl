@@ -35,6 +35,7 @@ common-placeholder = { $name ->
     [LIST] 操作
     [ACTION] 操作
     [SOURCE] 来源
+    [WORDS] 关键词
     [EXPR] 表达式
     [LENGTH] 时长
     [TIME] 时间

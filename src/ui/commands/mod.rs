@@ -97,6 +97,7 @@ pub const ALL: &[UiCommand] = &[
     extensions::MCP,
     extensions::SKILLS,
     extensions::PLUGINS,
+    extensions::MARKETPLACE,
     switching::SWITCH,
     schedule::CRON,
     schedule::LATER,
