@@ -111,7 +111,7 @@ fn find_definition_files<'a>(
 /// The servers that an editor gave come before all others. The first server with a name wins.
 fn find_servers(settings: &Settings, plugins: &[Plugin], problems: &mut Vec<Message>) -> Vec<McpServerConfig> {
     let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), problems);
-    let mut servers = settings.editor_mcp_servers.clone();
+    let mut servers = settings.given_mcp_servers.clone();
     if settings.project_trusted {
         servers.extend(reader.read_project_servers());
     }

@@ -36,7 +36,7 @@ pub fn peer_report(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<Liste
     items.extend(extension::peer_items::peer_items(settings, catalog));
     items.extend(extension::restrictions::peer_items(settings, catalog));
     items.extend(extension::marketplace::peer_items(settings));
-    items.extend(crate::session::import::peer_items(paths));
+    items.extend(crate::import::peer_items(paths));
     items.sort_by_cached_key(|item| (item.agent, item.kind, item.unused_because.as_ref().map(ToString::to_string)));
 
     let mut listed = Vec::new();
