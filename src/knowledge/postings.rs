@@ -173,14 +173,7 @@ mod tests {
     #[test]
     fn weights_are_those_of_the_built_in_function_while_chunks_come_and_go() {
         let home = tempfile::tempdir().unwrap();
-        let paths = Paths {
-            workspace: home.path().to_owned(),
-            data_home: home.path().to_owned(),
-            user_home: None,
-            original_workspace: None,
-            mount_root: None,
-            added_folders: Default::default(),
-        };
+        let paths = Paths::new(home.path().to_owned(), home.path().to_owned());
         let index = SearchIndex::open(&paths, SearchCollection::Documents).unwrap();
         let mut random = fastrand::Rng::with_seed(1);
         let words = ["deploy ", "deployed ", "max_size ", "部署", "群", "other ", "words "];
