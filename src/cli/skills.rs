@@ -30,7 +30,7 @@ pub fn run(flags: &SkillsFlags, sources: SettingsSources) -> Result<CliExitCode,
     let catalog = ExtensionCatalog::load(&settings);
     eprint_warnings(&catalog.problems.files);
     eprint_warnings(&catalog.problems.plugins);
-    eprint_warnings(unsupported::not_loaded(&settings.paths));
+    eprint_warnings(unsupported::not_loaded(&settings.paths, &catalog));
 
     let mut rows = Vec::new();
     for skill in &catalog.skills.0 {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::{Paths, files};
 use crate::i18n::{Context, Message, msg};
 use crate::platform::MetadataExt;
+use crate::protocol::PeerAgent;
 
 const MAX_VISITED: usize = 50_000;
 const MAX_DEPTH: usize = 5;
@@ -67,11 +68,16 @@ pub enum DefinitionDialect {
     Codex,
     Pi,
     Opencode,
+    Gemini,
 }
 
 /// Where one program keeps its definitions.
 struct DefinitionFolderLayout {
+    /// `None` for our own.
+    agent: Option<PeerAgent>,
     project_dir: &'static str,
+    /// Whether `project_dir` also counts in each folder above the workspace, up to the repository's root.
+    is_inherited: bool,
     /// `None` stands for our own home, which the user can move.
     user_dir: Option<&'static str>,
     dialect: DefinitionDialect,
@@ -81,9 +87,11 @@ struct DefinitionFolderLayout {
 }
 
 /// The first program to define a name wins.
-const LAYOUTS: [DefinitionFolderLayout; 6] = [
+static LAYOUTS: [DefinitionFolderLayout; 7] = [
     DefinitionFolderLayout {
+        agent: None,
         project_dir: ".deepthink",
+        is_inherited: false,
         user_dir: None,
         dialect: DefinitionDialect::Claude,
         agents: &["agents"],
@@ -91,7 +99,9 @@ const LAYOUTS: [DefinitionFolderLayout; 6] = [
         commands: &["commands"],
     },
     DefinitionFolderLayout {
+        agent: Some(PeerAgent::ClaudeCode),
         project_dir: ".claude",
+        is_inherited: true,
         user_dir: Some("~/.claude"),
         dialect: DefinitionDialect::Claude,
         agents: &["agents"],
@@ -99,7 +109,9 @@ const LAYOUTS: [DefinitionFolderLayout; 6] = [
         commands: &["commands"],
     },
     DefinitionFolderLayout {
+        agent: Some(PeerAgent::Shared),
         project_dir: ".agents",
+        is_inherited: true,
         user_dir: Some("~/.agents"),
         dialect: DefinitionDialect::Codex,
         agents: &[],
@@ -107,7 +119,9 @@ const LAYOUTS: [DefinitionFolderLayout; 6] = [
         commands: &[],
     },
     DefinitionFolderLayout {
+        agent: Some(PeerAgent::Codex),
         project_dir: ".codex",
+        is_inherited: false,
         user_dir: Some("~/.codex"),
         dialect: DefinitionDialect::Codex,
         agents: &["agents"],
@@ -115,7 +129,9 @@ const LAYOUTS: [DefinitionFolderLayout; 6] = [
         commands: &["prompts"],
     },
     DefinitionFolderLayout {
+        agent: Some(PeerAgent::Pi),
         project_dir: ".pi",
+        is_inherited: false,
         user_dir: Some("~/.pi/agent"),
         dialect: DefinitionDialect::Pi,
         agents: &[],
@@ -123,19 +139,31 @@ const LAYOUTS: [DefinitionFolderLayout; 6] = [
         commands: &["prompts"],
     },
     DefinitionFolderLayout {
+        agent: Some(PeerAgent::Opencode),
         project_dir: ".opencode",
+        is_inherited: false,
         user_dir: Some("~/.config/opencode"),
         dialect: DefinitionDialect::Opencode,
         agents: &["agents", "agent"],
         skills: &["skills", "skill"],
         commands: &["commands", "command"],
     },
+    DefinitionFolderLayout {
+        agent: Some(PeerAgent::GeminiCli),
+        project_dir: ".gemini",
+        is_inherited: false,
+        user_dir: Some("~/.gemini"),
+        dialect: DefinitionDialect::Gemini,
+        agents: &["agents"],
+        skills: &["skills"],
+        commands: &["commands"],
+    },
 ];
 
 impl DefinitionFolderLayout {
     fn user_folder(&self, paths: &Paths) -> PathBuf {
         match self.user_dir {
-            Some(folder) => paths.absolute(folder),
+            Some(folder) => paths.peer_path(folder),
             None => paths.data_home.clone(),
         }
     }
@@ -166,28 +194,44 @@ impl DefinitionFile {
     }
 }
 
+/// The workspace, and then each folder above it up to the repository's root.
+pub fn project_folders(paths: &Paths) -> Vec<&Path> {
+    let levels = paths.workspace.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    paths.workspace.ancestors().take(levels + 1).collect()
+}
+
+/// Each program's folders in the project, in order of precedence.
+fn project_bases(paths: &Paths) -> Vec<(PathBuf, &'static DefinitionFolderLayout)> {
+    let mut bases = Vec::new();
+    for folder in project_folders(paths) {
+        let layouts = LAYOUTS.iter().filter(|layout| layout.is_inherited || folder == paths.workspace);
+        bases.extend(layouts.map(|layout| (folder.join(layout.project_dir), layout)));
+    }
+    // In the home folder, the project's folders are the user's.
+    let user_folders = LAYOUTS.each_ref().map(|layout| layout.user_folder(paths));
+    bases.retain(|(base, _)| !user_folders.contains(base));
+    bases
+}
+
+/// Every folder that is searched for other agents' definitions, with the agent that it belongs to.
+pub fn peer_folders(paths: &Paths) -> Vec<(PathBuf, PeerAgent)> {
+    let user_bases = LAYOUTS.iter().map(|layout| (layout.user_folder(paths), layout));
+    let mut folders = Vec::new();
+    for (base, layout) in project_bases(paths).into_iter().chain(user_bases) {
+        let Some(agent) = layout.agent else { continue };
+        let names = [layout.agents, layout.skills, layout.commands].concat();
+        folders.extend(names.iter().map(|name| (base.join(name), agent)));
+    }
+    folders
+}
+
 pub fn find_in_project(paths: &Paths, kind: DefinitionKind) -> Vec<DefinitionFile> {
-    // When the workspace is the home folder, the project's folders are the user's.
-    let is_users = |folder: &Path| LAYOUTS.iter().any(|layout| layout.user_folder(paths) == folder);
     let mut folders = Vec::new();
     if kind == DefinitionKind::Skill {
         folders.push((paths.workspace.join(".skills"), DefinitionDialect::Claude));
     }
-    for layout in &LAYOUTS {
-        let base = paths.workspace.join(layout.project_dir);
-        if !is_users(&base) {
-            folders.extend(layout.search_folders(&base, kind));
-        }
-    }
-    // Codex also takes skills from every folder up to the repository's root.
-    if kind == DefinitionKind::Skill {
-        let levels = paths.workspace.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        for ancestor in paths.workspace.ancestors().skip(1).take(levels) {
-            let base = ancestor.join(".agents");
-            if !is_users(&base) {
-                folders.push((base.join("skills"), DefinitionDialect::Codex));
-            }
-        }
+    for (base, layout) in project_bases(paths) {
+        folders.extend(layout.search_folders(&base, kind));
     }
     find_in_folders(folders, kind)
 }
@@ -244,7 +288,7 @@ impl DefinitionFileWalker {
         if !components.is_empty() && path.is_symlink() && !path.exists() {
             // A broken link is listed, so that whoever reads it reports it.
             self.found.push(DefinitionFile { path: path.to_owned(), name: file_stem(path), dialect });
-        } else if let Some(name) = definition_name(self.kind, path, components) {
+        } else if let Some(name) = definition_name(self.kind, dialect, path, components) {
             self.add_if_file(path, name, dialect);
         }
     }
@@ -260,10 +304,22 @@ impl DefinitionFileWalker {
 }
 
 /// The name of what the file at `path` defines, or `None` if it is not a definition of this kind.
-fn definition_name(kind: DefinitionKind, path: &Path, components: &[&str]) -> Option<String> {
+fn definition_name(
+    kind: DefinitionKind,
+    dialect: DefinitionDialect,
+    path: &Path,
+    components: &[&str],
+) -> Option<String> {
     let stem = file_stem(path);
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_readable = extension == "md" || (kind == DefinitionKind::Agent && extension == "toml");
+    let is_gemini = dialect == DefinitionDialect::Gemini;
+    let is_readable = match kind {
+        // Gemini CLI takes an agent whose file begins with `_` for a draft.
+        DefinitionKind::Agent if is_gemini => extension == "md" && !stem.starts_with('_'),
+        DefinitionKind::Agent => extension == "md" || extension == "toml",
+        DefinitionKind::Command if is_gemini => extension == "toml",
+        DefinitionKind::Command | DefinitionKind::Skill => extension == "md",
+    };
     if !is_readable || stem.eq_ignore_ascii_case("README") {
         return None;
     }

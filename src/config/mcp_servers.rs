@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::schema::loose_field;
-use super::{Environment, Paths, as_list, files};
+use super::{Environment, Paths, as_list, files, gemini};
 use crate::i18n::{Message, msg};
 use crate::protocol::ToolAccess;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
 pub const PROJECT_SETTINGS_FILE: &str = "deepthink.config.json";
 /// The first file to define a name wins, and a project's files come before the user's.
-pub const PROJECT_FILES: [&str; 8] = [
+pub const PROJECT_FILES: [&str; 9] = [
     PROJECT_SETTINGS_FILE,
     ".mcp.json",
     ".codex/config.toml",
@@ -23,13 +23,15 @@ pub const PROJECT_FILES: [&str; 8] = [
     "opencode.jsonc",
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
+    gemini::PROJECT_SETTINGS,
 ];
-const USER_FILES: [&str; 5] = [
+const USER_FILES: [&str; 6] = [
     "~/.claude.json",
     "~/.codex/config.toml",
     "~/.pi/agent/mcp.json",
     "~/.config/opencode/opencode.json",
     "~/.config/opencode/opencode.jsonc",
+    gemini::USER_SETTINGS,
 ];
 
 /// One MCP server's definition.
@@ -94,14 +96,14 @@ impl<'a> McpConfigReader<'a> {
     pub fn read_project_file(&mut self, name: &str) -> Vec<McpServerConfig> {
         let path = self.paths.workspace.join(name);
         // When the workspace is the home folder, the project's file is the user's.
-        let is_users = USER_FILES.iter().any(|user_file| self.paths.absolute(user_file) == path);
+        let is_users = USER_FILES.iter().any(|user_file| self.paths.peer_path(user_file) == path);
         if is_users { Vec::new() } else { self.read_file(&path) }
     }
 
     pub fn read_user_servers(&mut self) -> Vec<McpServerConfig> {
         let mut servers = self.read_file(&self.paths.user_settings_file());
         for name in USER_FILES {
-            servers.extend(self.read_file(&self.paths.absolute(name)));
+            servers.extend(self.read_file(&self.paths.peer_path(name)));
         }
         servers
     }
@@ -116,6 +118,9 @@ impl<'a> McpConfigReader<'a> {
                 return Vec::new();
             }
         };
+        if gemini::is_settings_file(path) {
+            return self.parse_section(&gemini::servers(&root, self.paths, self.environment), &file, &text);
+        }
         // Claude Code keeps each project's servers in the user's file.
         let claude_project = &root["projects"][&*self.paths.workspace.to_string_lossy()];
         for key in ["disabledMcpServers", "disabledMcpjsonServers"] {

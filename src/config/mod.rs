@@ -4,12 +4,14 @@
 //! `schema` explains how to add a setting.
 
 pub mod catalogue;
+pub mod claude_plugins;
 pub mod definition_files;
 pub mod demo;
 mod diagnostics;
 mod dotenv;
 mod environment;
 pub mod files;
+pub mod gemini;
 pub mod ignore_rules;
 mod key_command;
 mod knowledge;

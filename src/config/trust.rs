@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::definition_files::{self, DefinitionKind};
+use super::definition_files::{self, DefinitionFile, DefinitionKind};
 use super::environment::referenced_variables;
 use super::mcp_servers::{self, McpServerConfig, McpTransportConfig};
 use super::schema::same_key;
-use super::{Environment, HookSpec, Paths, RulesAndHooks, files};
+use super::{Environment, HookSpec, Paths, RulesAndHooks, claude_plugins, files};
 use crate::i18n::{Message, msg};
 use crate::protocol::RuleKind;
 use crate::text::format;
+use crate::text::front_matter::FrontMatterDocument;
 
 const FORMAT_VERSION: u32 = 1;
 /// A project's files are read before it is trusted, so the work that they can cause is limited.
@@ -22,7 +23,7 @@ const MAX_HASHED_BYTES: u64 = 512 << 20;
 const MAX_LISTED_FILES: usize = 8;
 const HIDDEN: &str = "(hidden)";
 /// A definition or a plugin's file with one of these in it can run or allow commands.
-const COMMAND_MARKERS: [&str; 4] = ["hooks:", "allowed-tools:", "!`", "\"command\""];
+const COMMAND_MARKERS: [&str; 5] = ["hooks:", "allowed-tools:", "!`", "!{", "\"command\""];
 
 /// The settings that a project would bring, for the user to review, and a digest of their content.
 #[derive(Default)]
@@ -71,6 +72,11 @@ impl ProjectTrustRequest {
     pub(super) fn add_definitions_and_plugins(&mut self, paths: &Paths) {
         for kind in DefinitionKind::ALL {
             let found = definition_files::find_in_project(paths, kind);
+            if kind == DefinitionKind::Agent {
+                for file in &found {
+                    self.add_scripts(&agent_hook_scripts(file, paths));
+                }
+            }
             self.add_file_group(kind.plural_label(), found.into_iter().map(|file| file.path).collect(), paths);
         }
         let walk =
@@ -79,6 +85,19 @@ impl ProjectTrustRequest {
         self.is_too_large |= plugin_files.len() == MAX_PLUGIN_FILES;
         plugin_files.retain(|path| path.is_file());
         self.add_file_group(msg!("config-plugins"), plugin_files, paths);
+        self.add_plugin_switches(claude_plugins::needing_trust(paths));
+    }
+
+    /// Adds the plugins of the user's that the project's Claude Code settings switch on.
+    fn add_plugin_switches(&mut self, ids: Vec<String>) {
+        let mut lines = Vec::new();
+        for id in ids {
+            self.hash_text(&format!("enabledPlugins.{id}"));
+            lines.push(msg!("config-trust-enables-plugin", name = id));
+        }
+        if !lines.is_empty() {
+            self.files.push((msg!("config-plugin-switches"), lines));
+        }
     }
 
     fn add_file_group(&mut self, title: Message, mut group: Vec<PathBuf>, paths: &Paths) {
@@ -184,6 +203,14 @@ pub fn move_record(old: &Paths, new: &Paths) {
 /// Each folder has its own record, so that instances in different folders never compete for a file.
 fn record_path(paths: &Paths) -> PathBuf {
     paths.data_home.join("trust").join(format!("{}.json", paths.workspace_key()))
+}
+
+/// The project's files that the hooks in an agent's front matter name.
+fn agent_hook_scripts(file: &DefinitionFile, paths: &Paths) -> Vec<PathBuf> {
+    let document = file.read_text().and_then(|text| FrontMatterDocument::parse(&text)).unwrap_or_default();
+    let mut parsed = RulesAndHooks::default();
+    parsed.add_from_file("", &json!({"hooks": document.value("hooks").unwrap_or_default()}), true, &mut Vec::new());
+    parsed.hook_scripts(paths)
 }
 
 fn command_line(hook: &HookSpec) -> String {

@@ -1,17 +1,19 @@
-//! Subagent definitions: two built in, and those that users write for us, Claude Code, Codex or opencode.
+//! Subagent definitions: two built in, and those that users write for us or for another agent.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use anyhow::Result;
 
+use super::agent_formats::{AgentFileReader, from_markdown};
 use super::plugins::Plugin;
-use crate::config::Paths;
+use super::skills::{MAX_SUGGESTIONS, Skills};
+use super::{ExtensionLoadErrors, listing};
 use crate::config::definition_files::{DefinitionDialect, DefinitionFile};
+use crate::config::gemini::GeminiSwitches;
+use crate::config::{HookSpec, Paths};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{APPLY_PATCH, our_name};
 use crate::text::front_matter::FrontMatterDocument;
-use crate::text::{did_you_mean, markdown_preview};
+use crate::text::{did_you_mean, markdown_preview, search_terms};
 
 pub const DEFAULT_AGENT: &str = "worker";
 const BUILT_IN: [&str; 2] =
@@ -25,6 +27,8 @@ const DESCRIPTION_BYTES: usize = 300;
 #[derive(Clone, Default)]
 pub struct AgentDefinition {
     pub name: String,
+    /// What earlier releases called a plugin's agent. Stored sessions and rules may still use these names.
+    pub former_names: Vec<String>,
     pub description: String,
     pub prompt: String,
     /// `None` for a built-in agent.
@@ -32,7 +36,13 @@ pub struct AgentDefinition {
     /// `None` means all of the parent's tools. An item may be a rule, such as `Bash(git log *)`.
     pub tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,
+    /// These hold for this agent alone, while it runs.
+    pub hooks: Vec<HookSpec>,
+    /// The skills whose whole text goes into its first request.
+    pub skills: Vec<String>,
     pub model: Option<String>,
+    /// If this is set, `model` is used only when the parent's model is this provider's too.
+    pub model_provider: Option<&'static str>,
     pub max_steps: Option<u32>,
     pub read_only: bool,
     pub isolated: bool,
@@ -43,20 +53,35 @@ pub struct AgentDefinitions(pub Vec<AgentDefinition>);
 
 impl AgentDefinitions {
     /// The first definition with a name wins, and the built-in ones come last.
-    pub fn load(files: Vec<(DefinitionFile, Option<&Plugin>)>, paths: &Paths, problems: &mut Vec<Message>) -> Self {
+    pub fn load(
+        files: Vec<(DefinitionFile, Option<&Plugin>)>,
+        paths: &Paths,
+        gemini: &GeminiSwitches,
+        errors: &mut ExtensionLoadErrors,
+    ) -> Self {
+        let ExtensionLoadErrors { files: warnings, left_out, remarks, .. } = errors;
         let mut definitions = Self(Vec::new());
         for (file, plugin) in files {
-            let shown_path = paths.display_with_tilde(&file.path);
-            match read(file) {
-                Ok(Some(mut definition)) => {
-                    if let Some(plugin) = plugin {
-                        definition.name = plugin.qualified_name(&definition.name);
-                        definition.prompt = plugin.expand_variables(&definition.prompt);
-                    }
-                    definitions.add_if_new(definition);
+            let shown_path = &paths.display_with_tilde(&file.path);
+            let mut reader =
+                AgentFileReader { file: &file, plugin, shown_path, warnings, unsupported_keys: Vec::new() };
+            match reader.read() {
+                Ok(Some(agent)) if file.dialect == DefinitionDialect::Gemini && gemini.disables_agent(&agent.name) => {}
+                Ok(Some(agent)) if definitions.named(&agent.name).is_some() => {
+                    left_out.push((file.path, msg!("extension-unused-name-taken", name = agent.name)));
                 }
-                Ok(None) => {}
-                Err(error) => problems.push(msg!("extension-agent-left-out", path = shown_path, cause = error)),
+                Ok(Some(agent)) => {
+                    for key in reader.unsupported_keys {
+                        remarks.push((file.path.clone(), msg!("extension-agent-unsupported-key", key = key)));
+                    }
+                    definitions.0.push(agent);
+                }
+                Ok(None) => left_out.push((file.path, msg!("extension-unused-not-a-subagent"))),
+                Err(error) => {
+                    let cause = Message::from(error);
+                    warnings.push(msg!("extension-agent-left-out", path = shown_path, cause = &cause));
+                    left_out.push((file.path, cause));
+                }
             }
         }
         for text in BUILT_IN {
@@ -72,6 +97,7 @@ impl AgentDefinitions {
         let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
         self.named(name.trim())
             .or_else(|| alias.and_then(|(_, our_name)| self.named(our_name)))
+            .or_else(|| self.0.iter().find(|agent| agent.former_names.iter().any(|former| former == name)))
             .or_else(|| self.0.iter().find(|agent| agent.name.ends_with(&format!(":{name}"))))
             .with_context(|| {
                 let hint = did_you_mean(name, self.0.iter().map(|agent| &*agent.name));
@@ -79,12 +105,45 @@ impl AgentDefinitions {
             })
     }
 
-    /// A line for the model about each of the user's agents. The built-in ones are in the description of `spawn`.
-    pub fn listing(&self) -> Vec<String> {
+    /// Lists the user's agents for the system prompt. The built-in ones are in the description of `spawn`.
+    pub fn listing(&self, max_bytes: usize) -> String {
         let custom = self.0.iter().filter(|agent| agent.path.is_some());
-        custom
-            .map(|agent| format!("- {}: {}", agent.name, markdown_preview(&agent.description, DESCRIPTION_BYTES)))
-            .collect()
+        let entries: Vec<_> = custom.map(|agent| (&*agent.name, &*agent.description)).collect();
+        listing::fit(&entries, DESCRIPTION_BYTES, max_bytes, "give spawn a few words as agent to search them")
+    }
+
+    /// A line for the model about each of the agents that share the most words with `query`.
+    pub fn search(&self, query: &str) -> String {
+        let found = search_terms::best_matches(
+            query,
+            self.0.iter(),
+            |agent| (&agent.name, &agent.description),
+            MAX_SUGGESTIONS,
+        );
+        let mut lines = String::new();
+        for agent in found {
+            lines += &format!("\n- {}: {}", agent.name, markdown_preview(&agent.description, DESCRIPTION_BYTES));
+        }
+        lines
+    }
+
+    /// Gives the skills that each agent lists their full names, and warns of those that cannot be preloaded.
+    pub(super) fn resolve_skills(&mut self, skills: &Skills, paths: &Paths, errors: &mut ExtensionLoadErrors) {
+        for agent in &mut self.0 {
+            let Some(file) = &agent.path else { continue };
+            for name in std::mem::take(&mut agent.skills) {
+                // A plugin's agent means that plugin's skill before any other.
+                let in_plugin =
+                    agent.name.split_once(':').and_then(|(plugin, _)| skills.find(&format!("{plugin}:{name}")));
+                let path = paths.display_with_tilde(file);
+                match in_plugin.or_else(|| skills.find(&name)) {
+                    Some(skill) if agent.skills.contains(&skill.name) => {}
+                    Some(skill) if skill.is_model_invocable => agent.skills.push(skill.name.clone()),
+                    Some(_) => errors.files.push(msg!("extension-agent-manual-skill", path = path, name = name)),
+                    None => errors.files.push(msg!("extension-agent-missing-skill", path = path, name = name)),
+                }
+            }
+        }
     }
 
     fn named(&self, name: &str) -> Option<&AgentDefinition> {
@@ -96,95 +155,4 @@ impl AgentDefinitions {
             self.0.push(definition);
         }
     }
-}
-
-/// Returns `None` for a definition that is not meant to be a subagent.
-fn read(file: DefinitionFile) -> Result<Option<AgentDefinition>> {
-    let text = file.read_text()?;
-    let mut definition = if file.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-        from_toml(&text)?
-    } else {
-        let document = FrontMatterDocument::parse(&text)?;
-        if document.text("mode").is_some_and(|mode| mode == "primary") || document.flag("disable")? == Some(true) {
-            return Ok(None);
-        }
-        let definition = from_markdown(&document)?;
-        if file.dialect == DefinitionDialect::Opencode {
-            with_opencode_limits(definition, &document)?
-        } else {
-            definition
-        }
-    };
-    ensure!(!definition.prompt.is_empty() || !definition.description.is_empty(), msg!("extension-agent-empty"));
-    if definition.name.is_empty() {
-        definition.name = file.name;
-    }
-    if definition.description.is_empty() {
-        definition.description.clone_from(&definition.prompt);
-    }
-    Ok(Some(AgentDefinition { path: Some(file.path), ..definition }))
-}
-
-fn from_markdown(document: &FrontMatterDocument) -> Result<AgentDefinition> {
-    let mut definition = AgentDefinition {
-        name: document.text("name").unwrap_or_default(),
-        description: document.text("description").unwrap_or_default(),
-        prompt: document.body.clone(),
-        disallowed_tools: document.list("disallowedTools")?.unwrap_or_default(),
-        model: document.text("model"),
-        max_steps: match document.text("maxTurns").or(document.text("steps")) {
-            Some(steps) => Some(steps.parse().context(msg!("extension-agent-bad-max-turns"))?),
-            None => None,
-        },
-        // Other modes are ignored, because they could give the agent more rights than its parent has.
-        read_only: document.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")),
-        isolated: document.text("isolation").is_some_and(|isolation| isolation.eq_ignore_ascii_case("worktree")),
-        ..Default::default()
-    };
-    match document.value("tools") {
-        Ok(Value::Object(switches)) => {
-            let disabled = switches.into_iter().filter(|(_, is_enabled)| *is_enabled == false);
-            // opencode has also called that tool just `patch`.
-            let names = disabled.map(|(tool, _)| if tool == "patch" { APPLY_PATCH.to_owned() } else { tool });
-            definition.disallowed_tools.extend(names);
-        }
-        _ => definition.tools = document.list("tools")?.filter(|tools| tools != &["*"]),
-    }
-    Ok(definition)
-}
-
-/// A tool with any denial is left out altogether, because opencode orders its patterns differently from our rules.
-fn with_opencode_limits(mut definition: AgentDefinition, document: &FrontMatterDocument) -> Result<AgentDefinition> {
-    let denies = |effect: &Value| match effect {
-        Value::Object(by_pattern) => by_pattern.values().any(|effect| effect == "deny"),
-        _ => effect == "deny",
-    };
-    let denied: Vec<String> = match (document.value("permission")?, document.value("permissions")?) {
-        (Value::Object(tools), _) | (_, Value::Object(tools)) => {
-            tools.into_iter().filter(|(_, effect)| denies(effect)).map(|(tool, _)| tool).collect()
-        }
-        (_, Value::Array(rules)) => {
-            let denials = rules.iter().filter(|rule| denies(&rule["effect"]));
-            denials.filter_map(|rule| Some(rule["action"].as_str()?.replace("shell", "bash"))).collect()
-        }
-        (Value::Null, Value::Null) => Vec::new(),
-        _ => bail!(msg!("extension-agent-bad-permission")),
-    };
-    definition.read_only |= denied.iter().any(|tool| tool == "*" || our_name(tool) == "edit_file");
-    definition.disallowed_tools.extend(denied.into_iter().filter(|tool| tool != "*"));
-    Ok(definition)
-}
-
-/// Reads an agent that was written for Codex.
-fn from_toml(text: &str) -> Result<AgentDefinition> {
-    let table: Value = toml::from_str(text)?;
-    let text = |key: &str| table[key].as_str().map(|text| text.trim().to_owned());
-    Ok(AgentDefinition {
-        name: text("name").unwrap_or_default(),
-        description: text("description").unwrap_or_default(),
-        prompt: text("developer_instructions").unwrap_or_default(),
-        model: text("model"),
-        read_only: text("sandbox_mode").is_some_and(|mode| mode == "read-only"),
-        ..Default::default()
-    })
 }

@@ -1,12 +1,16 @@
 //! What users add to the program: agents, skills, commands, plugins and MCP servers.
 //! This module finds and loads them, and runs the servers. The tools and the agent put them to use.
 
+mod agent_formats;
 pub mod agents;
 mod call_log;
 pub mod external;
+mod gemini_commands;
+mod listing;
 pub mod mcp;
 mod native;
 pub mod package;
+pub mod peer_items;
 mod plugin_manifest;
 pub mod plugins;
 pub mod schema;
@@ -15,6 +19,7 @@ pub mod skills;
 pub mod unsupported;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use self::agents::AgentDefinitions;
@@ -23,6 +28,7 @@ use self::mcp::McpServerManager;
 use self::plugins::Plugin;
 use self::skills::Skills;
 use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
+use crate::config::gemini::GeminiSwitches;
 use crate::config::mcp_servers::{McpConfigReader, McpServerConfig};
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
@@ -56,6 +62,10 @@ pub struct ExtensionLoadErrors {
     pub files: Vec<Message>,
     pub servers: Vec<Message>,
     pub plugins: Vec<Message>,
+    /// Why each file of a skill, a command or an agent is not in use, including reasons that are not worth a warning.
+    pub left_out: Vec<(PathBuf, Message)>,
+    /// The parts of loaded files that have no effect here. They are shown only on request.
+    pub remarks: Vec<(PathBuf, Message)>,
 }
 
 impl ExtensionCatalog {
@@ -65,9 +75,11 @@ impl ExtensionCatalog {
         let mut problems = ExtensionLoadErrors::default();
         let plugins = plugins::load(settings, &mut problems.plugins);
         let files = |kind| find_definition_files(kind, settings, &plugins);
-        let agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &mut problems.files);
-        let skills =
-            Skills::load([files(DefinitionKind::Skill), files(DefinitionKind::Command)], paths, &mut problems.files);
+        let gemini = GeminiSwitches::read(paths);
+        let mut agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &gemini, &mut problems);
+        let skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)];
+        let skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        agents.resolve_skills(&skills, paths, &mut problems);
         let servers = find_servers(settings, &plugins, &mut problems.servers);
         Self { agents, skills, plugins, servers, problems }
     }
@@ -126,7 +138,7 @@ impl Extensions {
     /// Reads the files, but starts no server.
     pub fn load(settings: &Arc<Settings>, warnings: &mut Vec<Message>) -> Self {
         let catalog = ExtensionCatalog::load(settings);
-        let ExtensionLoadErrors { files, servers, plugins } = &catalog.problems;
+        let ExtensionLoadErrors { files, servers, plugins, .. } = &catalog.problems;
         let mut problems = files.iter().chain(servers).chain(plugins);
         warnings.extend(problems.by_ref().take(MAX_STARTUP_WARNINGS).cloned());
         let remaining = problems.count();

@@ -19,20 +19,52 @@ use crate::text::one_line;
 
 pub(super) const NATIVE_MANIFEST: &str = "plugin.json";
 pub(super) const CLAUDE_MANIFEST: &str = ".claude-plugin/plugin.json";
+const CODEX_MANIFEST: &str = ".codex-plugin/plugin.json";
 const NPM_MANIFEST: &str = "package.json";
 /// The first of these that exists is the plugin's manifest.
-const MANIFESTS: [&str; 4] = [NATIVE_MANIFEST, CLAUDE_MANIFEST, ".codex-plugin/plugin.json", NPM_MANIFEST];
+const MANIFESTS: [&str; 4] = [NATIVE_MANIFEST, CLAUDE_MANIFEST, CODEX_MANIFEST, NPM_MANIFEST];
 const DEFAULT_TOOL_TIMEOUT_SECONDS: f64 = 120.0;
 
 impl Plugin {
     /// Reads the plugin in `root`. With no environment, variables in its servers' settings stay as they are written.
     pub fn read(root: &Path, paths: &Paths, environment: Option<&Environment>) -> Result<Self> {
         let manifest = PluginManifest::read(root)?;
-        let name = manifest.plugin_name()?;
+        Self::from_manifest(&manifest, manifest.plugin_name(None)?, paths, environment)
+    }
+
+    /// Reads a plugin that Claude Code has installed as `listed_name`, in a folder that is named after its version.
+    /// It is enabled unless its manifest says otherwise.
+    pub fn read_installed(
+        root: &Path,
+        listed_name: &str,
+        paths: &Paths,
+        environment: Option<&Environment>,
+    ) -> Result<Self> {
+        ensure!(root.is_dir(), msg!("extension-plugin-no-folder"));
+        let mut manifest = PluginManifest::read(root)?;
+        let former_name = manifest.plugin_name(None).ok();
+        // To Claude Code, a `package.json` only lists what the plugin's scripts depend on.
+        if manifest.file_name == NPM_MANIFEST {
+            manifest = PluginManifest { root, file_name: "", text: String::new(), value: Value::Null };
+        }
+        let plugin = Self::from_manifest(&manifest, manifest.plugin_name(Some(listed_name))?, paths, environment)?;
+        Ok(Self {
+            former_name: former_name.filter(|name| *name != plugin.name),
+            is_enabled: manifest.field("defaultEnabled").as_bool().unwrap_or(true),
+            ..plugin
+        })
+    }
+
+    fn from_manifest(
+        manifest: &PluginManifest,
+        name: String,
+        paths: &Paths,
+        environment: Option<&Environment>,
+    ) -> Result<Self> {
         let mut plugin = Self {
             version: manifest.line("version"),
             description: manifest.line("description"),
-            root: Some(root.to_owned()),
+            root: Some(manifest.root.to_owned()),
             data_dir: paths.data_home.join("plugin-data").join(&name),
             name,
             ..Self::default()
@@ -43,9 +75,9 @@ impl Plugin {
         if manifest.has_javascript() {
             plugin.warnings.push(msg!("extension-plugin-javascript"));
         }
-        plugin.read_hooks(&manifest)?;
-        plugin.read_servers(&manifest, paths, environment)?;
-        plugin.read_tools(&manifest)?;
+        plugin.read_hooks(manifest)?;
+        plugin.read_servers(manifest, paths, environment)?;
+        plugin.read_tools(manifest)?;
         plugin.warnings.extend(manifest.unusable_entries());
         Ok(plugin)
     }
@@ -173,10 +205,10 @@ impl<'a> PluginManifest<'a> {
         if self.is_for_pi() { &self.value["pi"] } else { &self.value }
     }
 
-    /// The declared name without npm's `@scope/`, or else the name of the folder.
-    fn plugin_name(&self) -> Result<String> {
+    /// The declared name without npm's `@scope/`, or else `listed_name`, or else the name of the folder.
+    fn plugin_name(&self, listed_name: Option<&str>) -> Result<String> {
         let folder_name = self.root.file_name().unwrap_or_default().to_string_lossy();
-        let name = self.field("name").as_str().unwrap_or(&folder_name);
+        let name = self.field("name").as_str().or(listed_name).unwrap_or(&folder_name);
         let name = name.strip_prefix('@').and_then(|scoped| scoped.split_once('/')).map_or(name, |(_, name)| name);
         let is_plain = name.starts_with(char::is_alphanumeric)
             && name.len() <= 64
@@ -214,7 +246,13 @@ impl<'a> PluginManifest<'a> {
     /// The manifest may list paths and globs to include, and with a leading `!` to exclude.
     fn find_files(&self, kind: DefinitionKind) -> Result<Vec<DefinitionFile>> {
         let is_for_pi = self.is_for_pi();
-        let dialect = if is_for_pi { DefinitionDialect::Pi } else { DefinitionDialect::Claude };
+        let dialect = if is_for_pi {
+            DefinitionDialect::Pi
+        } else if self.file_name == CODEX_MANIFEST && kind == DefinitionKind::Skill {
+            DefinitionDialect::Codex
+        } else {
+            DefinitionDialect::Claude
+        };
         let key = if is_for_pi && kind == DefinitionKind::Command { "prompts" } else { kind.plural() };
         let (excluded, mut included): (Vec<_>, Vec<_>) =
             strings(loose_field(self.layout(), key)).partition(|pattern| pattern.starts_with('!'));

@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::external::{ExternalTool, ExternalToolBackend};
 use super::{native, skill_arguments};
+use crate::config::claude_plugins::{self, PluginSwitch};
 use crate::config::definition_files::{DefinitionFile, DefinitionKind};
 use crate::config::mcp_servers::{McpServerConfig, PROJECT_SETTINGS_FILE};
-use crate::config::{HookSpec, Paths, Settings, files, loose_field};
+use crate::config::{HookSpec, Settings, files, loose_field};
 use crate::i18n::{Message, msg};
 use crate::text::front_matter::FrontMatterDocument;
 
@@ -19,6 +18,8 @@ use crate::text::front_matter::FrontMatterDocument;
 #[derive(Default)]
 pub struct Plugin {
     pub name: String,
+    /// What earlier releases called a plugin of Claude Code's that has no manifest, which is usually its version.
+    pub(super) former_name: Option<String>,
     pub version: String,
     pub description: String,
     /// The plugin's folder, or `None` for a built-in plugin.
@@ -49,20 +50,25 @@ pub fn load(settings: &Settings, problems: &mut Vec<Message>) -> Vec<Plugin> {
     own_roots.extend(plugin_folders_in(&paths.user_plugins_dir()));
 
     let mut plugins = Vec::new();
-    for (root, is_enabled) in own_roots.into_iter().map(|root| (root, true)).chain(claude_code_plugins(paths)) {
+    for root in own_roots {
         match Plugin::read(&root, paths, Some(settings.environment())) {
-            Ok(plugin) => plugins.push(Plugin { is_enabled, ..plugin }),
+            Ok(plugin) => plugins.push(Plugin { is_enabled: true, ..plugin }),
             Err(error) => {
                 problems.push(msg!("extension-plugin-left-out", path = paths.display_with_tilde(&root), cause = error));
             }
         }
     }
+    plugins.extend(claude_code_plugins(settings, problems));
     plugins.extend(native::plugins());
     let mut names = HashSet::new();
     plugins.retain(|plugin| names.insert(plugin.name.clone()));
 
     for plugin in &mut plugins {
-        let choice = settings_files.iter().find_map(|file| loose_field(file, "plugins")[&plugin.name].as_bool());
+        let choice_for =
+            |name: &String| settings_files.iter().find_map(|file| loose_field(file, "plugins")[name].as_bool());
+        // Many plugins had the same former name, so it can keep one off but switches none on.
+        let former_choice = plugin.former_name.as_ref().and_then(choice_for).filter(|is_on| !is_on);
+        let choice = choice_for(&plugin.name).or(former_choice);
         plugin.is_enabled = choice.unwrap_or(plugin.is_enabled);
         if !plugin.is_enabled {
             continue;
@@ -87,18 +93,28 @@ fn plugin_folders_in(folder: &Path) -> Vec<PathBuf> {
     roots
 }
 
-/// The folder of each plugin that Claude Code has installed, and whether it is enabled there.
-fn claude_code_plugins(paths: &Paths) -> Vec<(PathBuf, bool)> {
-    let installed = files::read_value_or_null(&paths.absolute("~/.claude/plugins/installed_plugins.json"));
-    let Value::Object(by_id) = &installed["plugins"] else { return Vec::new() };
-    let settings = files::read_value_or_null(&paths.absolute("~/.claude/settings.json"));
+/// The plugins that Claude Code has installed for this folder. Those that are on come first, because two
+/// marketplaces may each have one of the same name.
+fn claude_code_plugins(settings: &Settings, problems: &mut Vec<Message>) -> Vec<Plugin> {
+    let paths = &settings.paths;
     let mut plugins = Vec::new();
-    for (id, entry) in by_id {
-        // An entry is either one installation or a list of them.
-        if let Some(root) = entry.get(0).unwrap_or(entry)["installPath"].as_str() {
-            plugins.push((PathBuf::from(root), settings["enabledPlugins"][id] == true));
+    for installed in claude_plugins::installed(paths) {
+        let Some(root) = &installed.root else { continue };
+        let choice = match installed.switch {
+            PluginSwitch::On => Some(true),
+            PluginSwitch::OnIfTrusted { .. } if settings.project_trusted => Some(true),
+            PluginSwitch::Off(_) | PluginSwitch::OnIfTrusted { is_off_otherwise: true } => Some(false),
+            PluginSwitch::Unset | PluginSwitch::OnIfTrusted { is_off_otherwise: false } => None,
+        };
+        match Plugin::read_installed(root, installed.name(), paths, Some(settings.environment())) {
+            Ok(plugin) => plugins.push(Plugin { is_enabled: choice.unwrap_or(plugin.is_enabled), ..plugin }),
+            Err(_) if choice == Some(false) => {}
+            Err(error) => {
+                problems.push(msg!("extension-plugin-left-out", path = paths.display_with_tilde(root), cause = error));
+            }
         }
     }
+    plugins.sort_by_key(|plugin| !plugin.is_enabled);
     plugins
 }
 
@@ -120,6 +136,12 @@ impl Plugin {
     /// The full name of one of the plugin's agents, skills or servers.
     pub fn qualified_name(&self, name: &str) -> String {
         format!("{}:{name}", self.name)
+    }
+
+    /// What earlier releases called the plugin's `short_name`, unless that is still its `current` full name.
+    pub(super) fn former_names_of(&self, short_name: &str, current: &str) -> Vec<String> {
+        let former = format!("{}:{short_name}", self.former_name.as_ref().unwrap_or(&self.name));
+        if former == current { Vec::new() } else { vec![former] }
     }
 
     /// The environment variables that the plugin's programs are given.

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::gemini_commands;
 use super::skills::Skill;
-use crate::config::definition_files::DefinitionDialect;
+use crate::config::definition_files::{DefinitionDialect, DefinitionKind};
 use crate::text::slice;
 
 /// The groups are: an escaping backslash, the index in `$ARGUMENTS[0]`, a bare name or number, and a name in braces.
@@ -25,6 +26,8 @@ pub enum SkillSegment {
     Text(String),
     /// A shell command that is to be replaced by its output.
     Command(String),
+    /// A path that is to be replaced by the file's content, or by a list of the folder's files.
+    File(String),
 }
 
 pub fn inline_commands(text: &str) -> impl Iterator<Item = &str> {
@@ -37,6 +40,13 @@ pub fn inline_commands(text: &str) -> impl Iterator<Item = &str> {
 impl Skill {
     /// Commands are found before any argument is filled in, so an argument cannot bring a command of its own.
     pub fn expand(&self, arguments: &str, variables: &[(&str, String)]) -> Vec<SkillSegment> {
+        // Only Claude Code fills in a skill. The others send it as it is written, and `$1` there belongs to awk.
+        if self.kind == DefinitionKind::Skill && self.dialect != DefinitionDialect::Claude {
+            return vec![SkillSegment::Text(self.body.clone() + &appended(arguments))];
+        }
+        if self.dialect == DefinitionDialect::Gemini {
+            return gemini_commands::expand(&self.body, &self.name, arguments);
+        }
         let mut expander = PlaceholderExpander::new(self, arguments, variables);
         let mut segments = Vec::new();
         let mut start = 0;
@@ -50,12 +60,17 @@ impl Skill {
             }
         }
         let mut rest = expander.expand(slice(&self.body, start..));
-        if !expander.arguments_used && !arguments.is_empty() {
-            rest += &format!("\n\nARGUMENTS: {arguments}");
+        if !expander.arguments_used {
+            rest += &appended(arguments);
         }
         segments.push(SkillSegment::Text(rest));
         segments
     }
+}
+
+/// What follows a text that has no place for its arguments.
+fn appended(arguments: &str) -> String {
+    if arguments.is_empty() { String::new() } else { format!("\n\nARGUMENTS: {arguments}") }
 }
 
 struct PlaceholderExpander<'a> {
@@ -126,7 +141,10 @@ impl<'a> PlaceholderExpander<'a> {
             DefinitionDialect::Codex => {
                 self.words.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')).map(str::to_owned)
             }
-            DefinitionDialect::Claude | DefinitionDialect::Opencode | DefinitionDialect::Pi => {
+            DefinitionDialect::Claude
+            | DefinitionDialect::Opencode
+            | DefinitionDialect::Pi
+            | DefinitionDialect::Gemini => {
                 let index = self.skill.argument_names.iter().position(|known| known == name)?;
                 Some(self.word(index).unwrap_or_default())
             }

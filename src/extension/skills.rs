@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::gemini_commands::GeminiCommand;
 use super::plugins::Plugin;
 pub use super::skill_arguments::SkillSegment;
+use super::{ExtensionLoadErrors, listing};
 use crate::config::definition_files::{DefinitionDialect, DefinitionFile, DefinitionKind};
+use crate::config::gemini::GeminiSwitches;
 use crate::config::{HookSpec, Paths, RulesAndHooks, files};
 use crate::i18n::{Context, Message, id, msg};
 use crate::policy::PermissionRule;
@@ -22,14 +25,16 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("research", include_str!("../../assets/skills/research.md")),
 ];
 const DESCRIPTION_BYTES: usize = 1536;
-const MAX_SUGGESTIONS: usize = 8;
+pub(super) const MAX_SUGGESTIONS: usize = 8;
 const TEMPLATE: &str = include_str!("../../assets/skills/template.md");
 
 /// A skill or a Markdown command, as read from its file.
 pub struct Skill {
     pub name: String,
-    /// Another name that finds it: the one in its front matter, or for a plugin's skill its name without the plugin's.
-    alias: String,
+    /// Other names that find it: the one in its front matter, or for a plugin's skill those without the plugin's.
+    aliases: Vec<String>,
+    /// What earlier releases called a plugin's skill. These names still find it, and rules that use them still hold.
+    pub former_names: Vec<String>,
     pub kind: DefinitionKind,
     pub description: String,
     pub argument_hint: String,
@@ -58,8 +63,10 @@ impl Skills {
     pub fn load(
         files: [Vec<(DefinitionFile, Option<&Plugin>)>; 2],
         paths: &Paths,
-        problems: &mut Vec<Message>,
+        gemini: &GeminiSwitches,
+        errors: &mut ExtensionLoadErrors,
     ) -> Self {
+        let ExtensionLoadErrors { files: problems, left_out, .. } = errors;
         let mut skills: Vec<Skill> = Vec::new();
         let mut names = HashSet::new();
         let kinds = [
@@ -70,14 +77,27 @@ impl Skills {
             for (file, plugin) in files {
                 let path = paths.display_with_tilde(&file.path);
                 match file.read_text().and_then(|text| Skill::parse(&text, kind, &file, plugin, paths, problems)) {
+                    Ok(skill) if skill.is_switched_off_in(gemini) => {}
                     Ok(skill) if names.insert(skill.name.to_lowercase()) => skills.push(skill),
-                    // An identical copy, such as one kept for another program, is not worth a warning.
-                    Ok(skill) if skills.iter().any(|other| other.name == skill.name && other.body == skill.body) => {}
+                    // Two skills of one plugin may declare the same name, and then the second keeps its folder's.
+                    Ok(skill)
+                        if let Some(name) = plugin.map(|plugin| plugin.qualified_name(&hyphenated(&file.name)))
+                            && names.insert(name.to_lowercase()) =>
+                    {
+                        skills.push(Skill { name, ..skill });
+                    }
                     Ok(skill) => {
-                        problems.push(msg!("extension-skill-name-taken", path = path, name = skill.name, kind = label));
+                        left_out.push((file.path, msg!("extension-unused-name-taken", name = &skill.name)));
+                        // An identical copy, such as one kept for another program, is not worth a warning.
+                        if !skills.iter().any(|other| other.name == skill.name && other.body == skill.body) {
+                            let name = skill.name;
+                            problems.push(msg!("extension-skill-name-taken", path = path, name = name, kind = label));
+                        }
                     }
                     Err(error) => {
-                        problems.push(msg!("extension-skill-left-out", path = path, cause = error, kind = label))
+                        let cause = Message::from(error);
+                        problems.push(msg!("extension-skill-left-out", path = path, cause = &cause, kind = label));
+                        left_out.push((file.path, cause));
                     }
                 }
             }
@@ -96,8 +116,9 @@ impl Skills {
     pub fn find(&self, name: &str) -> Option<&Skill> {
         let name = name.trim().trim_start_matches('/').replace('/', ":").to_lowercase();
         let name = name.strip_prefix("skill:").unwrap_or(&name);
+        let is_among = |names: &[String]| names.iter().any(|other| other.to_lowercase() == name);
         let exact = self.0.iter().find(|skill| skill.name.to_lowercase() == name);
-        exact.or_else(|| self.0.iter().find(|skill| skill.alias.to_lowercase() == name))
+        exact.or_else(|| self.0.iter().find(|skill| is_among(&skill.former_names) || is_among(&skill.aliases)))
     }
 
     /// Of the skills that the model may invoke, those that share the most words with `query`.
@@ -106,28 +127,11 @@ impl Skills {
         search_terms::best_matches(query, candidates, |skill| (&skill.name, &skill.description), MAX_SUGGESTIONS)
     }
 
-    /// Lists the skills for the system prompt. To fit, descriptions are cut short, then left out, and then names are.
+    /// Lists the skills for the system prompt.
     pub fn listing(&self, max_bytes: usize) -> String {
-        let listed: Vec<_> = self.0.iter().filter(|skill| skill.is_model_invocable && skill.paths.is_none()).collect();
-        for description_bytes in [DESCRIPTION_BYTES, 400, 200, 100, 50] {
-            let mut text = String::new();
-            for skill in &listed {
-                text += &format!("\n- {}: {}", skill.name, markdown_preview(&skill.description, description_bytes));
-            }
-            if text.len() <= max_bytes {
-                return text;
-            }
-        }
-        let mut names = Vec::new();
-        let mut bytes = 0;
-        for skill in &listed {
-            bytes += skill.name.len() + ", ".len();
-            if bytes > max_bytes {
-                break;
-            }
-            names.push(skill.name.as_str());
-        }
-        format!(" {} ({} in all; give skill a few words to search them)", names.join(", "), listed.len())
+        let listed = self.0.iter().filter(|skill| skill.is_model_invocable && skill.paths.is_none());
+        let entries: Vec<_> = listed.map(|skill| (&*skill.name, &*skill.description)).collect();
+        listing::fit(&entries, DESCRIPTION_BYTES, max_bytes, "give skill a few words to search them")
     }
 }
 
@@ -140,11 +144,26 @@ impl Skill {
         paths: &Paths,
         problems: &mut Vec<Message>,
     ) -> Result<Self> {
-        let document = FrontMatterDocument::parse(text)?;
+        if kind != DefinitionKind::Command || file.dialect != DefinitionDialect::Gemini {
+            return Self::from_document(&FrontMatterDocument::parse(text)?, kind, file, plugin, paths, problems);
+        }
+        let GeminiCommand { prompt, description } = GeminiCommand::parse(text)?;
+        let skill = Self::from_document(&FrontMatterDocument::of_body(prompt), kind, file, plugin, paths, problems)?;
+        Ok(Self { description: description.unwrap_or(skill.description), ..skill })
+    }
+
+    fn from_document(
+        document: &FrontMatterDocument,
+        kind: DefinitionKind,
+        file: &DefinitionFile,
+        plugin: Option<&Plugin>,
+        paths: &Paths,
+        problems: &mut Vec<Message>,
+    ) -> Result<Self> {
         let has_description = document.text("description").is_some();
         ensure!(!document.body.is_empty() || has_description, msg!("extension-skill-empty"));
-        let rules = parse_rules(&document, file, plugin, paths, problems)?;
-        let hooks = parse_hooks(&document, file, plugin, paths, problems)?;
+        let rules = parse_rules(document, file, plugin, paths, problems)?;
+        let hooks = parse_hooks(document, file, plugin, paths, problems)?;
         let forks = document.text("context").is_some_and(|context| context.eq_ignore_ascii_case("fork"))
             || document.flag("subtask")? == Some(true);
         let is_model_invocable = match document.flag("disable-model-invocation")? {
@@ -154,19 +173,30 @@ impl Skill {
         };
         let is_user_invocable = document.flag("user-invocable")? != Some(false);
         let path_globs = match document.list("paths")? {
-            Some(globs) => Some(glob_set(&globs).with_context(|| line_label(&document, "paths"))?),
+            Some(globs) => Some(glob_set(&globs).with_context(|| line_label(document, "paths"))?),
             None => None,
         };
-        let short_name = file.name.split_whitespace().collect::<Vec<_>>().join("-");
-        let (name, alias) = match plugin {
-            Some(plugin) => (plugin.qualified_name(&short_name), short_name),
-            None => (short_name, document.text("name").unwrap_or_default()),
+        let file_name = hyphenated(&file.name);
+        let declared_name = document.text("name");
+        let (name, former_names, aliases) = match plugin {
+            Some(plugin) => {
+                let declared = declared_name.filter(|_| kind == DefinitionKind::Skill);
+                // The folder of a plugin that is a single skill may be named after its version.
+                let is_whole_plugin = kind == DefinitionKind::Skill && file.path.parent() == plugin.root.as_deref();
+                let undeclared = if is_whole_plugin { &plugin.name } else { &file_name };
+                let short_name = declared.and_then(|name| name_in_plugin(&name)).unwrap_or_else(|| undeclared.clone());
+                let name = plugin.qualified_name(&short_name);
+                let former_names = plugin.former_names_of(&file_name, &name);
+                (name, former_names, vec![short_name, file_name])
+            }
+            None => (file_name, Vec::new(), Vec::from_iter(declared_name)),
         };
         Ok(Self {
             name,
-            alias,
+            aliases,
+            former_names,
             kind,
-            description: parse_description(&document),
+            description: parse_description(document),
             argument_hint: document.text("argument-hint").unwrap_or_default(),
             path: Some(file.path.clone()),
             is_model_invocable,
@@ -182,11 +212,27 @@ impl Skill {
         })
     }
 
+    fn is_switched_off_in(&self, gemini: &GeminiSwitches) -> bool {
+        self.dialect == DefinitionDialect::Gemini
+            && self.kind == DefinitionKind::Skill
+            && self.aliases.iter().chain([&self.name]).any(|name| gemini.disables_skill(name))
+    }
+
     /// The folder with the skill's other files. A skill that is a single file has none.
     pub fn folder(&self) -> Option<&Path> {
         let path = self.path.as_ref()?;
         if path.file_stem()?.eq_ignore_ascii_case("SKILL") { path.parent() } else { None }
     }
+}
+
+fn hyphenated(name: &str) -> String {
+    name.split_whitespace().collect::<Vec<_>>().join("-")
+}
+
+/// The name that a plugin's skill declares, without the plugin's own before it. `None` if no command could spell it.
+fn name_in_plugin(declared: &str) -> Option<String> {
+    let name = hyphenated(declared.rsplit(':').next()?);
+    (!name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))).then_some(name)
 }
 
 /// A skill without a description is described by its first paragraph.

@@ -13,6 +13,8 @@ pub enum HookSource {
     Settings,
     Plugin,
     Skill,
+    /// The definition of the subagent that is running.
+    Agent,
 }
 
 /// What a hook's `matcher` and `if` are tested against.

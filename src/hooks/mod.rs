@@ -95,7 +95,10 @@ impl HookRunner {
             ("agent_type", json!(kind)),
             ("agent_transcript_path", json!(log.to_string_lossy())),
         ];
-        Self { subagent_fields, ..self.for_copy(launcher, paths) }
+        let runner = Self { subagent_fields, ..self.for_copy(launcher, paths) };
+        // The hooks in an agent's definition hold for that agent alone, and not for those that it starts.
+        lock(&runner.hooks).retain(|hook| hook.source != HookSource::Agent);
+        runner
     }
 
     /// Returns a runner with its own copy of the hooks, which run through `launcher` and are read against `paths`.

@@ -9,7 +9,7 @@ use crate::protocol::{PermissionMode, RuleKind, ToolAccess, UserRole};
 pub(super) const PLAN_MODE_REASON: MessageId = id!("policy-plan-mode");
 
 /// Writing under one of these names always asks: what is there later runs outside the sandbox, or decides what may.
-const PROTECTED_CONFIG_NAMES: [&str; 11] = [
+const PROTECTED_CONFIG_NAMES: [&str; 12] = [
     "deepthink.config.json",
     ".deepthink",
     ".claude",
@@ -18,6 +18,7 @@ const PROTECTED_CONFIG_NAMES: [&str; 11] = [
     ".agents",
     ".codex",
     ".pi",
+    ".gemini",
     ".opencode",
     "opencode.json",
     "opencode.jsonc",
@@ -33,6 +34,8 @@ pub struct PermissionRequest<'a> {
     pub typed_input: Option<TypedInput<'a>>,
     /// What a rule can name in a call that has no path or command, such as `explorer` in `Agent(explorer)`.
     pub name: Option<&'a str>,
+    /// What `name` was in earlier releases, which rules may still say.
+    pub former_names: &'a [String],
     /// The verdict and reason for a call that has no path or command, when neither a rule nor the mode decides.
     pub default_verdict: Option<(PermissionVerdict, MessageId)>,
     pub leaves_sandbox: bool,
@@ -55,6 +58,7 @@ impl<'a> PermissionRequest<'a> {
             command: None,
             typed_input: None,
             name: None,
+            former_names: &[],
             default_verdict: None,
             leaves_sandbox: false,
         }
@@ -62,6 +66,11 @@ impl<'a> PermissionRequest<'a> {
 
     pub fn with_target(self, target: &'a ResolvedPath) -> Self {
         Self { target: Some(target), ..self }
+    }
+
+    fn is_named_by(&self, rule: &PermissionRule) -> bool {
+        rule.covers_name(self.tool, self.name)
+            || self.former_names.iter().any(|name| rule.covers_name(self.tool, Some(name)))
     }
 }
 
@@ -133,7 +142,7 @@ impl PermissionGate {
 
     /// Decides about a call that has neither a path nor a command.
     fn evaluate_by_name(&self, request: &PermissionRequest) -> PermissionDecision {
-        let covers = |rule: &PermissionRule| rule.covers_name(request.tool, request.name);
+        let covers = |rule: &PermissionRule| request.is_named_by(rule);
         let (verdict, reason) = request.default_verdict.unwrap_or(default_verdict_for(request.access));
         let decision = if request.access.may_change_things() && self.mode == PermissionMode::Plan {
             PermissionDecision::new(PermissionVerdict::Deny, PLAN_MODE_REASON)
@@ -289,6 +298,6 @@ fn passes_allowlist(allowlist: &[PermissionRule], request: &PermissionRequest) -
         (None, Some(line)) => {
             shell::all_commands_match(line, |command| rules.iter().any(|rule| rule.covers_command(command)))
         }
-        (None, None) => rules.iter().any(|rule| rule.covers_name(tool, request.name)),
+        (None, None) => rules.iter().any(|rule| request.is_named_by(rule)),
     }
 }

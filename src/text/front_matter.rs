@@ -46,6 +46,11 @@ impl FrontMatterDocument {
         Ok(Self { fields, body })
     }
 
+    /// A document without front matter, whatever `body` begins with.
+    pub fn of_body(body: String) -> Self {
+        Self { fields: Vec::new(), body }
+    }
+
     /// Returns the value as text, or `None` if it is missing or empty.
     pub fn text(&self, key: &str) -> Option<String> {
         let field = self.field(key)?;

@@ -94,6 +94,11 @@ pub trait PreparedCall: Send {
         None
     }
 
+    /// What [`Self::rule_subject`] was in earlier releases. A rule that names one of these holds too.
+    fn former_rule_subjects(&self) -> &[String] {
+        &[]
+    }
+
     /// For such a call, the verdict and its reason when no rule and no mode decides.
     fn default_verdict(&self) -> Option<(PermissionVerdict, MessageId)> {
         None

@@ -37,7 +37,7 @@ impl Tool for SkillTool {
     }
 
     fn prepare(&self, arguments: ToolArguments, tool_context: &ToolContext) -> Result<Box<dyn PreparedCall>> {
-        let SkillCall { name, arguments } = arguments.parse()?;
+        let SkillCall { name, arguments, .. } = arguments.parse()?;
         let catalog = tool_context.extensions.catalog();
         let Some(skill) = catalog.skills.find(&name) else {
             let similar = catalog.skills.search(&name);
@@ -47,7 +47,7 @@ impl Tool for SkillTool {
             bail!("there is no skill `{name}`; these may fit:{listing}");
         };
         ensure!(skill.is_model_invocable, "only the user can start {}, with /{0}", skill.name);
-        Ok(Box::new(SkillCall { name: skill.name.clone(), arguments }))
+        Ok(Box::new(SkillCall { name: skill.name.clone(), arguments, former_names: skill.former_names.clone() }))
     }
 }
 
@@ -57,11 +57,17 @@ struct SkillCall {
     name: String,
     #[serde(default, alias = "args")]
     arguments: String,
+    #[serde(skip)]
+    former_names: Vec<String>,
 }
 
 impl PreparedCall for SkillCall {
     fn rule_subject(&self) -> Option<&str> {
         Some(&self.name)
+    }
+
+    fn former_rule_subjects(&self) -> &[String] {
+        &self.former_names
     }
 
     fn run(self: Box<Self>, run: ToolRun) -> ToolFuture {

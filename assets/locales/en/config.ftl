@@ -84,6 +84,8 @@ config-agents = agents
 config-skills = skills
 config-commands = commands
 config-plugins = plugins
+config-plugin-switches = plugin switches
+config-trust-enables-plugin = switches on the plugin { $name }
 
 # Files and folders
 config-no-current-folder = cannot open the current folder

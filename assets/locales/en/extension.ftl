@@ -11,8 +11,19 @@ extension-agent-left-out = { $path }: { $cause }; the agent is left out
 extension-agent-empty = it is empty
 extension-agent-bad-max-turns = `maxTurns` is not a whole number
 extension-agent-bad-permission = its `permission` cannot be read
+extension-agent-bad-hooks = line { $line }: `hooks` has to list events, such as `PreToolUse`
+extension-agent-unusable-guard = it would run without one of its `PreToolUse` hooks
+extension-agent-plugin-hooks = { $path }: a plugin's agent gets no hooks, so it runs without them
+extension-agent-missing-skill = { $path }: there is no skill `{ $name }`, so the agent starts without it
+extension-agent-manual-skill = { $path }: only you can start the skill `{ $name }`, so the agent starts without it
+extension-agent-unsupported-key = its `{ $key }` has no effect here
+extension-agent-remote = remote agents are not supported
+extension-agent-policy = its `policy` is not supported
 
 # Skills and commands.
+extension-command-no-prompt = it has no `prompt`
+extension-command-open-block = a `{ $opening }` in its `prompt` is never closed
+extension-skill-not-preloaded = the agent starts without the skill { $name }: { $reason }
 extension-kind-skill = skill
 extension-kind-command = command
 extension-skill-name-taken = { $path }: line 1: another has the name { $name }; this { $kind } is left out
@@ -23,6 +34,7 @@ extension-skill-exists = { $path } is already there
 
 # Plugins.
 extension-plugin-left-out = { $path }: { $cause }; the plugin is left out
+extension-plugin-no-folder = its folder is not there
 extension-plugin-named = the plugin { $name }
 extension-plugin-warning = the plugin { $name }: { $warning }
 extension-plugin-bad-name = its name `{ $name }` is not letters, digits and hyphens
@@ -61,10 +73,21 @@ extension-package-too-large = a package has at most { $count } files and { $size
 # Other agents' extensions that are not loaded.
 extension-folder-not-loaded = { $path }: not loaded; { $hint }
 extension-key-not-loaded = { $file }: `{ $key }` is not loaded; { $hint }
-extension-above-workspace = { $path }: not loaded; start in the repository's root
+extension-hint-start-in-root = start in the repository's root
+extension-hint-gemini-extensions = copy their skills, agents and commands to ~/.gemini, and their servers to its settings
+extension-hint-hooks = only hooks in Claude Code's format run
 extension-hint-scripts = JavaScript extensions need their own host
 extension-hint-markdown-files = save each as a Markdown file
 extension-hint-package-install = `package install` takes each one's folder or git address
+
+# Why another agent's skill, command, agent or plugin is not in use.
+extension-unused-not-trusted = the project is not trusted
+extension-unused-name-taken = another has the name { $name }
+extension-unused-switched-off = it is switched off
+extension-unused-not-a-subagent = it is disabled, or is not a subagent
+extension-unused-other-project = it is installed for another project
+extension-unused-off-in = { $file } switches it off, or cannot be read
+extension-unused-plugin-off = it is off; /plugins switches it on
 
 # MCP servers.
 extension-status-starting = starting

@@ -84,6 +84,8 @@ config-agents = 代理
 config-skills = 技能
 config-commands = 命令
 config-plugins = 插件
+config-plugin-switches = 插件开关
+config-trust-enables-plugin = 开启插件 { $name }
 
 # Files and folders
 config-no-current-folder = 无法打开当前文件夹

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::instructions::nested;
 use super::skills;
 use crate::agent::{Audience, Turn, tool_calls};
-use crate::extension::mcp::McpServer;
+use crate::extension::mcp::{McpServer, PLUGIN_SERVER_PREFIX};
 use crate::i18n::{Context, msg};
 use crate::policy::PathZone;
 use crate::protocol::{Note, ToolCall, ToolStatus};
@@ -25,7 +25,7 @@ const MAX_NAME_BYTES: usize = 1024;
 pub async fn expand(turn: &Turn, message: &str) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     if turn.session.is_subagent() {
-        return Ok(notes);
+        return skills::preload(turn).await;
     }
     if let Some(command) = message.strip_prefix('/')
         && let Some(note) = expand_command(turn, command).await?
@@ -70,7 +70,9 @@ async fn attach_resources(turn: &Turn, message: &str) -> Result<Vec<Note>> {
 /// Splits `server:rest` or `server__rest`, if there is such a server.
 fn split_server_name<'a>(turn: &Turn, text: &'a str) -> Option<(Arc<McpServer>, &'a str)> {
     for server in turn.session.services.extensions.servers.all() {
-        let prefixes = [format!("{}:", server.spec.name), format!("{}__", server.spec.tool_prefix)];
+        let name = &server.spec.name;
+        let prefixes =
+            [format!("{name}:"), format!("{PLUGIN_SERVER_PREFIX}{name}:"), format!("{}__", server.spec.tool_prefix)];
         if let Some(rest) = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)) {
             return Some((server, rest));
         }

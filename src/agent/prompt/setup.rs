@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{instructions, skills, tool_list};
+use super::{instructions, listing_budget, skills, tool_list};
 use crate::agent::{ActiveSession, Session, Turn};
 use crate::config::Model;
 use crate::context::{self, prompt};
@@ -12,6 +12,9 @@ use crate::protocol::{EntryBody, RequestSetup};
 use crate::session::{SessionSnapshot, now};
 use crate::tools::subagent::SPAWN;
 use crate::tools::{Tool, built_in_tool};
+
+/// The share of the window that the agents' names and descriptions may take in the system prompt.
+const AGENT_LISTING_PERCENT: u64 = 1;
 
 /// Logs the setup if it has changed. It then holds until the turn ends, or changes its model or its tools.
 pub fn update(turn: &Turn) -> Result<()> {
@@ -89,9 +92,10 @@ fn only_adds_user_tools(due: &RequestSetup, logged: &RequestSetup) -> bool {
 /// The sections of the system prompt that list agent definitions and skills.
 fn listings(session: &Session, model: &Model) -> Vec<(&'static str, String)> {
     let mut sections = Vec::new();
-    let agents = session.services.extensions.catalog().agents.listing();
+    let budget = listing_budget(model.context_window(), AGENT_LISTING_PERCENT);
+    let agents = session.services.extensions.catalog().agents.listing(budget);
     if session.tools.has_built_in(SPAWN) && !agents.is_empty() {
-        sections.push(("agents", format!("More agents for spawn:\n{}", agents.join("\n"))));
+        sections.push(("agents", format!("More agents for spawn:{agents}")));
     }
     if let Some(skills) = skills::listing(session, model) {
         sections.push(("skills", skills));

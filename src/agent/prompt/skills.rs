@@ -10,8 +10,8 @@ use crate::extension::agents::DEFAULT_AGENT;
 use crate::extension::skills::{Skill, SkillSegment};
 use crate::hooks::HookSource;
 use crate::i18n::{Context, msg};
-use crate::policy::PermissionRule;
-use crate::protocol::{Note, RuleKind, RuleOrigin, RuleText, ToolCall, ToolStatus};
+use crate::policy::{PermissionRequest, PermissionRule, PermissionVerdict};
+use crate::protocol::{EntryBody, Note, RuleKind, RuleOrigin, RuleText, ToolAccess, ToolCall, ToolStatus};
 use crate::tools::subagent::{SPAWN, SpawnArguments};
 use crate::tools::{ToolOutput, ToolRun};
 
@@ -48,7 +48,7 @@ pub(super) fn notes_for_seen_files(turn: &Turn) -> Vec<Note> {
 pub async fn apply(turn: &Turn, name: &str, arguments: &str, run: ToolRun) -> Result<ToolOutput> {
     let catalog = turn.session.services.extensions.catalog();
     let skill = catalog.skills.find(name).with_context(|| msg!("agent-no-such-skill", name = name))?;
-    lend_rights(&turn.session, skill)?;
+    lend_rights(&turn.session, skill, &skill.rules)?;
     for warning in turn.session.hooks.add(HookSource::Skill, &skill.hooks, turn.workspace.paths()) {
         turn.events.warn(warning);
     }
@@ -67,6 +67,33 @@ pub async fn apply(turn: &Turn, name: &str, arguments: &str, run: ToolRun) -> Re
     subagent::run(turn, spawn, run).await
 }
 
+/// With a subagent's first message, a note with the whole text of each skill that its definition lists.
+pub(super) async fn preload(turn: &Turn) -> Result<Vec<Note>> {
+    let mut notes = Vec::new();
+    let Some(link) = &turn.session.parent else { return Ok(notes) };
+    if link.skills.is_empty() || turn.snapshot().branch().iter().any(|entry| matches!(entry.body, EntryBody::User(_))) {
+        return Ok(notes);
+    }
+    let catalog = turn.session.services.extensions.catalog();
+    // The agent's own list of tools need not have `skill`, so the user's rules alone are asked.
+    let gate = turn.session.main().permissions.gate();
+    for skill in link.skills.iter().filter_map(|name| catalog.skills.find(name)) {
+        let decision = gate.evaluate(&PermissionRequest {
+            name: Some(&skill.name),
+            former_names: &skill.former_names,
+            ..PermissionRequest::new(SKILL_TOOL, ToolAccess::Read)
+        });
+        if decision.verdict != PermissionVerdict::Allow {
+            turn.events.warn(msg!("extension-skill-not-preloaded", name = &skill.name, reason = decision.reason));
+            continue;
+        }
+        lend_rights(&turn.session, skill, &[])?;
+        let text = expand(turn, skill, "", &turn.user_tool_run()).await?;
+        notes.push(Note::new(Note::SKILL, format!("Follow the skill {}:\n{text}", skill.name)));
+    }
+    Ok(notes)
+}
+
 /// Fills in the skill's arguments and variables, and runs its commands as the model's own would be run.
 async fn expand(turn: &Turn, skill: &Skill, arguments: &str, run: &ToolRun) -> Result<String> {
     let skill_dir = skill.path.as_ref().and_then(|path| path.parent());
@@ -80,25 +107,31 @@ async fn expand(turn: &Turn, skill: &Skill, arguments: &str, run: &ToolRun) -> R
         None => String::new(),
     };
     for (position, segment) in skill.expand(arguments.trim(), &variables).into_iter().enumerate() {
-        match segment {
-            SkillSegment::Text(plain) => text += &plain,
-            SkillSegment::Command(command) => {
-                let call = ToolCall::new(&format!("{}-{position}", run.call_id.0), "bash", json!({"command": command}));
-                let finished = tool_calls::run_one(turn, &call).await;
-                if let Some(changes) = finished.changes {
-                    changes.log(turn)?;
-                }
-                text += finished.result.output.trim_end();
+        let (tool, arguments) = match segment {
+            SkillSegment::Text(plain) => {
+                text += &plain;
+                continue;
             }
+            SkillSegment::Command(command) => ("bash", json!({"command": command})),
+            SkillSegment::File(path) if turn.workspace.paths().workspace_on_disk().join(&path).is_dir() => {
+                ("glob", json!({"pattern": "**/*", "path": path}))
+            }
+            SkillSegment::File(path) => ("read_file", json!({"path": path})),
+        };
+        let call = ToolCall::new(&format!("{}-{position}", run.call_id.0), tool, arguments);
+        let finished = tool_calls::run_one(turn, &call).await;
+        if let Some(changes) = finished.changes {
+            changes.log(turn)?;
         }
+        text += finished.result.output.trim_end();
     }
     Ok(text)
 }
 
 /// The gate belongs to the whole session, so a subagent's skill may only add prohibitions and open its own files.
-fn lend_rights(session: &Session, skill: &Skill) -> Result<()> {
+fn lend_rights(session: &Session, skill: &Skill, rules: &[RuleText]) -> Result<()> {
     let may_lend = |rule: &&RuleText| session.is_users_own() || rule.kind == RuleKind::Deny;
-    let mut rules: Vec<_> = skill.rules.iter().filter(may_lend).cloned().collect();
+    let mut rules: Vec<_> = rules.iter().filter(may_lend).cloned().collect();
     if let Some(folder) = skill.folder().and_then(|folder| folder.canonicalize().ok())
         && let Some(text) = PermissionRule::text_for_path("read_file", &folder)
     {

@@ -3,14 +3,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::agent::session::{CostLedger, Inbox};
 use crate::agent::{ActiveSession, Session, Turn};
 use crate::config::{AgentLimits, Model, files};
 use crate::extension::agents::AgentDefinition;
-use crate::i18n::{Context, msg};
+use crate::extension::skills::Skills;
+use crate::hooks::HookSource;
+use crate::i18n::{Context, Message, msg};
 use crate::policy::{PermissionRule, SubagentRestrictions};
 use crate::private_copy::PrivateCopy;
 use crate::process::lock;
@@ -28,6 +30,8 @@ pub struct ParentLink {
     pub parent: Arc<Session>,
     pub definition_name: String,
     pub system_prompt: String,
+    /// The names of the skills whose text goes with its first message.
+    pub skills: Vec<String>,
     /// A subagent of the main agent has depth 1.
     depth: u32,
     slot: Mutex<Option<OwnedSemaphorePermit>>,
@@ -51,8 +55,10 @@ pub(super) struct SubagentPlan {
 
 impl SubagentPlan {
     pub fn new(parent: &Turn, record: &SubagentRecord) -> Result<Self> {
-        let definition = parent.session.services.extensions.catalog().agents.find(&record.definition)?.clone();
-        let model = choose_model(parent, record.model.as_deref().or(definition.model.as_deref()))?;
+        let catalog = parent.session.services.extensions.catalog();
+        let mut definition = catalog.agents.find(&record.definition)?.clone();
+        add_limits_of_skills(&mut definition, &catalog.skills);
+        let model = choose_model(parent, record.model.as_deref().or(model_of(&definition, &parent.client.model)))?;
         let depth = parent.session.parent.as_ref().map_or(1, |link| link.depth + 1);
 
         let deny_rules = parse_rules(parent, &definition, RuleKind::Deny, &definition.disallowed_tools)?;
@@ -108,6 +114,9 @@ impl SubagentPlan {
         let launcher = workspace.tool_context.launcher.clone();
         let hooks =
             parent.session.hooks.for_subagent(number, &definition.name, log.path(), launcher, workspace.paths());
+        // A hook may be all that keeps the agent from writing, so it does not start without one.
+        let faults = hooks.add(HookSource::Agent, &definition.hooks, workspace.paths());
+        ensure!(faults.is_empty(), Message::lines(faults));
         let recorder = Arc::new(SessionRecorder::new(log, &model, settings.secrets.clone(), events.clone()));
         // The caps are held by the main agent's ledger.
         let ledger = CostLedger::new(recorder.clone(), &services, CostCaps::default(), events.clone());
@@ -116,6 +125,7 @@ impl SubagentPlan {
             parent: parent.session.clone(),
             definition_name: definition.name,
             system_prompt,
+            skills: definition.skills,
             depth,
             slot: Mutex::new(Some(slot)),
         };
@@ -143,6 +153,21 @@ impl SubagentPlan {
         active.follow_branch();
         Ok(active)
     }
+}
+
+/// A preloaded skill's prohibitions and hooks hold for the agent that is given its text. It lends no rights.
+fn add_limits_of_skills(definition: &mut AgentDefinition, skills: &Skills) {
+    for skill in definition.skills.iter().filter_map(|name| skills.find(name)) {
+        let prohibitions = skill.rules.iter().filter(|rule| rule.kind == RuleKind::Deny);
+        definition.disallowed_tools.extend(prohibitions.map(|rule| rule.text.clone()));
+        definition.hooks.extend(skill.hooks.iter().cloned());
+    }
+}
+
+/// The model that the definition asks for, unless that is one which the parent's provider would not know.
+fn model_of<'a>(definition: &'a AgentDefinition, parents: &Model) -> Option<&'a str> {
+    let is_offered = definition.model_provider.is_none_or(|provider| parents.id().starts_with(&format!("{provider}/")));
+    definition.model.as_deref().filter(|_| is_offered)
 }
 
 fn choose_model(parent: &Turn, wanted: Option<&str>) -> Result<Arc<Model>> {

@@ -205,6 +205,7 @@ fn strictest_decision(
         command: prepared.command(),
         typed_input: prepared.typed_input(),
         name: prepared.rule_subject(),
+        former_names: prepared.former_rule_subjects(),
         default_verdict,
         leaves_sandbox: prepared.leaves_sandbox() && is_sandboxed,
     });

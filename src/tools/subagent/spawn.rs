@@ -1,11 +1,11 @@
 //! `spawn`: gives a task to a subagent.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::Settings;
-use crate::extension::agents;
+use crate::extension::agents::{self, AgentDefinition, AgentDefinitions};
 use crate::protocol::{CallPreview, ToolAccess};
 use crate::tools::{PreparedCall, SubagentToolScope, Tool, ToolArguments, ToolContext, ToolFuture, ToolRun};
 
@@ -61,7 +61,6 @@ impl Tool for SpawnTool {
 
     fn prepare(&self, arguments: ToolArguments, tool_context: &ToolContext) -> Result<Box<dyn PreparedCall>> {
         let mut call: SpawnArguments = arguments.parse()?;
-        ensure!(!call.prompt.trim().is_empty(), "the prompt is empty");
         call.agent = call.subagent_type.take().unwrap_or(call.agent);
         // Some models fill in every argument, with an empty value where they mean none.
         call.resume.take_if(|number| *number == 0);
@@ -73,9 +72,21 @@ impl Tool for SpawnTool {
             None => call.agent,
         };
         // Rules are matched against the definition's own name, so that an alias cannot get around one.
-        call.agent = tool_context.extensions.catalog().agents.find(&requested)?.name.clone();
+        let catalog = tool_context.extensions.catalog();
+        let definition = find_or_suggest(&catalog.agents, &requested)?;
+        call.agent = definition.name.clone();
+        call.former_names = definition.former_names.clone();
+        ensure!(!call.prompt.trim().is_empty(), "the prompt is empty");
         Ok(Box::new(call))
     }
+}
+
+/// The prompt cannot list hundreds of agents, so a name that none has is taken as words to search them by.
+fn find_or_suggest<'a>(agents: &'a AgentDefinitions, name: &str) -> Result<&'a AgentDefinition> {
+    agents.find(name).map_err(|error| {
+        let similar = agents.search(name);
+        if similar.is_empty() { error } else { anyhow!("there is no agent `{name}`; these may fit:{similar}") }
+    })
 }
 
 /// A task for a subagent, as the model or a skill gave it.
@@ -96,11 +107,18 @@ pub struct SpawnArguments {
     pub resume: Option<u32>,
     pub model: Option<String>,
     pub tools: Option<Vec<String>>,
+    /// See [`AgentDefinition::former_names`].
+    #[serde(skip)]
+    pub former_names: Vec<String>,
 }
 
 impl PreparedCall for SpawnArguments {
     fn rule_subject(&self) -> Option<&str> {
         Some(&self.agent)
+    }
+
+    fn former_rule_subjects(&self) -> &[String] {
+        &self.former_names
     }
 
     fn preview(&mut self, _: &ToolContext) -> Result<CallPreview> {

@@ -78,7 +78,7 @@ pub fn skills(extensions: &Extensions, paths: &Paths) -> Listing {
         let kind = DefinitionKind::Agent.label();
         items.push(item(agent.name.clone(), &agent.description, kind, agent.path.as_deref(), &agent.prompt));
     }
-    with_problems(items, &[catalog.problems.files.clone(), unsupported::not_loaded(paths)].concat())
+    with_problems(items, &[catalog.problems.files.clone(), unsupported::not_loaded(paths, &catalog)].concat())
 }
 
 pub fn plugins(extensions: &Extensions, paths: &Paths) -> Listing {
