@@ -116,7 +116,7 @@ fn with_servers(
     let catalog = extensions.catalog();
     eprint_warnings(&catalog.problems.servers);
     let mut configs = catalog.servers.clone();
-    configs.retain(|config| only.is_none_or(|name| config.name == name));
+    configs.retain(|config| only.is_none_or(|name| config.is_named(name)));
     Ok(non_interactive::run_until_signal(async |cancel| {
         extensions.servers.reconcile(&configs);
         let outcome = cancel.run_until_cancelled(task(&extensions, &settings)).await;

@@ -12,6 +12,8 @@ use crate::i18n::{Message, msg};
 use crate::protocol::ToolAccess;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 120.0;
+/// Claude Code calls a plugin's server `plugin:PLUGIN:SERVER`, where we say `PLUGIN:SERVER`. Both names find it.
+pub const PLUGIN_SERVER_PREFIX: &str = "plugin:";
 pub const PROJECT_SETTINGS_FILE: &str = "deepthink.config.json";
 /// The first file to define a name wins, and a project's files come before the user's.
 pub const PROJECT_FILES: [&str; 9] = [
@@ -58,6 +60,10 @@ pub enum McpTransportConfig {
 }
 
 impl McpServerConfig {
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || name.strip_prefix(PLUGIN_SERVER_PREFIX) == Some(&self.name)
+    }
+
     pub fn is_tool_enabled(&self, tool: &str) -> bool {
         let lists = |names: &[String]| names.iter().any(|name| name == tool);
         (self.enabled_tools.is_empty() || lists(&self.enabled_tools)) && !lists(&self.disabled_tools)

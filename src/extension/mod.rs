@@ -184,6 +184,7 @@ impl Extensions {
             name: skill.name.clone(),
             argument: skill.argument_hint.clone(),
             help: describe(&skill.name, markdown_preview(&skill.description, HELP_BYTES), skill.path.is_none()),
+            former_names: skill.former_names.clone(),
         });
         completions.commands.splice(..0, skills);
         completions

@@ -108,4 +108,7 @@ pub struct Completion {
     pub name: String,
     pub argument: String,
     pub help: Message,
+    /// What earlier releases called it, which can still be typed.
+    #[serde(skip)]
+    pub former_names: Vec<String>,
 }

@@ -187,6 +187,16 @@ fn complete_command(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
     if by_name.is_empty() { others.into_iter().filter(alias_matches).collect() } else { by_name }
 }
 
+/// The plugin's skill that earlier releases called `name`, with or without the plugin's name before it.
+pub fn find_by_former_name(state: &UiState, name: &str) -> Option<CompletionMenuItem> {
+    let is_named = |former: &String| {
+        let former = former.to_lowercase();
+        former == name || former.split_once(':').is_some_and(|(_, short_name)| short_name == name)
+    };
+    let completion = state.completions.commands.iter().find(|command| command.former_names.iter().any(is_named))?;
+    slash_commands(state).into_iter().find(|item| item.text.strip_prefix('/') == Some(&completion.name))
+}
+
 /// The start of a model's name that ends the draft, if the draft is a command that takes several.
 pub fn typed_model(composer: &Composer) -> Option<&str> {
     commands::race::model_being_typed(composer.typed_line()?)

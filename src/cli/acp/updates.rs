@@ -139,6 +139,7 @@ impl AcpEventTranslator {
                         name: APPROVE_COMMAND.to_owned(),
                         argument: "[clean]".to_owned(),
                         help: msg!("command-help-approve"),
+                        former_names: Vec::new(),
                     }));
                 }
                 vec![SessionUpdate::AvailableCommandsUpdate { available_commands }]

@@ -79,6 +79,7 @@ fn to_completion(server: &McpServer, item: &Value, id_key: &str) -> Completion {
         name: format!("{}:{}", server.spec.name, str_or_empty(&item[id_key])),
         argument: arguments.join(" "),
         help: markdown_preview(item["description"].as_str().unwrap_or(str_or_empty(&item["name"])), HELP_BYTES).into(),
+        former_names: Vec::new(),
     }
 }
 

@@ -25,9 +25,6 @@ use crate::process::lock;
 use crate::protocol::Completions;
 use crate::text::did_you_mean;
 
-/// Claude Code calls a plugin's server `plugin:PLUGIN:SERVER`, where we say `PLUGIN:SERVER`. Both names find it.
-pub const PLUGIN_SERVER_PREFIX: &str = "plugin:";
-
 /// All the configured MCP servers, whether running or failed.
 pub struct McpServerManager {
     settings: Arc<Settings>,
@@ -63,8 +60,7 @@ impl McpServerManager {
 
     pub fn find(&self, name: &str) -> Result<Arc<McpServer>> {
         let servers = self.all();
-        let named = |name: &str| servers.iter().find(|server| server.spec.name == name).cloned();
-        named(name).or_else(|| named(name.strip_prefix(PLUGIN_SERVER_PREFIX)?)).with_context(|| {
+        servers.iter().find(|server| server.spec.is_named(name)).cloned().with_context(|| {
             let hint = did_you_mean(name, servers.iter().map(|server| &*server.spec.name));
             msg!("extension-no-such-server", name = name, hint = hint)
         })
