@@ -79,6 +79,7 @@ impl ExtensionCatalog {
         let mut agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &gemini, &mut problems);
         let skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)];
         let skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        // This comes after all that removes or hides skills, since an agent must not be given one of those.
         agents.resolve_skills(&skills, paths, &mut problems);
         let servers = find_servers(settings, &plugins, &mut problems.servers);
         Self { agents, skills, plugins, servers, problems }

@@ -68,7 +68,8 @@ fn submit(app: &mut App, delivery: MessageDelivery) {
 
 fn find_slash_command(app: &App, word: &str) -> Option<CompletionMenuItem> {
     let word = word.to_lowercase();
-    completion_menu::slash_commands(&app.state).into_iter().find(|item| item.text.to_lowercase() == word)
+    let named = completion_menu::slash_commands(&app.state).into_iter().find(|item| item.text.to_lowercase() == word);
+    named.or_else(|| completion_menu::find_by_former_name(&app.state, word.strip_prefix('/')?))
 }
 
 fn run_typed_command(app: &mut App, command: &UiCommand, argument: &str) {
