@@ -147,7 +147,7 @@ fn an_agents_skills_are_in_its_first_request_once() {
 
 #[test]
 fn gemini_commands_take_arguments_commands_and_files() {
-    let world = World::new([]);
+    let world = World::new([]).configured(json!({"permissions": {"deny": ["Read(.env)"]}}));
     world.write("docs/rules.md", "Always be kind.");
     world.write(".env", "TOKEN=hunter2-hunter2");
     let fix = "\u{feff}description = \"修复\"\r\nprompt = \"\"\"\r\nFix {{args}} for $1.\r\n[!{printf %s {{args}}}]\r\n\
@@ -189,7 +189,7 @@ fn gemini_agents_keep_their_tools_and_what_is_off_stays_off() {
     world.run(&["-p", "go"]).exits(0);
 
     let child = &world.mock.requests_of("audit")[0];
-    assert_eq!(child.tool_names(), ["grep", "read_file", "mcp__my_shop__get_order"]);
+    assert_eq!(child.tool_names(), ["grep", "read_file", "tool_invoke", "tool_search", "mcp__my_shop__get_order"]);
     assert!(child.holds("Be ruthless.") && child.body["model"] == "mock");
     assert_eq!(loaded(&world, &[]), ["new", "security"]);
     let said = world.run(&["skills", "list"]).stderr;
