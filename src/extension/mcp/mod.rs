@@ -60,7 +60,7 @@ impl McpServerManager {
 
     pub fn find(&self, name: &str) -> Result<Arc<McpServer>> {
         let servers = self.all();
-        servers.iter().find(|server| server.spec.name == name).cloned().with_context(|| {
+        servers.iter().find(|server| server.spec.is_named(name)).cloned().with_context(|| {
             let hint = did_you_mean(name, servers.iter().map(|server| &*server.spec.name));
             msg!("extension-no-such-server", name = name, hint = hint)
         })
