@@ -11,6 +11,7 @@ mod dotenv;
 mod environment;
 pub mod files;
 pub mod ignore_rules;
+pub mod instruction_settings;
 mod key_command;
 mod knowledge;
 mod limits;

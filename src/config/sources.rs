@@ -143,6 +143,7 @@ impl SettingsSources {
         }
         request.add_definitions_and_plugins(&self.paths);
         request.add_mcp_servers(&self.paths);
+        request.add_instruction_settings(&self.paths);
         request.add_variables(".env", &self.dotenv, &MODEL_VARIABLES);
         (!request.files.is_empty()).then_some(request)
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::definition_files::{self, DefinitionKind};
 use super::environment::referenced_variables;
+use super::instruction_settings;
 use super::mcp_servers::{self, McpServerConfig, McpTransportConfig};
 use super::schema::same_key;
 use super::{Environment, HookSpec, Paths, RulesAndHooks, files};
@@ -119,6 +120,21 @@ impl ProjectTrustRequest {
             }
             self.files.push((name.into(), servers.iter().map(describe_server).collect()));
         }
+    }
+
+    pub(super) fn add_instruction_settings(&mut self, paths: &Paths) {
+        for setting in instruction_settings::needing_trust(paths) {
+            let values = setting.values.join(", ");
+            self.hash_text(&values);
+            let line = msg!("project-trust-instructions", files = values);
+            let name = Message::from(setting.file.strip_prefix(&paths.workspace).unwrap_or(&setting.file).display());
+            match self.files.iter_mut().find(|(listed, _)| *listed == name) {
+                Some((_, lines)) => lines.push(line),
+                None => self.files.push((name, vec![line])),
+            }
+        }
+        let appended = Vec::from_iter(instruction_settings::pi_appended_file(paths));
+        self.add_file_group(msg!("project-trust-appended-prompt"), appended, paths);
     }
 
     /// Adds a file of variables. Only addresses and the values of the `public` variables are shown.

@@ -2,8 +2,14 @@
 //!
 //! Nothing that varies from turn to turn belongs here; that is what notes are for.
 
+use std::path::Path;
+
 use crate::i18n::{Message, MessageId, id};
 use crate::protocol::PromptSection;
+
+pub const USER_INSTRUCTIONS: &str = "user instructions";
+pub const PROJECT_INSTRUCTIONS: &str = "project instructions";
+const BEFORE_FILE_NAME: &str = "Follow these instructions from ";
 
 /// The facts about a session that go into its system prompt.
 #[derive(Default)]
@@ -16,11 +22,12 @@ pub struct SystemPromptInputs {
     pub operating_system: &'static str,
     /// Each file is followed by those that it imports.
     pub user_instructions: Vec<InstructionFile>,
-    /// These are in order from the repository's root down to the workspace.
+    /// These are in order from the outermost folder down to the workspace.
     pub project_instructions: Vec<InstructionFile>,
 }
 
 /// A file of instructions for the model, such as `AGENTS.md`.
+#[derive(Clone)]
 pub struct InstructionFile {
     pub path: String,
     pub text: String,
@@ -36,9 +43,9 @@ struct BuiltInSection {
 const SECTIONS: [BuiltInSection; 5] = [
     BuiltInSection { name: "identity", label: id!("context-section-identity"), build: identity },
     BuiltInSection { name: "conduct", label: id!("context-section-conduct"), build: conduct },
-    BuiltInSection { name: "user instructions", label: id!("context-section-user"), build: user_instructions },
+    BuiltInSection { name: USER_INSTRUCTIONS, label: id!("context-section-user"), build: user_instructions },
     BuiltInSection { name: "environment", label: id!("context-section-environment"), build: environment },
-    BuiltInSection { name: "project instructions", label: id!("context-section-project"), build: project_instructions },
+    BuiltInSection { name: PROJECT_INSTRUCTIONS, label: id!("context-section-project"), build: project_instructions },
 ];
 
 pub fn build(inputs: &SystemPromptInputs) -> Vec<PromptSection> {
@@ -85,7 +92,29 @@ fn project_instructions(inputs: &SystemPromptInputs) -> String {
 }
 
 pub fn instructions_heading(path: &str) -> String {
-    format!("Follow these instructions from {path}:\n")
+    format!("{BEFORE_FILE_NAME}{path}:\n")
+}
+
+/// The files that a logged section was built from. Only the two sections of instructions have any.
+pub fn instruction_files_in(section: &PromptSection) -> Vec<InstructionFile> {
+    let is_instructions = [USER_INSTRUCTIONS, PROJECT_INSTRUCTIONS].contains(&section.name.as_str());
+    let Some(quoted) = section.text.strip_prefix(BEFORE_FILE_NAME).filter(|_| is_instructions) else {
+        return Vec::new();
+    };
+    let separator = format!("\n\n{BEFORE_FILE_NAME}");
+    let mut files: Vec<InstructionFile> = Vec::new();
+    for part in quoted.split(&separator) {
+        match part.split_once(":\n").filter(|(path, _)| Path::new(path).is_absolute()) {
+            Some((path, text)) => files.push(InstructionFile { path: path.to_owned(), text: text.to_owned() }),
+            // A file may itself have a sentence that begins like a heading.
+            None => {
+                if let Some(file) = files.last_mut() {
+                    file.text.extend([separator.as_str(), part]);
+                }
+            }
+        }
+    }
+    files
 }
 
 /// Line endings are normalised, so that a checkout on another system does not change the prompt.
@@ -146,6 +175,14 @@ mod tests {
     fn project_instructions_go_from_general_to_specific() {
         let expected = "Follow these instructions from /AGENTS.md:\na\nb\n\nFollow these instructions from /shop/CLAUDE.md:\n用中文";
         assert_eq!(project_instructions(&inputs()), expected);
+    }
+
+    #[test]
+    fn a_section_is_split_into_the_files_that_it_was_built_from() {
+        let texts = ["a\n\nFollow these instructions from the team:\nb", "c"];
+        let files = vec![file("/AGENTS.md", texts[0]), file("/shop/CLAUDE.md", texts[1])];
+        let section = build(&SystemPromptInputs { project_instructions: files, ..inputs() }).pop().unwrap();
+        assert_eq!(instruction_files_in(&section).iter().map(|file| &*file.text).collect::<Vec<_>>(), texts);
     }
 
     #[test]

@@ -136,6 +136,8 @@ pub struct ContextReportItem {
     /// Its number in the session tree, if it is a step.
     pub step: Option<usize>,
     pub title: String,
+    /// The instruction files that it holds. A part of the prompt or a note has at most one.
+    pub instruction_files: Vec<String>,
     pub text: Arc<str>,
     pub tokens: u64,
     /// Its tokens before it was reduced, if it has been.

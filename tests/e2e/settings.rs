@@ -160,20 +160,21 @@ fn init_never_resets_a_file_that_it_cannot_read() {
 }
 
 #[test]
-fn instructions_come_from_agents_md_or_claude_md_up_to_the_repository_root() {
+fn instructions_come_from_agents_md_and_claude_md_of_each_folder() {
     let mut world = World::new([say("ok")]);
     fs::write(world.home.join("AGENTS.md"), "user-rule").unwrap();
-    fs::write(world.root.join("AGENTS.md"), "above-the-repository").unwrap();
+    fs::write(world.root.join("notes.md"), "above-the-repository").unwrap();
     world.write(".git/HEAD", "");
     world.write("agents.md", encoding_rs::GBK.encode("提交之前先运行测试\r\n").0);
-    world.write("CLAUDE.md", "shadowed");
+    world.write("CLAUDE.md", "beside-rule");
     world.write("api/v1/CLAUDE.md", "inner-rule");
-    std::os::unix::fs::symlink(world.root.join("AGENTS.md"), world.project.join("api/AGENTS.md")).unwrap();
+    std::os::unix::fs::symlink(world.root.join("notes.md"), world.project.join("api/AGENTS.md")).unwrap();
     world.project.push("api/v1");
     assert_has(&world.run(&["-p", "go"]).exits(0).stderr, "leads out of the project");
     let system = &world.mock.last().contents("system")[0];
-    let positions = ["user-rule", "提交之前先运行测试", "inner-rule"].map(|rule| system.find(rule).unwrap());
-    assert!(positions.is_sorted() && !system.contains("shadowed") && !system.contains("above-the"));
+    let positions =
+        ["user-rule", "提交之前先运行测试", "beside-rule", "inner-rule"].map(|rule| system.find(rule).unwrap());
+    assert!(positions.is_sorted() && !system.contains("above-the"));
 }
 
 #[test]

@@ -42,7 +42,6 @@ agent-fallback = { $failed } failed, so { $next } takes this turn. { $cause }
 agent-model-not-restored = this session was on { $model }, which cannot be used: { $cause }
 agent-model-retires = { $model } is due to retire on { $date }; /model lists others
 agent-model-retired = { $model } was due to retire on { $date }; /model lists others
-agent-instructions-link = { $path } is a link that leads out of the project, so it is not used
 agent-instructions-cut = only the first { $size } of { $path } are used
 agent-skill-model-only = Only the model can start { $name }.
 agent-activity-server = waiting for an MCP server

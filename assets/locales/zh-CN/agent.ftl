@@ -35,7 +35,6 @@ agent-fallback = { $failed } 请求失败，本回合改用 { $next }。{ $cause
 agent-model-not-restored = 此会话原先使用 { $model }，但它已不可用：{ $cause }
 agent-model-retires = { $model } 将于 { $date } 下线；可用 /model 查看其他模型
 agent-model-retired = { $model } 原定于 { $date } 下线；可用 /model 查看其他模型
-agent-instructions-link = { $path } 是指向项目之外的链接，因此未使用
 agent-instructions-cut = { $path } 只使用了前 { $size }
 agent-skill-model-only = 只有模型能启动 { $name }。
 agent-activity-server = 等待 MCP 服务器

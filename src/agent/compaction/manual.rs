@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::summary::{self, SummaryTrigger};
 use crate::agent::Turn;
+use crate::agent::turn::hooks;
 use crate::context::ladder::{SummarySelection, spans};
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
 use crate::i18n::{Context, Message, msg};
@@ -84,5 +85,6 @@ async fn summarise(
     let description = reduction.describe(format::compact_count);
     super::log_reduction(turn, reduction)?;
     super::note_summary_success(turn);
+    super::log_hook_notes(turn, hooks::run_after_summary(turn).await)?;
     Ok(description)
 }

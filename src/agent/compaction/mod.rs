@@ -15,11 +15,12 @@ pub use manual::apply_edit;
 use self::summary::SummaryTrigger;
 use super::Turn;
 use super::request::SideRequestError;
+use super::turn::hooks;
 use crate::config::{Model, files};
 use crate::context;
 use crate::context::ladder::{self, CompactionInputs, CompactionPlanner, CompactionStep, SummarySelection};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{ContextReduction, EntryBody, ReductionEdit, ReductionKind};
+use crate::protocol::{ContextReduction, EntryBody, Note, ReductionEdit, ReductionKind};
 use crate::session::now;
 use crate::text::format;
 
@@ -81,6 +82,17 @@ fn window(turn: &Turn) -> u64 {
 
 /// Goes down the ladder as far as it takes. Returns the tokens that the request then has.
 async fn reduce_to_fit(turn: &Turn, window: u64) -> Result<u64> {
+    // They are logged at the end, or the next rung could take them away again.
+    let mut hook_notes = Vec::new();
+    let total = descend_ladder(turn, window, &mut hook_notes).await;
+    if hook_notes.is_empty() {
+        return total;
+    }
+    log_hook_notes(turn, hook_notes)?;
+    total.map(|_| turn.snapshot().token_counts().total)
+}
+
+async fn descend_ladder(turn: &Turn, window: u64, hook_notes: &mut Vec<Note>) -> Result<u64> {
     let folder = saved_text_folder(turn);
     let cache_is_cold = turn.session.recorder.usage(|usage| usage.is_cache_cold(now()));
     let mut planner = CompactionPlanner::default();
@@ -97,19 +109,21 @@ async fn reduce_to_fit(turn: &Turn, window: u64) -> Result<u64> {
         match step {
             CompactionStep::Apply(reduction) => log_reduction(turn, reduction)?,
             CompactionStep::Summarise(selection, kind) => {
-                summarise_automatically(turn, &selection, kind, &inputs).await?
+                if summarise_automatically(turn, &selection, kind, &inputs).await? {
+                    hook_notes.extend(hooks::run_after_summary(turn).await);
+                }
             }
         }
     }
 }
 
-/// A summary that fails only warns, as long as the ladder has another way to go on.
+/// Returns whether there is a new summary. One that fails only warns, as long as the ladder has another way to go on.
 async fn summarise_automatically(
     turn: &Turn,
     selection: &SummarySelection,
     kind: ReductionKind,
     inputs: &CompactionInputs<'_>,
-) -> Result<()> {
+) -> Result<bool> {
     let error =
         match summary::summarise(turn, selection, kind, SummaryTrigger::Automatic { window: inputs.window }).await {
             Ok(reduction) => {
@@ -120,9 +134,9 @@ async fn summarise_automatically(
                 } else {
                     note_summary_failure(turn, msg!("agent-summary-no-help"));
                 }
-                return Ok(());
+                return Ok(true);
             }
-            Err(_) if turn.is_cancelled() => return Ok(()),
+            Err(_) if turn.is_cancelled() => return Ok(false),
             Err(error) if matches!(error.downcast_ref(), Some(SideRequestError::TurnEnded(_))) => return Err(error),
             Err(error) => error,
         };
@@ -132,6 +146,17 @@ async fn summarise_automatically(
     let must_wait =
         is_outage && may_summarise(turn) && turn.snapshot().token_counts().total > inputs.max_prompt_tokens();
     ensure!(!must_wait, msg!("agent-summary-needed"));
+    Ok(false)
+}
+
+/// Logs what the hooks said after a summary, so that it reaches the next request even if another process makes that.
+fn log_hook_notes(turn: &Turn, notes: Vec<Note>) -> Result<()> {
+    for (position, note) in notes.iter().enumerate() {
+        if !notes[..position].contains(note) {
+            turn.record(EntryBody::Note(note.clone()))?;
+        }
+    }
+    turn.session.ledger.publish_meter();
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::instructions::nested;
+use super::instructions;
 use super::skills;
 use crate::agent::{Audience, Turn, tool_calls};
 use crate::extension::mcp::McpServer;
@@ -118,7 +118,7 @@ async fn attach_files(turn: &Turn, message: &str) -> Vec<Note> {
             }
         }
     }
-    notes.extend(nested::notes_for_attachments(turn, instruction_files));
+    notes.extend(instructions::notes::for_attachments(turn, instruction_files));
     notes
 }
 

@@ -3,7 +3,7 @@
 
 pub(super) mod clock;
 pub(super) mod git_status;
-pub(super) mod instructions;
+pub mod instructions;
 pub mod job_results;
 pub(super) mod mentions;
 pub(super) mod notes;

@@ -2,8 +2,7 @@
 //! change to the system prompt would cost the cache.
 
 use super::clock::{self, RequestOccasion};
-use super::instructions::nested;
-use super::{git_status, skills, tool_list};
+use super::{git_status, instructions, skills, tool_list};
 use crate::agent::Turn;
 use crate::agent::session::added_folders;
 use crate::context::{self, ContextView};
@@ -29,7 +28,7 @@ pub fn take_due(turn: &Turn, occasion: RequestOccasion) -> Vec<Note> {
         tool_list::unlisted_note(turn, &view),
     ];
     notes.extend(changed_facts.into_iter().flatten());
-    notes.extend(nested::due_notes(turn, snapshot.branch(), &view));
+    notes.extend(instructions::notes::due(turn, snapshot.branch(), &view));
     for note in skills::notes_for_seen_files(turn) {
         if !view.notes().any(|told| *told == note) {
             notes.push(note);

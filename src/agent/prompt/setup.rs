@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 
-use super::{instructions, skills, tool_list};
+use super::instructions::{self, Instructions};
+use super::{skills, tool_list};
 use crate::agent::{ActiveSession, Session, Turn};
 use crate::config::Model;
 use crate::context::{self, prompt};
-use crate::i18n::Message;
 use crate::protocol::{EntryBody, RequestSetup};
 use crate::session::{SessionSnapshot, now};
 use crate::tools::subagent::SPAWN;
@@ -17,19 +17,16 @@ use crate::tools::{Tool, built_in_tool};
 pub fn update(turn: &Turn) -> Result<()> {
     let model = &turn.client.model;
     turn.tool_context().set_supports_images(model.supports_images());
-    let mut warnings = Vec::new();
-    let Some(setup) = due_setup(&turn.active_session(), model, &turn.snapshot(), &mut warnings)? else { return Ok(()) };
-    turn.record(setup)?;
-    for warning in warnings {
-        turn.events.warn(warning);
-    }
-    Ok(())
+    let instructions = instructions::of_turn(turn);
+    let Some(setup) = due_setup(&turn.active_session(), model, &turn.snapshot(), &instructions)? else { return Ok(()) };
+    turn.record(setup)
 }
 
 /// The snapshot as the next turn would see it. Before the first message, and after a change of model or instructions,
 /// that turn's setup is not in the log yet.
 pub fn with_due_setup(active: &ActiveSession, snapshot: SessionSnapshot) -> SessionSnapshot {
-    match due_setup(active, &active.session.models.selected().model, &snapshot, &mut Vec::new()) {
+    let model = active.session.models.selected().model;
+    match due_setup(active, &model, &snapshot, &Instructions::of_session(active, &model)) {
         Ok(Some(setup)) => snapshot.with_entry(setup),
         Ok(None) | Err(_) => snapshot,
     }
@@ -40,7 +37,7 @@ fn due_setup(
     active: &ActiveSession,
     model: &Model,
     snapshot: &SessionSnapshot,
-    warnings: &mut Vec<Message>,
+    instructions: &Instructions,
 ) -> Result<Option<EntryBody>> {
     let session = &active.session;
     // A running branch has the prompt of the user's own folder, so that its requests extend the session's.
@@ -49,7 +46,9 @@ fn due_setup(
     let inputs = prompt::SystemPromptInputs {
         subagent_prompt: session.parent.as_ref().map(|link| link.system_prompt.clone()),
         extra_sections: listings(session, model),
-        ..instructions::load(&home.workspace.tool_context, &home.session.permissions.gate(), warnings)
+        workspace: home.workspace.paths().workspace.to_string_lossy().into_owned(),
+        operating_system: std::env::consts::OS,
+        ..instructions::system_prompt_inputs(instructions, snapshot.branch())
     };
     let due = session.recorder.redact(EntryBody::Setup(RequestSetup {
         model: model.name.clone(),

@@ -37,9 +37,7 @@ pub async fn prepare_extensions(turn: &Turn) {
     let session = &turn.session;
     let extensions = &session.services.extensions;
     extensions.sync_servers();
-    for warning in session.hooks.add(HookSource::Plugin, &extensions.catalog().hooks(), turn.workspace.paths()) {
-        session.warn_once(&warning.to_string(), warning);
-    }
+    add_plugin_hooks(turn);
     let is_attended = session.audience.can_answer();
     let max_wait = if is_attended { SERVER_WAIT_ATTENDED } else { SERVER_WAIT_UNATTENDED };
     let is_worth_waiting = !is_attended || context::latest_setup(turn.snapshot().branch()).is_none();
@@ -54,6 +52,14 @@ pub async fn prepare_extensions(turn: &Turn) {
             let warning = msg!("agent-server-not-ready", name = name, status = server.status_label(), cause = cause);
             session.warn_once(&format!("{name} {status}"), warning);
         }
+    }
+}
+
+pub fn add_plugin_hooks(turn: &Turn) {
+    let session = &turn.session;
+    let hooks = session.services.extensions.catalog().hooks();
+    for warning in session.hooks.add(HookSource::Plugin, &hooks, turn.workspace.paths()) {
+        session.warn_once(&warning.to_string(), warning);
     }
 }
 

@@ -55,12 +55,17 @@ async fn prepare_request(turn: &mut Turn) -> Result<()> {
     actions::apply_pending_changes(turn).await?;
     compaction::make_room(turn).await?;
     if turn.session.recorder.last_id() != last_entry && !turn.is_cancelled() {
-        // The goal may be new, and a summary may have swallowed the date, the mode, the goal or the memories.
-        git_status::refresh(turn).await;
-        messages::deliver_waiting(turn, None).await?;
-        if let Some(briefing) = recall::memory_briefing(turn) {
-            turn.record(EntryBody::Note(briefing))?;
-        }
+        renew_notes(turn).await?;
+    }
+    Ok(())
+}
+
+/// The goal may be new, and a summary may have swallowed the date, the mode, the goal, instructions or the memories.
+async fn renew_notes(turn: &Turn) -> Result<()> {
+    git_status::refresh(turn).await;
+    messages::deliver_waiting(turn, None).await?;
+    if let Some(briefing) = recall::memory_briefing(turn) {
+        turn.record(EntryBody::Note(briefing))?;
     }
     Ok(())
 }
@@ -79,7 +84,11 @@ async fn recover(turn: &mut Turn, kind: ProviderErrorKind, cause: &Message, redu
             if *reductions == 0 || (window.is_none() && *reductions < MAX_BLIND_REDUCTIONS) =>
         {
             *reductions += 1;
-            compaction::shrink_after_overflow(turn, window).await
+            let is_shorter = compaction::shrink_after_overflow(turn, window).await?;
+            if is_shorter && !turn.is_cancelled() {
+                renew_notes(turn).await?;
+            }
+            Ok(is_shorter)
         }
         ProviderErrorKind::InvalidRequest if tool_list::leave_out_rejected(turn, cause)? => {
             messages::deliver_waiting(turn, None).await?;

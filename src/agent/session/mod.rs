@@ -118,8 +118,18 @@ impl Session {
     }
 
     pub(super) fn warn_once(&self, topic: &str, warning: Message) {
-        if lock(&self.failures.warned_topics).insert(topic.to_owned()) {
+        if self.mark_raised(topic) {
             self.events.warn(warning);
         }
+    }
+
+    /// Whether the user has been warned of this, or asked about it.
+    pub(super) fn has_raised(&self, topic: &str) -> bool {
+        lock(&self.failures.warned_topics).contains(topic)
+    }
+
+    /// Returns whether this is the first time.
+    pub(super) fn mark_raised(&self, topic: &str) -> bool {
+        lock(&self.failures.warned_topics).insert(topic.to_owned())
     }
 }

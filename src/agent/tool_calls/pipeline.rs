@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::permission::{self, ToolCallRefusal, ValidatedCall};
 use super::{audit, file_hooks};
-use crate::agent::prompt::instructions::nested;
+use crate::agent::prompt::instructions;
 use crate::agent::turn::hooks;
 use crate::agent::workspace::checkpoint::{self, UnloggedChanges};
 use crate::agent::{Turn, diagnostics};
@@ -88,7 +88,7 @@ async fn run_if_allowed(
         if ran.output.status == ToolStatus::Ok {
             diagnostics::mark_as_edited(turn, &edited);
         }
-        ran.output.detail.instructions = nested::files_above(turn, &touched).await;
+        ran.output.detail.instructions = instructions::touched::instruction_files(turn, &touched).await;
         if ran.output.status != ToolStatus::Cancelled {
             for (subject, input) in hook_runs {
                 run_post_hooks(turn, subject, input, &mut ran.output, hook_outcome).await;

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::Turn;
+use crate::agent::prompt::tool_list;
 use crate::hooks::{HookMatchInput, HookOutcome};
 use crate::i18n::{Message, msg};
 use crate::process::lock;
@@ -41,11 +42,26 @@ pub async fn run_event(turn: &Turn, event: HookEvent, name: Option<&str>, input:
 /// These run with the first turn, so that a slow one delays no start-up and Esc can stop it.
 pub async fn run_session_start(turn: &Turn) {
     let Some(source) = lock(&turn.session.start_source).take() else { return };
+    pass_context_to_model(turn, &run_session_start_for(turn, source).await);
+}
+
+/// Runs the `SessionStart` hooks that restore what a summary may have lost. The caller logs the notes that they give.
+pub async fn run_after_summary(turn: &Turn) -> Vec<Note> {
+    if turn.session.is_subagent() {
+        return Vec::new();
+    }
+    // A summary may be the first thing that is done in a reopened session.
+    tool_list::add_plugin_hooks(turn);
+    let outcome = run_session_start_for(turn, "compact").await;
+    outcome.additional_context.iter().map(|text| Note::new(Note::HOOK, text)).collect()
+}
+
+async fn run_session_start_for(turn: &Turn, source: &str) -> HookOutcome {
     let outcome = run_event(turn, HookEvent::SessionStart, Some(source), json!({"source": source})).await;
     if let Some(reason) = outcome.block_reason() {
         turn.events.warn(msg!("agent-hook-session-start", reason = reason));
     }
-    pass_context_to_model(turn, &outcome);
+    outcome
 }
 
 /// These only run if the `SessionStart` hooks have.

@@ -22,6 +22,7 @@ pub(super) use run::finish;
 pub use run::{TurnInput, run};
 
 use self::limits::TokenLimit;
+use super::prompt::instructions::Instructions;
 use super::{ActiveSession, Session, Workspace, prompt};
 use crate::context;
 use crate::i18n::{Message, MessageId};
@@ -45,6 +46,8 @@ pub struct Turn {
     pub(super) cancel: CancellationToken,
     pub(super) events: EventSender,
     pub(super) token_limit: TokenLimit,
+    /// The instruction files, once they have been read for this turn.
+    pub(super) instructions: Arc<Mutex<Option<Arc<Instructions>>>>,
     /// Why a hook wants the turn to end, once one does.
     stop_reason: Arc<Mutex<Option<Message>>>,
 }
@@ -70,6 +73,7 @@ impl Turn {
             cancel,
             events: session.events.clone(),
             token_limit: TokenLimit::starting_now(session),
+            instructions: Arc::default(),
             stop_reason: Arc::default(),
         }
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::limits::{StepLimits, TokenLimit};
 use super::unusable_reply::UnusableReply;
 use super::{Turn, goal, hooks, messages};
-use crate::agent::prompt::{setup, tool_list};
+use crate::agent::prompt::{instructions, setup, tool_list};
 use crate::agent::request::{self, SideRequestError, StepOutcome};
 use crate::agent::workspace::checkpoint;
 use crate::agent::{actions, model, subagent, tool_calls};
@@ -71,6 +71,7 @@ async fn prepare_and_run(turn: &mut Turn, input: TurnInput) -> Result<TurnEnd> {
         tool_list::prepare_extensions(turn).await;
         hooks::run_session_start(turn).await;
     }
+    instructions::prepare(turn).await;
     match input {
         TurnInput::Message(text) => messages::log_first_message(turn, text).await?,
         TurnInput::Resume => messages::prepare_to_resume(turn)?,

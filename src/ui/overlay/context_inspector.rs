@@ -16,12 +16,14 @@ use crate::protocol::{
     TokenUsage,
 };
 use crate::text::format::compact_count;
-use crate::text::width::pad;
+use crate::text::one_line;
+use crate::text::width::{pad, truncate};
 use crate::ui::draw::{Canvas, StyledRow, Theme, span};
 use crate::ui::state::UiState;
 use crate::ui::status;
 
 const BAR_COLUMNS: usize = 10;
+const MESSAGE_COLUMNS_BESIDE_FILES: usize = 20;
 
 /// Lists the items of the next request, and lets the user pin, drop, restore and summarise them.
 #[derive(Default)]
@@ -166,7 +168,7 @@ impl ContextInspector {
             span(format!("{cache_mark} "), theme.ok),
             span(format!("{step:>4} "), theme.muted),
             span(pad(&item.kind.label().localized(), 8), style),
-            Span::raw(item.title.clone()),
+            Span::raw(item_title(item)),
         ];
 
         let mut right = Vec::new();
@@ -300,6 +302,20 @@ impl Overlay for ContextInspector {
             let text = tr!("view-context-undo", edit = edit);
             canvas.draw_row(undo_area, &StyledRow::text(text, theme.muted).truncated(columns));
         }
+    }
+}
+
+/// Instructions go by their files, also those that were sent along with a message.
+fn item_title(item: &ContextReportItem) -> String {
+    if item.instruction_files.is_empty() {
+        return item.title.clone();
+    }
+    let files = one_line(&item.instruction_files.join(", "));
+    if item.kind == ContextItemKind::User {
+        let message = truncate(&item.title, MESSAGE_COLUMNS_BESIDE_FILES);
+        tr!("project-context-message-with-files", message = message, files = files)
+    } else {
+        files
     }
 }
 

@@ -1,9 +1,13 @@
 //! What the next request holds, item by item, and its exact body.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::agent::ActiveSession;
+use crate::agent::prompt::instructions::{notes, short_name};
 use crate::agent::prompt::setup::with_due_setup;
+use crate::config::Paths;
+use crate::context::prompt::{instruction_files_in, instructions_heading};
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
 use crate::protocol::{
     AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, TokenUsage, TokenWeight,
@@ -14,7 +18,7 @@ use crate::text::{format, tokens};
 pub fn report(active: &ActiveSession, snapshot: SessionSnapshot) -> ContextReport {
     let snapshot = as_next_request(active, snapshot);
     let counts = snapshot.token_counts();
-    let mut items = setup_items(&counts);
+    let mut items = setup_items(&counts, &active.session.settings().paths);
     let is_cache_warm = active.session.recorder.usage(|usage| usage.is_cache_warm(now()));
     let cached = match cached_conversation_items(&counts) {
         Some(cached) if is_cache_warm => items.len() + cached,
@@ -79,14 +83,15 @@ fn cached_conversation_items(counts: &TokenCounts) -> Option<usize> {
     Some(counts.view.items.iter().take_while(|item| item.entry_range.1 < first_changed).count())
 }
 
-/// The tool schemas and the sections of the system prompt.
-fn setup_items(counts: &TokenCounts) -> Vec<ContextReportItem> {
+/// The tool schemas and the sections of the system prompt, with an item for each instruction file.
+fn setup_items(counts: &TokenCounts, paths: &Paths) -> Vec<ContextReportItem> {
     let Some(setup) = counts.view.setup else { return Vec::new() };
     let item = |kind, title: &str, text: String, weight: TokenWeight| ContextReportItem {
         kind,
         entry: None,
         step: None,
         title: title.to_owned(),
+        instruction_files: Vec::new(),
         text: text.into(),
         tokens: counts.count(weight),
         whole_tokens: None,
@@ -98,7 +103,18 @@ fn setup_items(counts: &TokenCounts) -> Vec<ContextReportItem> {
         items.push(item(ContextItemKind::Tool, &tool.name, text, tokens::of_tool(tool)));
     }
     for section in &setup.system {
-        items.push(item(ContextItemKind::Prompt, &section.name, section.text.clone(), tokens::of_text(&section.text)));
+        let part = |text: String| {
+            let weight = tokens::of_text(&text);
+            item(ContextItemKind::Prompt, &section.name, text, weight)
+        };
+        let files = instruction_files_in(section);
+        if files.is_empty() {
+            items.push(part(section.text.clone()));
+        }
+        for file in files {
+            let instruction_files = vec![short_name(paths, Path::new(&file.path))];
+            items.push(ContextReportItem { instruction_files, ..part(instructions_heading(&file.path) + &file.text) });
+        }
     }
     items
 }
@@ -124,11 +140,22 @@ fn conversation_item(
         entry,
         step: entry.and_then(|entry| numbers.number(entry)),
         title: item.title(),
+        instruction_files: instruction_files_of(item),
         text: text.trim().into(),
         tokens,
         whole_tokens: item.is_reduced.then(|| tokens_before_reduction(item, counts)),
         pinned: item.pinned,
     }
+}
+
+fn instruction_files_of(item: &ContextItem) -> Vec<String> {
+    let held = match item.kind {
+        _ if item.is_reduced => &[],
+        ContextItemContent::User(message) => message.notes.as_slice(),
+        ContextItemContent::Note(note) => std::slice::from_ref(note),
+        ContextItemContent::Reply(_) | ContextItemContent::ToolResult(..) | ContextItemContent::Summary => &[],
+    };
+    held.iter().filter_map(notes::file_in).map(str::to_owned).collect()
 }
 
 fn reply_text(reply: &AssistantContent) -> String {

@@ -1,64 +1,164 @@
-//! Finds the user's and the project's instruction files. Those down to the working folder go into the system prompt, and
-//! [`nested`] sends those below it.
+//! Instruction files, ours and other agents'. Those that always apply go into the system prompt. A subfolder's files and
+//! the rules for certain paths are sent as [`notes`], once a call has [`touched`] a file that they apply to.
+//!
+//! `sources` finds the files, `reader` reads them with their imports, and `system_prompt` keeps the cache.
 
+mod consent;
 mod imports;
-pub mod nested;
+mod listed;
+pub mod notes;
+mod omissions;
 mod reader;
+mod report;
+mod rules;
+mod sources;
+mod system_prompt;
+pub mod touched;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use self::reader::{InstructionOrigin, InstructionReader};
-use crate::config::Paths;
-use crate::context::prompt::SystemPromptInputs;
-use crate::i18n::Message;
-use crate::policy::PermissionGate;
-use crate::tools::ToolContext;
+pub use self::report::peer_items;
+pub(in crate::agent) use self::system_prompt::system_prompt_inputs;
 
-/// Each folder gives the first of these that it has.
-const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+use self::omissions::Omissions;
+use self::reader::{InstructionReader, LoadedFile};
+use self::sources::{InstructionSource, SourceFinder};
+use crate::agent::{ActiveSession, Turn};
+use crate::config::instruction_settings::InstructionSettings;
+use crate::config::{Model, Paths, Settings};
+use crate::i18n::id;
+use crate::policy::{PathResolver, PermissionGate};
+use crate::process::{lock, run_blocking};
+use crate::text::redact::Secrets;
 
-/// The project's files are those from the root of its repository down to the workspace.
-pub fn load(tool_context: &ToolContext, gate: &PermissionGate, warnings: &mut Vec<Message>) -> SystemPromptInputs {
-    let paths = &tool_context.paths;
-    let mut reader = InstructionReader::new(tool_context, gate, warnings);
-    let user_instructions = match find_in(paths, &paths.data_home) {
-        Some(path) => reader.read(&path, InstructionOrigin::User),
-        None => Vec::new(),
-    };
-    let top = repository_top(&paths.workspace);
-    let folders: Vec<_> = paths.workspace.ancestors().take_while(|folder| folder.starts_with(top)).collect();
-    let mut project_instructions = Vec::new();
-    for folder in folders.into_iter().rev() {
-        if let Some(path) = find_in(paths, folder) {
-            project_instructions.extend(reader.read(&path, InstructionOrigin::Project(project_around(paths, folder))));
+/// However large the window is, the further files take no more than this, and neither do the notes for one request.
+const MAX_SHARE_BYTES: usize = 128 << 10;
+
+/// The instruction files of the working folder and above it, as they were when a turn began.
+pub struct Instructions {
+    /// Each file is followed by those that it imports.
+    user_files: Vec<LoadedFile>,
+    project_files: Vec<LoadedFile>,
+    /// Files whose text is among the others already.
+    duplicates: Vec<PathBuf>,
+    /// The rules that wait for a matching file.
+    scoped_rules: Vec<InstructionSource>,
+    omissions: Omissions,
+    settings: InstructionSettings,
+    max_further_bytes: usize,
+}
+
+/// What decides whether a file may be read, and how it is named.
+#[derive(Clone, Copy)]
+struct ReadAccess<'a> {
+    paths: &'a Paths,
+    resolver: &'a PathResolver,
+    gate: &'a PermissionGate,
+    secrets: &'a Secrets,
+}
+
+impl Instructions {
+    pub(in crate::agent) fn of_session(active: &ActiveSession, model: &Model) -> Self {
+        // A running branch has the prompt of the user's own folder, so that its requests extend the session's.
+        let home = active.session.branch.as_ref().map_or(active, |branch| &branch.user);
+        let tool_context = &home.workspace.tool_context;
+        Self::load(&tool_context.settings, &tool_context.paths, &home.session.permissions.gate(), model)
+    }
+
+    fn load(settings: &Settings, paths: &Paths, gate: &PermissionGate, model: &Model) -> Self {
+        let access = ReadAccess { paths, resolver: &PathResolver::new(paths), gate, secrets: &settings.secrets };
+        let instruction_settings = InstructionSettings::read(paths, settings.project_trusted);
+        let mut omissions = Omissions::default();
+        for unused in &instruction_settings.unused {
+            omissions.add_setting(unused, paths);
+        }
+        let mut finder = SourceFinder { paths, settings: &instruction_settings, omissions: &mut omissions };
+        let user_sources = finder.of_user();
+        let user_count = user_sources.len();
+        let mut sources: Vec<_> = user_sources.into_iter().chain(finder.of_project()).enumerate().collect();
+
+        // What is read first is the last to be left out for its size, and the copy that is kept of identical texts.
+        sources.sort_by_key(|(_, source)| source.kind);
+        let max_further_bytes = share_of_window(model);
+        let mut reader = InstructionReader::new(access, &instruction_settings, max_further_bytes, &mut omissions);
+        let mut scoped_rules = Vec::new();
+        let mut loaded = Vec::new();
+        for (position, source) in sources {
+            if source.scope.is_none() {
+                loaded.extend(reader.read(&source).into_iter().map(|file| (position, file)));
+            } else if reader.may_read(&source) {
+                scoped_rules.push(source);
+            }
+        }
+        let duplicates = reader.duplicates;
+        loaded.sort_by_key(|(position, _)| *position);
+        let user_file_count = loaded.partition_point(|(position, _)| *position < user_count);
+        let mut user_files: Vec<_> = loaded.into_iter().map(|(_, file)| file).collect();
+        let project_files = user_files.split_off(user_file_count);
+        Self {
+            user_files,
+            project_files,
+            duplicates,
+            scoped_rules,
+            omissions,
+            settings: instruction_settings,
+            max_further_bytes,
         }
     }
-    SystemPromptInputs {
-        workspace: paths.workspace.to_string_lossy().into_owned(),
-        operating_system: std::env::consts::OS,
-        user_instructions,
-        project_instructions,
-        ..Default::default()
+
+    fn files(&self) -> impl Iterator<Item = &LoadedFile> {
+        self.user_files.iter().chain(&self.project_files)
     }
 }
 
-/// The top of the repository that `folder` is in, or else `folder` itself.
-fn repository_top(folder: &Path) -> &Path {
-    folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder)
+/// As many bytes as the window has tokens is about a quarter of it.
+fn share_of_window(model: &Model) -> usize {
+    (model.context_window() as usize).min(MAX_SHARE_BYTES)
 }
 
-/// The folder that the links and imports of an instruction file in `folder` have to stay in.
-fn project_around<'a>(paths: &Paths, folder: &'a Path) -> &'a Path {
-    let top = repository_top(folder);
-    // A repository of dotfiles does not make the whole home folder part of a project.
-    if paths.holds_user_home(top) { folder } else { top }
+/// Reads the files for a turn that is about to begin, and asks about those that lie outside the project.
+pub(in crate::agent) async fn prepare(turn: &Turn) {
+    loop {
+        let active = turn.active_session();
+        let model = turn.client.model.clone();
+        let work = run_blocking(move || Ok(Instructions::of_session(&active, &model)));
+        let labelled = turn.label_if_slow(Some(id!("project-activity-instructions")), work);
+        let Some(Ok(instructions)) = turn.cancel.run_until_cancelled(labelled).await else { return };
+        // A file that is allowed may import others.
+        if !consent::ask(turn, &instructions.omissions.outside_project).await {
+            keep_for_turn(turn, instructions);
+            return;
+        }
+    }
 }
 
-/// Finds a folder's instruction file, in any letter case.
-fn find_in(paths: &Paths, folder: &Path) -> Option<PathBuf> {
-    let names = std::fs::read_dir(paths.on_disk(folder)).ok()?.flatten().map(|entry| entry.file_name());
-    let rank = |name: &OsString| FILE_NAMES.iter().position(|known| name.eq_ignore_ascii_case(known));
-    let (_, name) = names.filter_map(|name| Some((rank(&name)?, name))).min()?;
-    Some(folder.join(name))
+/// The files stay as they are for a turn, unless it goes on with a model that has another share for them.
+pub(in crate::agent) fn of_turn(turn: &Turn) -> Arc<Instructions> {
+    let kept = lock(&turn.instructions).clone();
+    match kept {
+        Some(instructions) if instructions.max_further_bytes == share_of_window(&turn.client.model) => instructions,
+        Some(_) | None => keep_for_turn(turn, Instructions::of_session(&turn.active_session(), &turn.client.model)),
+    }
+}
+
+fn keep_for_turn(turn: &Turn, instructions: Instructions) -> Arc<Instructions> {
+    warn_of(turn, &instructions.omissions, instructions.max_further_bytes);
+    lock(&turn.instructions).insert(Arc::new(instructions)).clone()
+}
+
+fn warn_of(turn: &Turn, omissions: &Omissions, max_bytes: usize) {
+    let session = turn.session.main();
+    let session = session.branch.as_ref().map_or(session, |branch| &branch.user.session);
+    for warning in omissions.warnings(max_bytes) {
+        session.warn_once(&warning.to_string(), warning);
+    }
+}
+
+/// A file's name for people: from the working folder if it is inside, and otherwise from `~`.
+pub fn short_name(paths: &Paths, path: &Path) -> String {
+    match path.strip_prefix(&paths.workspace) {
+        Ok(inside) => inside.to_string_lossy().into_owned(),
+        Err(_) => paths.display_with_tilde(path),
+    }
 }
