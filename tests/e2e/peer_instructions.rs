@@ -219,7 +219,7 @@ fn a_projects_settings_add_files_only_once_it_is_trusted() {
 
     let (prompt, warnings) = prompt_and_warnings(&world, &["--trust"]);
     assert_eq!(marks_in(&prompt), added);
-    for named in ["gone.md", "docs/private.md is left out", "~/outside.md is left out"] {
+    for named in ["gone.md", "docs/private.md is left out", "../outside.md is left out"] {
         assert_has(&warnings, named);
     }
 
@@ -236,12 +236,14 @@ fn a_projects_settings_add_files_only_once_it_is_trusted() {
 #[test]
 fn an_import_leaves_the_project_only_with_a_yes_for_that_file() {
     let world = World::new([]).configured(json!({"permissions": {"allow": ["Read", "Read(~/**)"]}}));
-    world.write("CLAUDE.md", "See @~/team.md and @~/.ssh/config.md");
+    world.write("CLAUDE.md", "See @~/.codex/AGENTS.md, @~/team.md and @~/.ssh/config.md");
+    world.write("../.codex/AGENTS.md", "read-anyway");
     write_marked(&world, &["../team.md", "../.ssh/config.md", "../shared/rule.md"]);
     fs::create_dir_all(world.project.join(".claude/rules")).unwrap();
     symlink(world.root.join("shared"), world.project.join(".claude/rules/shared")).unwrap();
     let (prompt, warnings) = prompt_and_warnings(&world, &["--trust", AUTO[0], AUTO[1]]);
     assert_eq!(marks_in(&prompt), [""; 0]);
+    assert!(prompt.contains("read-anyway") && !warnings.contains(".codex"), "{warnings}");
     assert_has(&warnings, &format!("the allow rule Read(/{}/team.md)", world.root.display()));
 
     world.mock.script([say("Without."), say("Still without.")]);

@@ -23,7 +23,7 @@ use crate::ui::state::UiState;
 use crate::ui::status;
 
 const BAR_COLUMNS: usize = 10;
-const MESSAGE_COLUMNS_BESIDE_FILES: usize = 20;
+const MESSAGE_COLUMNS_BESIDE_FILES: usize = 16;
 
 /// Lists the items of the next request, and lets the user pin, drop, restore and summarise them.
 #[derive(Default)]

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::report::peer_items;
-pub(in crate::agent) use self::system_prompt::system_prompt_inputs;
+pub use self::system_prompt::system_prompt_inputs;
 
 use self::omissions::Omissions;
 use self::reader::{InstructionReader, LoadedFile};
@@ -59,7 +59,7 @@ struct ReadAccess<'a> {
 }
 
 impl Instructions {
-    pub(in crate::agent) fn of_session(active: &ActiveSession, model: &Model) -> Self {
+    pub fn of_session(active: &ActiveSession, model: &Model) -> Self {
         // A running branch has the prompt of the user's own folder, so that its requests extend the session's.
         let home = active.session.branch.as_ref().map_or(active, |branch| &branch.user);
         let tool_context = &home.workspace.tool_context;
@@ -82,6 +82,8 @@ impl Instructions {
         sources.sort_by_key(|(_, source)| source.kind);
         let max_further_bytes = share_of_window(model);
         let mut reader = InstructionReader::new(access, &instruction_settings, max_further_bytes, &mut omissions);
+        let unscoped = sources.iter().filter(|(_, source)| source.scope.is_none());
+        reader.read_anyway = unscoped.map(|(_, source)| source.path.clone()).collect();
         let mut scoped_rules = Vec::new();
         let mut loaded = Vec::new();
         for (position, source) in sources {
@@ -118,7 +120,7 @@ fn share_of_window(model: &Model) -> usize {
 }
 
 /// Reads the files for a turn that is about to begin, and asks about those that lie outside the project.
-pub(in crate::agent) async fn prepare(turn: &Turn) {
+pub async fn prepare(turn: &Turn) {
     loop {
         let active = turn.active_session();
         let model = turn.client.model.clone();
@@ -134,7 +136,7 @@ pub(in crate::agent) async fn prepare(turn: &Turn) {
 }
 
 /// The files stay as they are for a turn, unless it goes on with a model that has another share for them.
-pub(in crate::agent) fn of_turn(turn: &Turn) -> Arc<Instructions> {
+pub fn of_turn(turn: &Turn) -> Arc<Instructions> {
     let kept = lock(&turn.instructions).clone();
     match kept {
         Some(instructions) if instructions.max_further_bytes == share_of_window(&turn.client.model) => instructions,

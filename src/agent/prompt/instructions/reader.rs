@@ -49,6 +49,8 @@ pub struct InstructionReader<'a> {
     texts: HashSet<blake3::Hash>,
     /// The files that were passed over because another has the same text.
     pub duplicates: Vec<PathBuf>,
+    /// Files that are sources themselves, so that nobody is asked about a project's import of one.
+    pub read_anyway: Vec<PathBuf>,
     /// What is left for the further files and their imports.
     room_bytes: usize,
     import_count: usize,
@@ -69,6 +71,7 @@ impl<'a> InstructionReader<'a> {
             seen: HashSet::new(),
             texts: HashSet::new(),
             duplicates: Vec::new(),
+            read_anyway: Vec::new(),
             room_bytes,
             import_count: 0,
             imported_bytes: 0,
@@ -220,6 +223,12 @@ impl<'a> InstructionReader<'a> {
         found: &mut Vec<LoadedFile>,
     ) -> Result<()> {
         if self.seen.contains(target.location()) {
+            return Ok(());
+        }
+        if let InstructionOrigin::Project(project) = &source.origin
+            && !target.location().starts_with(project)
+            && self.read_anyway.iter().any(|path| path == target.lexical_path())
+        {
             return Ok(());
         }
         if source.agent.is_some() && self.is_excluded(target) {
