@@ -13,6 +13,7 @@ mod environment;
 pub mod files;
 pub mod gemini;
 pub mod ignore_rules;
+pub mod instruction_settings;
 mod key_command;
 mod knowledge;
 mod limits;
