@@ -11,6 +11,7 @@ mod debug_log;
 mod extension;
 mod hooks;
 mod i18n;
+mod import;
 mod knowledge;
 mod platform;
 mod policy;

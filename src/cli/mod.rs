@@ -14,6 +14,7 @@ mod doctor;
 mod headless;
 mod headless_output;
 mod help;
+mod import;
 mod inbox;
 mod init;
 mod json_lines;
@@ -144,6 +145,9 @@ fn dispatch(mut arguments: CliArguments, paths: Paths, environment: Environment)
             SessionsCommand::Bisect(bisect) => {
                 bisect::run(&bisect, flags.json, SettingsSources::read(paths, environment))
             }
+            SessionsCommand::Import(import) => {
+                import::run(import, flags.json, settings_without_model(paths, environment)?)
+            }
             SessionsCommand::Stored(command) => run_without_model(paths, environment, |settings, warnings| {
                 warnings.extend(checkpoint::recover_interrupted_rewinds(&settings.paths, settings.checkpoints));
                 sessions::run(command, flags.json, settings, warnings)
@@ -178,13 +182,17 @@ fn run_without_model(
     environment: Environment,
     subcommand: impl FnOnce(&MaintenanceSettings, &mut Vec<Message>) -> anyhow::Result<()>,
 ) -> Result<CliExitCode, CliError> {
-    let mut sources = SettingsSources::read(paths, environment);
-    trust::resolve_trust(&mut sources, false, Audience::Script, &mut Vec::new())?;
-    let settings = MaintenanceSettings::resolve(sources, &mut Vec::new()).map_err(usage_error)?;
+    let settings = settings_without_model(paths, environment)?;
     let mut warnings = Vec::new();
     let outcome = subcommand(&settings, &mut warnings);
     eprint_warnings(warnings);
     exit_code_of(outcome)
+}
+
+fn settings_without_model(paths: Paths, environment: Environment) -> Result<MaintenanceSettings, CliError> {
+    let mut sources = SettingsSources::read(paths, environment);
+    trust::resolve_trust(&mut sources, false, Audience::Script, &mut Vec::new())?;
+    MaintenanceSettings::resolve(sources, &mut Vec::new()).map_err(usage_error)
 }
 
 /// A log that cannot be written is a warning, and the program goes on without it.

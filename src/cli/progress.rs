@@ -21,6 +21,12 @@ impl ProgressLine {
         Self { last_shown: Mutex::new(Instant::now()) }
     }
 
+    /// For a task that reports only if it is large, so that its first report is worth showing at once.
+    pub fn without_first_delay() -> Self {
+        let now = Instant::now();
+        Self { last_shown: Mutex::new(now.checked_sub(LOG_INTERVAL).unwrap_or(now)) }
+    }
+
     pub fn show(&self, progress: Message) {
         let mut stderr = io::stderr();
         let is_terminal = stderr.is_terminal();

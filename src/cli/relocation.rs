@@ -35,7 +35,9 @@ pub fn before_subcommand(subcommand: &CliSubcommand, paths: &Paths) {
     let messages = match subcommand {
         CliSubcommand::Sessions(flags) => match flags.command {
             SessionsCommand::Stored(SessionsSubcommand::Adopt(_)) => return,
-            SessionsCommand::Stored(_) | SessionsCommand::Bisect(_) => relocation::follow_folder(paths, Suggest::Any),
+            SessionsCommand::Stored(_) | SessionsCommand::Bisect(_) | SessionsCommand::Import(_) => {
+                relocation::follow_folder(paths, Suggest::Any)
+            }
         },
         CliSubcommand::Memory(_) => relocation::follow_folder(paths, Suggest::Any),
         CliSubcommand::Rag(_)

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::bisect::BisectFlags;
+use super::import::ImportFlags;
 use super::output::{add_cost_fields, print, timestamp_json};
 use super::relocation::{self, AdoptFlags};
 use super::revert::{self, RevertFlags};
@@ -32,13 +33,16 @@ pub struct SessionsFlags {
     pub command: SessionsCommand,
 }
 
-// A bisect runs commands, so it needs all the settings. The others work only on what is stored.
+// A bisect runs commands, so it needs all the settings, and an import can be interrupted. The others work only on what
+// is stored.
 #[derive(clap::Subcommand)]
 pub enum SessionsCommand {
     #[command(flatten)]
     Stored(SessionsSubcommand),
     /// Find the first step after which a command fails
     Bisect(BisectFlags),
+    /// Import conversations from Claude Code, Codex, pi or opencode
+    Import(ImportFlags),
 }
 
 #[derive(clap::Subcommand)]
@@ -171,14 +175,16 @@ pub fn run(
 fn format_sessions(sessions: &[SessionSummary], paths: &Paths) -> String {
     let now = now();
     let mut text = String::new();
+    let id_columns = sessions.iter().map(|session| session.id.len()).max().unwrap_or(0);
     for session in sessions {
+        let id = one_line(&session.id);
         let age = width::pad_start(&format::time_ago(session.updated, now).localized(), 10);
         let cost = session.spent.cost_text().unwrap_or_default();
         let title = width::truncate(&session.title, TITLE_COLUMNS);
         let state = session.state.label().map(|label| format!("[{}] ", label.localized())).unwrap_or_default();
         let folder =
             session.folder.as_ref().map(|folder| format!("  ({})", one_line(&paths.display_with_tilde(folder))));
-        text += &format!("{}  {age}  {cost:>8}  {state}{title}{}\n", one_line(&session.id), folder.unwrap_or_default());
+        text += &format!("{id:id_columns$}  {age}  {cost:>8}  {state}{title}{}\n", folder.unwrap_or_default());
         if let Some(hit) = &session.hit {
             text += &format!("    {}: {}\n", hit.entry, hit.excerpt);
         }

@@ -30,11 +30,12 @@ pub struct Paths {
 }
 
 /// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
-const PEER_HOME_VARIABLES: [(&str, &str, &str); 4] = [
+const PEER_HOME_VARIABLES: [(&str, &str, &str); 5] = [
     ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
     ("CLAUDE_CONFIG_DIR", "~/.claude.json", ".claude.json"),
     ("CODEX_HOME", "~/.codex", ""),
     ("PI_CODING_AGENT_DIR", "~/.pi/agent", ""),
+    ("XDG_DATA_HOME", "~/.local/share/opencode", "opencode"),
 ];
 
 impl Paths {

@@ -36,7 +36,7 @@ macro_rules! lazy_bundle {
     };
 }
 
-pub(super) static AREAS: [MessageArea; 32] = areas![
+pub(super) static AREAS: [MessageArea; 33] = areas![
     "agent",
     "authorship",
     "bisect",
@@ -53,6 +53,7 @@ pub(super) static AREAS: [MessageArea; 32] = areas![
     "git",
     "help",
     "hook",
+    "import",
     "knowledge",
     "label",
     "policy",

@@ -144,6 +144,10 @@ pub enum Command {
     },
     /// Starts a branch in a private copy, as a side task, and is answered at once. The session stays where it is.
     StartBranch(BranchRequest),
+    /// Makes sessions of other agents' conversations: those in a file or a folder, or without a path this folder's.
+    ImportSessions {
+        path: Option<String>,
+    },
     Dream,
     RefreshPrices,
     /// Sends one small request with these answers, and saves nothing.

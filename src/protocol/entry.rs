@@ -171,6 +171,19 @@ pub struct RequestSetup {
 }
 
 impl RequestSetup {
+    const IMPORTED_SERVICE: &str = "import:";
+
+    /// Heads a conversation that another agent has held. No model of ours has its service, so the replies below it
+    /// count as another model's even if the name is the same.
+    pub fn imported(model: &str, agent: &str) -> Self {
+        Self { model: model.to_owned(), service: format!("{}{agent}", Self::IMPORTED_SERVICE), ..Self::default() }
+    }
+
+    /// Such a setup has neither a prompt nor tools, so no request can be made under it.
+    pub fn is_imported(&self) -> bool {
+        self.service.starts_with(Self::IMPORTED_SERVICE) && self.system.is_empty()
+    }
+
     /// Why a request under this setup cannot use the cache of one under `earlier`.
     pub fn change_from(&self, earlier: &Self) -> Option<CacheMissCause> {
         let changes = [
@@ -299,6 +312,7 @@ impl Note {
     pub const BRANCH: &str = "branch";
     pub const RACE: &str = "race";
     pub const KEEP: &str = "keep";
+    pub const IMPORTED: &str = "imported";
 
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
         Self { topic: topic.to_owned(), text: text.into(), notice: None, seen: None }

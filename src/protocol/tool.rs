@@ -93,6 +93,9 @@ impl ToolCall {
         }
         let text = |key: &&str| match arguments.get(key)? {
             Value::Number(number) => Some(number.to_string()),
+            Value::Array(words) if *key == "command" => {
+                Some(words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+            }
             other => Some(other.as_str()?.to_owned()),
         };
         let keys = [
@@ -100,6 +103,10 @@ impl ToolCall {
             "code",
             "pattern",
             "path",
+            // Other agents' tools, in imported sessions, use these names.
+            "cmd",
+            "file_path",
+            "filePath",
             "url",
             "query",
             "name",

@@ -1,5 +1,6 @@
 //! Sessions on disk: append-only logs with one writer each, the tree in a log, and an index of them all.
 
+mod bulk_writer;
 pub mod database;
 pub mod export;
 pub mod history;
@@ -19,6 +20,7 @@ mod store;
 mod summary;
 mod tree;
 
+pub use bulk_writer::BulkLogWriter;
 pub use index::SessionIndex;
 pub use live::{LiveClaim, LiveSession, PROGRAM_VERSION, is_file_at, list_with_states, mark_states};
 pub use log::{SessionInUseError, SessionLog, id_from_path};
@@ -33,6 +35,7 @@ pub use step_numbers::StepNumbers;
 pub use store::{
     SessionSelector, create, create_for_scheduled_job, delete, find, fork, log_path, log_paths, open, rename,
 };
+pub use summary::MAX_TITLE_COLUMNS;
 pub use tree::{AncestryKind, SessionTree, TreeRoute, logged_folders};
 
 /// The time of an entry that is written now.

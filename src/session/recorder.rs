@@ -156,11 +156,7 @@ impl SessionRecorder {
 
     /// The body as it would be logged, with every API key hidden.
     pub fn redact(&self, body: EntryBody) -> Result<EntryBody> {
-        if self.secrets.is_empty() {
-            return Ok(body);
-        }
-        let mut value = serde_json::to_value(&body)?;
-        if redact_strings(&mut value, &self.secrets) { Ok(serde_json::from_value(value)?) } else { Ok(body) }
+        redact(body, &self.secrets)
     }
 
     /// Derives the totals and the token calibration again, for another model. Money spent on any branch stays spent.
@@ -247,6 +243,14 @@ impl RecorderState {
         }
         self.calibration = TokenCalibration::of_branch(self.log.branch(), &self.model);
     }
+}
+
+pub(super) fn redact(body: EntryBody, secrets: &Secrets) -> Result<EntryBody> {
+    if secrets.is_empty() {
+        return Ok(body);
+    }
+    let mut value = serde_json::to_value(&body)?;
+    if redact_strings(&mut value, secrets) { Ok(serde_json::from_value(value)?) } else { Ok(body) }
 }
 
 /// Returns whether anything was hidden.

@@ -8,7 +8,7 @@ use super::SessionLog;
 use crate::protocol::{BranchAuthors, Entry, EntryBody, RaceKind, SessionSummary, UsageBasis, UsageTotal};
 use crate::text::{head, markdown_preview, one_line, width};
 
-const MAX_TITLE_COLUMNS: usize = 100;
+pub const MAX_TITLE_COLUMNS: usize = 100;
 const MAX_PREVIEW_BYTES: usize = 400;
 
 /// A summary, and what it takes to go on with it. Its JSON also reads as a [`SessionSummary`], and the reverse.

@@ -19,7 +19,7 @@ use super::commands::sessions::{SessionSwitch, StartingMode};
 use super::commands::{attachments, changes, conversation, inbox, manage, races, sessions, setup};
 use super::live::LiveStatus;
 use super::side_tasks::{SideTask, SideTasks};
-use super::{bisect, queries};
+use super::{bisect, queries, session_import};
 use crate::agent::race::{self, KeepRequest};
 use crate::agent::{
     ActiveSession, Audience, PendingSessionChange, SessionChange, Turn, TurnInput, actions, model, turn,
@@ -251,6 +251,7 @@ impl Dispatcher {
             Command::SideQuestion { text } => return self.run_side_task(SideTask::Question(text), caller),
             Command::Shell { command } => return self.run_side_task(SideTask::Shell(command), caller),
             Command::Bisect { command } => return self.start_bisect(command, caller),
+            Command::ImportSessions { path } => return self.start_import(path, caller),
             Command::StartBranch(request) => self.start_branch(request, &caller),
             Command::Dream => return self.run_side_task(SideTask::Dream, caller),
             Command::RefreshPrices => return self.run_side_task(SideTask::RefreshPrices, caller),
@@ -379,6 +380,14 @@ impl Dispatcher {
         self.side_tasks.start_with_progress(msg!("bisect-busy"), |label| async move {
             let show_progress = |progress| label.set(progress);
             caller.responder.reply(bisect::run(&active, &command, caller.cancel, &show_progress).await);
+        });
+    }
+
+    fn start_import(&mut self, path: Option<String>, caller: UnansweredRequest) {
+        let session = self.active.session.clone();
+        self.side_tasks.start_with_progress(msg!("import-busy"), |label| async move {
+            let show_progress = |progress| label.set(progress);
+            caller.responder.reply(session_import::run(&session, path, caller.cancel, show_progress).await);
         });
     }
 

@@ -10,6 +10,7 @@ mod live;
 mod memory_import;
 mod queries;
 mod scheduler;
+mod session_import;
 mod side_tasks;
 mod unattended;
 

@@ -44,6 +44,7 @@ const SLASH_COMMANDS: &[(&str, &str, Outcome)] = &[
     ("rename", "Mid-turn title", Says("Renamed to Mid-turn title")),
     ("sessions", "", View("Sessions")),
     ("export", "out.md", Says("Exported to out.md")),
+    ("import", "", Says("no conversations of this folder")),
     ("model", "", View("custom/mock")),
     ("setup", "", View("Set up a model")),
     ("effort", "", Says("/effort takes off")),

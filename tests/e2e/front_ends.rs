@@ -283,6 +283,7 @@ fn rpc_replies_by_id_to_every_command() {
         json!({"type": "check_setup", "provider": "nobody", "model": "m"}),
         json!({"type": "save_setup", "provider": "nobody", "model": "m"}),
         json!({"type": "bisect", "command": "true"}),
+        json!({"type": "import_sessions"}),
         json!({"type": "arm_race", "models": []}),
         json!({"type": "disarm_race"}),
         json!({"type": "tell_branch", "branch": 9, "text": "go on"}),

@@ -15,7 +15,7 @@ const ROWS: &[&[&str]] = &[
     &["policy"],
     &["extension", "schedule", "knowledge", "private_copy"],
     &["checkpoint", "tools", "hooks"],
-    &["agent", "bisect", "relocation"],
+    &["agent", "bisect", "import", "relocation"],
     &["worker"],
     &["ui"],
     &["cli"],

@@ -38,6 +38,8 @@ mod goals;
 mod harbor;
 mod headless;
 mod hooks;
+mod import_formats;
+mod importing;
 mod inbox;
 mod instructions;
 mod isolation;

@@ -26,6 +26,7 @@ command-help-fork = Go on with this branch in a new session
 command-help-sessions = Open, search, rename, export or delete sessions
 command-help-rename = Give this session a title
 command-help-export = Save as Markdown, or by the extension as HTML or ATIF
+command-help-import = Import conversations from Claude Code, Codex, pi or opencode
 command-help-model = Switch the model, on any provider
 command-help-setup = Set up a provider, a key and a model
 command-help-effort = How hard the model thinks

@@ -25,6 +25,7 @@ command-help-fork = 在新会话中继续此分支
 command-help-sessions = 打开、搜索、重命名、导出或删除会话
 command-help-rename = 给会话起标题
 command-help-export = 存为 Markdown，或按扩展名存为 HTML 或 ATIF
+command-help-import = 导入 Claude Code、Codex、pi 或 opencode 的对话
 command-help-model = 切换模型，不限服务商
 command-help-setup = 设置服务商、密钥和模型
 command-help-effort = 模型的思考强度

@@ -26,6 +26,12 @@ pub fn update(turn: &Turn) -> Result<()> {
     Ok(())
 }
 
+/// In an imported session, a side request such as a summary may come before any turn has logged a setup of ours.
+pub fn replace_imported(turn: &Turn) -> Result<()> {
+    let is_imported = context::latest_setup(turn.snapshot().branch()).is_some_and(RequestSetup::is_imported);
+    if is_imported && turn.is_at_head() { update(turn) } else { Ok(()) }
+}
+
 /// The snapshot as the next turn would see it. Before the first message, and after a change of model or instructions,
 /// that turn's setup is not in the log yet.
 pub fn with_due_setup(active: &ActiveSession, snapshot: SessionSnapshot) -> SessionSnapshot {

@@ -42,7 +42,8 @@ pub async fn prepare_extensions(turn: &Turn) {
     }
     let is_attended = session.audience.can_answer();
     let max_wait = if is_attended { SERVER_WAIT_ATTENDED } else { SERVER_WAIT_UNATTENDED };
-    let is_worth_waiting = !is_attended || context::latest_setup(turn.snapshot().branch()).is_none();
+    let is_first_request = context::latest_setup(turn.snapshot().branch()).is_none_or(RequestSetup::is_imported);
+    let is_worth_waiting = !is_attended || is_first_request;
     if is_worth_waiting && !extensions.servers.starting(max_wait).is_empty() {
         turn.show_activity(msg!("agent-activity-servers"));
         turn.cancel.run_until_cancelled(extensions.servers.wait_for_startup(max_wait)).await;

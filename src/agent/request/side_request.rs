@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::{Error, Result, bail};
 
 use super::retry::{self, RetriedRequestOutcome};
+use crate::agent::prompt::setup;
 use crate::agent::{Turn, compaction, model, stopped};
 use crate::i18n::{Message, msg};
 use crate::protocol::{RequestPurpose, TurnEnd};
@@ -68,6 +69,7 @@ impl fmt::Display for SideRequestError {
 
 /// Returns the model's answer. The request passes the same limits and lands in the same ledger as any other.
 pub async fn ask(turn: &Turn, request: &SideRequest) -> Result<String> {
+    setup::replace_imported(turn)?;
     let client = client_for(turn, request);
     model::warn_if_caps_cannot_hold(&turn.session, &client.model);
     let result = retry::send(turn, &client, Some(request)).await?;

@@ -26,7 +26,7 @@ use super::{ActiveSession, Session, Workspace, prompt};
 use crate::context;
 use crate::i18n::{Message, MessageId};
 use crate::process::{SandboxMode, lock};
-use crate::protocol::{Activity, CallId, EntryBody, Event, EventSender};
+use crate::protocol::{Activity, CallId, EntryBody, Event, EventSender, RequestSetup};
 use crate::provider::ModelClient;
 use crate::session::SessionSnapshot;
 use crate::tools::{Tool, ToolContext, ToolRun, built_in_tool};
@@ -77,7 +77,7 @@ impl Turn {
     /// A turn for a side task, which can run while another turn extends the branch.
     pub fn beside(active: &ActiveSession, cancel: CancellationToken) -> Self {
         let mut snapshot = active.session.recorder.snapshot().without_running_calls();
-        if context::latest_setup(snapshot.branch()).is_none() {
+        if context::latest_setup(snapshot.branch()).is_none_or(RequestSetup::is_imported) {
             snapshot = prompt::setup::with_due_setup(active, snapshot);
         }
         Self {

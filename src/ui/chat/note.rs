@@ -25,6 +25,7 @@ pub fn notice_for(note: &Note) -> Option<(NoticeLevel, Message)> {
         Note::KEEP => (NoticeLevel::Info, heading, usize::MAX),
         Note::RACE if note.notice.is_some() => (NoticeLevel::Warning, heading, MAX_REASON_BYTES),
         Note::JOB_RESULT if note.notice.is_some() => (NoticeLevel::Info, heading, usize::MAX),
+        Note::IMPORTED => (NoticeLevel::Info, text, MAX_REASON_BYTES),
         Note::JOB => (NoticeLevel::Info, before(text, " Log:"), usize::MAX),
         _ => return None,
     };

@@ -70,6 +70,7 @@ pub const ALL: &[UiCommand] = &[
     sessions::SESSIONS,
     sessions::RENAME,
     sessions::EXPORT,
+    sessions::IMPORT,
     model::MODEL,
     model::SETUP,
     model::EFFORT,

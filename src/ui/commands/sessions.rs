@@ -1,10 +1,11 @@
-//! Commands that start, open, fork, rename, export and delete sessions.
+//! Commands that start, open, fork, rename, export, import and delete sessions.
 
 use super::UiCommand;
 use super::stop::{InterruptReason, stop_turn_then};
 use crate::i18n::{id, msg};
 use crate::protocol::{Command, RawPath, Response, SessionSummary};
 use crate::ui::app::App;
+use crate::ui::chat::NoticeLevel;
 use crate::ui::effects::{TerminalEffect, UiExitReason};
 use crate::ui::overlay::{ConfirmDialog, SessionPicker};
 
@@ -18,6 +19,8 @@ pub const SESSIONS: UiCommand =
 pub const RENAME: UiCommand = UiCommand::slash("rename", id!("command-help-rename"), rename).argument("TITLE");
 
 pub const EXPORT: UiCommand = UiCommand::slash("export", id!("command-help-export"), export).argument("[FILE]");
+
+pub const IMPORT: UiCommand = UiCommand::slash("import", id!("command-help-import"), import).argument("[PATH]");
 
 /// Nothing is stopped. If either session has work in progress, the two are kept in separate processes.
 pub fn open_session(app: &mut App, session: SessionSummary) {
@@ -94,4 +97,17 @@ fn rename(app: &mut App, title: &str) {
 
 fn export(app: &mut App, destination: &str) {
     app.worker.send(Command::ExportSession { session_id: None, to: destination.to_owned() });
+}
+
+/// The outcome goes to the chat, where it stays beside the warnings.
+fn import(app: &mut App, path: &str) {
+    let path = (!path.is_empty()).then(|| path.to_owned());
+    app.worker.request(Command::ImportSessions { path }, |app, response| match response {
+        Response::Done(Some(summary)) => {
+            app.state.chat.add_notice(NoticeLevel::Info, summary);
+            app.show_response(Response::DONE);
+        }
+        Response::Failed(error) => app.state.chat.add_notice(NoticeLevel::Error, error),
+        response => app.show_response(response),
+    });
 }
