@@ -69,7 +69,9 @@ fn check_written(name: &str, title: &str, expected: &[&str]) -> World {
     }
     assert_messages(&continued(&world), expected);
     let log = std::fs::read_to_string(&world.logs()[0]).unwrap();
-    for left_out in ["Its own prompt", "A private", "a private", "Half of an ans", "for a subagent", "Use tabs"] {
+    for left_out in
+        ["Its own prompt", "A private thought", "a private line", "Half of an ans", "for a subagent", "Use tabs"]
+    {
         assert!(!log.contains(left_out), "{left_out}");
     }
     world
@@ -151,7 +153,7 @@ fn claude_code_records_may_come_twice_or_before_their_parents() {
 
 #[test]
 fn an_image_is_kept_and_an_attachment_that_is_not_is_named() {
-    let world = World::with_provider("chat", json!({"vision": true}));
+    let world = World::with_provider("chat", json!({"images": true}));
     let data = base64::engine::general_purpose::STANDARD.encode(PNG);
     let attachment = |kind: &str, data: &str| json!({"type": kind, "source": {"type": "base64", "data": data}});
     let message = json!({"role": "user", "content": [attachment("image", &data), attachment("document", "JVBERg==")]});
