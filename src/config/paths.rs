@@ -36,6 +36,7 @@ const PEER_HOME_VARIABLES: [(&str, &str, &str); 5] = [
     ("CODEX_HOME", "~/.codex", ""),
     ("GEMINI_CLI_HOME", "~/.gemini", ".gemini"),
     ("PI_CODING_AGENT_DIR", "~/.pi/agent", ""),
+    ("XDG_DATA_HOME", "~/.local/share/opencode", "opencode"),
 ];
 
 impl Paths {

@@ -53,6 +53,7 @@ pub(super) static AREAS: [MessageArea; 33] = areas![
     "git",
     "help",
     "hook",
+    "import",
     "knowledge",
     "label",
     "market",

@@ -74,6 +74,7 @@ pub const ALL: &[UiCommand] = &[
     sessions::SESSIONS,
     sessions::RENAME,
     sessions::EXPORT,
+    sessions::IMPORT,
     model::MODEL,
     model::SETUP,
     model::EFFORT,
