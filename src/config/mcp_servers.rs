@@ -80,11 +80,26 @@ pub struct McpConfigReader<'a> {
     disabled_names: Vec<String>,
     /// The servers that are switched off for this folder in Claude Code, whichever file defines them.
     pub disabled_in_claude_code: Vec<String>,
+    pub left_out: Vec<LeftOutServer>,
+}
+
+/// An entry that is switched off in its own file, or cannot be used.
+pub struct LeftOutServer {
+    pub name: String,
+    pub file: String,
+    pub why: Message,
 }
 
 impl<'a> McpConfigReader<'a> {
     pub fn new(paths: &'a Paths, environment: Option<&'a Environment>, warnings: &'a mut Vec<Message>) -> Self {
-        Self { paths, environment, warnings, disabled_names: Vec::new(), disabled_in_claude_code: Vec::new() }
+        Self {
+            paths,
+            environment,
+            warnings,
+            disabled_names: Vec::new(),
+            disabled_in_claude_code: Vec::new(),
+            left_out: Vec::new(),
+        }
     }
 
     pub fn read_project_servers(&mut self) -> Vec<McpServerConfig> {
@@ -94,14 +109,14 @@ impl<'a> McpConfigReader<'a> {
     pub fn read_project_file(&mut self, name: &str) -> Vec<McpServerConfig> {
         let path = self.paths.workspace.join(name);
         // When the workspace is the home folder, the project's file is the user's.
-        let is_users = USER_FILES.iter().any(|user_file| self.paths.absolute(user_file) == path);
+        let is_users = USER_FILES.iter().any(|user_file| self.paths.peer_path(user_file) == path);
         if is_users { Vec::new() } else { self.read_file(&path) }
     }
 
     pub fn read_user_servers(&mut self) -> Vec<McpServerConfig> {
         let mut servers = self.read_file(&self.paths.user_settings_file());
         for name in USER_FILES {
-            servers.extend(self.read_file(&self.paths.absolute(name)));
+            servers.extend(self.read_file(&self.paths.peer_path(name)));
         }
         servers
     }
@@ -118,8 +133,14 @@ impl<'a> McpConfigReader<'a> {
         };
         // Claude Code keeps each project's servers in the user's file.
         let claude_project = &root["projects"][&*self.paths.workspace.to_string_lossy()];
-        for key in ["disabledMcpServers", "disabledMcpjsonServers"] {
-            self.disabled_in_claude_code.extend(string_list(&claude_project[key]));
+        if root["projects"].is_object() {
+            // In a subfolder, it files the switches under the repository's root.
+            for folder in super::peer_settings::project_folders(self.paths) {
+                let project = &root["projects"][&*folder.to_string_lossy()];
+                for key in ["disabledMcpServers", "disabledMcpjsonServers"] {
+                    self.disabled_in_claude_code.extend(string_list(&project[key]));
+                }
+            }
         }
         let mut sections = vec![loose_field(claude_project, "mcpServers"), loose_field(&root, "mcpServers")];
         let opencode = loose_field(&root, "mcp");
@@ -145,11 +166,15 @@ impl<'a> McpConfigReader<'a> {
             let entry = RawMcpServerConfig { name, file, fields: entry };
             if entry.is_disabled() || self.disabled_names.contains(name) {
                 self.disabled_names.push(name.clone());
+                let why = msg!("config-server-switched-off");
+                self.left_out.push(LeftOutServer { name: name.clone(), file: file.to_owned(), why });
                 continue;
             }
             match self.parse_server(&entry) {
                 Ok(server) => servers.push(server),
                 Err(error) => {
+                    let why = Message::from(&error);
+                    self.left_out.push(LeftOutServer { name: name.clone(), file: file.to_owned(), why });
                     let line = line_of_server(text, name);
                     self.warnings.push(msg!(
                         "config-server-left-out",

@@ -10,6 +10,7 @@ mod diagnostics;
 mod dotenv;
 mod environment;
 pub mod files;
+mod hook_switch;
 pub mod ignore_rules;
 mod key_command;
 mod knowledge;
@@ -19,6 +20,7 @@ mod model;
 mod model_registry;
 mod model_section;
 mod paths;
+pub mod peer_settings;
 pub mod presets;
 pub mod pricing;
 mod rules_and_hooks;
@@ -41,6 +43,7 @@ use anyhow::Result;
 
 pub use diagnostics::DiagnosticCommand;
 pub use environment::Environment;
+pub use hook_switch::HookSwitch;
 pub use key_command::{CommandKey, KeyCommand, is_well_formed_key};
 pub use knowledge::{EmbeddingSource, MemoryMode, MemorySettings, RagSettings};
 pub use limits::AgentLimits;
@@ -112,6 +115,10 @@ pub struct Settings {
     pub added_folders: Vec<String>,
     pub diagnostics: Vec<DiagnosticCommand>,
     pub rules_and_hooks: RulesAndHooks,
+    /// Claude Code's settings files, trusted or not. A later one wins over an earlier one.
+    pub claude_settings: Vec<peer_settings::ClaudeSettings>,
+    /// It is set if Claude Code's hooks are switched off.
+    pub hook_switch: Option<HookSwitch>,
     /// The MCP servers that an editor asked for, in addition to those in files.
     pub editor_mcp_servers: Vec<mcp_servers::McpServerConfig>,
     pub sandbox: SandboxSettings,
@@ -178,6 +185,8 @@ impl Settings {
 
         Ok(Self {
             rules_and_hooks: sources.rules_and_hooks(&mut warnings),
+            hook_switch: HookSwitch::read(&sources.claude_settings, sources.project_trusted, &paths),
+            claude_settings: sources.claude_settings.clone(),
             editor_mcp_servers: Vec::new(),
             limits: file.limits.resolve(&model, overrides.max_cost),
             rag: file.rag.resolve(&model_registry),

@@ -200,6 +200,11 @@ impl Paths {
         self.workspace.join(".deepthink/plugins")
     }
 
+    /// Whether the plugin in this folder was installed for us, and not by another agent.
+    pub fn is_our_plugin(&self, root: &Path) -> bool {
+        root.starts_with(self.user_plugins_dir()) || root.starts_with(self.project_plugins_dir())
+    }
+
     pub fn checkpoints_dir(&self) -> PathBuf {
         self.project_data_dir().join("checkpoints")
     }

@@ -13,6 +13,7 @@ use super::environment::referenced_variables;
 use super::key_command::KeyCommand;
 use super::mcp_servers::PROJECT_SETTINGS_FILE;
 use super::model_section::SERVICE_KEYS;
+use super::peer_settings::{CLAUDE_RESTRICTING_KEYS, ClaudeSettings};
 use super::rules_and_hooks::{as_list, scripts_named_in};
 use super::schema::{SettingsValidator, loose_field, same_key};
 use super::settings_file::SettingsFile;
@@ -22,9 +23,6 @@ use super::{Environment, Paths, RulesAndHooks, dotenv, files, presets};
 use crate::i18n::{Context, Message, msg};
 use crate::text::redact::Secrets;
 
-/// Only the rules and the hooks are read from Claude Code's settings.
-const CLAUDE_FILE: &str = ".claude/settings.json";
-const CLAUDE_LOCAL_FILE: &str = ".claude/settings.local.json";
 const SEARCH_KEY_VARIABLES: [&str; 2] = ["TAVILY_API_KEY", "SERPER_API_KEY"];
 /// A header holds a secret if its name, or that of a variable in it, has one of these. Hiding every header's value
 /// would garble text that happens to hold a team's name.
@@ -38,9 +36,7 @@ pub struct SettingsSources {
     process_environment: Environment,
     user: Option<SettingsSource>,
     project: Option<SettingsSource>,
-    claude_user: Option<SettingsSource>,
-    /// Each of Claude Code's files in the project, with its path from the workspace.
-    claude_project: Vec<(&'static str, SettingsSource)>,
+    pub(super) claude_settings: Vec<ClaudeSettings>,
     /// Only the variables of `.env` that bear on our settings.
     dotenv: Environment,
     pub(super) project_trusted: bool,
@@ -98,6 +94,11 @@ impl SettingsSource {
     }
 }
 
+/// Returns `None` if there is no such file.
+pub(super) fn parse_settings_file(path: &Path) -> Option<Result<Value>> {
+    SettingsSource::read(path).map(|source| source.parse())
+}
+
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     SECRET_NAME_PARTS.iter().any(|part| name.contains(part))
@@ -108,16 +109,8 @@ impl SettingsSources {
         let user = SettingsSource::read(&paths.user_settings_file());
         let project = SettingsSource::read(&paths.workspace.join(PROJECT_SETTINGS_FILE));
         let dotenv = read_relevant_dotenv(&paths, user.iter().chain(&project));
-        let claude_user = paths.user_home.as_ref().and_then(|home| SettingsSource::read(&home.join(CLAUDE_FILE)));
-        let mut claude_project = Vec::new();
-        for name in [CLAUDE_FILE, CLAUDE_LOCAL_FILE] {
-            let Some(source) = SettingsSource::read(&paths.workspace.join(name)) else { continue };
-            // When the workspace is the home folder, the project's file is the user's.
-            if claude_user.as_ref().is_none_or(|user| user.path != source.path) {
-                claude_project.push((name, source));
-            }
-        }
-        Self { paths, process_environment, user, project, claude_user, claude_project, dotenv, project_trusted: false }
+        let claude_settings = ClaudeSettings::read_all(&paths);
+        Self { paths, process_environment, user, project, claude_settings, dotenv, project_trusted: false }
     }
 
     /// What the project would change if it were trusted, or `None` if it would change nothing.
@@ -133,14 +126,16 @@ impl SettingsSources {
             let key_commands = project.service_texts("apiKeyCommand");
             request.add_scripts(&scripts_named_in(key_commands.iter().map(String::as_str), &self.paths));
         }
-        for (name, source) in self.project_files() {
+        for (name, root) in self.project_files() {
             let mut rules_and_hooks = RulesAndHooks::default();
-            rules_and_hooks.add_from_file(name, &source.parse().unwrap_or_default(), true, &mut Vec::new());
+            rules_and_hooks.add_from_file(name, &root, true, &mut Vec::new());
             if name != PROJECT_SETTINGS_FILE && rules_and_hooks.needs_trust() {
                 request.add_rules_and_hooks(name, &rules_and_hooks);
             }
             request.add_scripts(&rules_and_hooks.hook_scripts(&self.paths));
         }
+        request.add_hook_switches(&self.claude_settings);
+        request.add_opencode_exceptions(&self.paths);
         request.add_definitions_and_plugins(&self.paths);
         request.add_mcp_servers(&self.paths);
         request.add_variables(".env", &self.dotenv, &MODEL_VARIABLES);
@@ -153,15 +148,29 @@ impl SettingsSources {
 
     pub(super) fn rules_and_hooks(&self, warnings: &mut Vec<Message>) -> RulesAndHooks {
         let mut rules_and_hooks = RulesAndHooks::default();
-        let mut add = |name: &str, source: &SettingsSource, trusted: bool| match source.parse() {
-            Ok(root) => rules_and_hooks.add_from_file(name, &root, trusted, warnings),
-            Err(error) => warnings.push(msg!("config-rules-not-in-force", error = error)),
-        };
-        for source in self.user.iter().chain(&self.claude_user) {
-            add(&self.paths.display_with_tilde(Path::new(&source.path)), source, true);
-        }
-        for (name, source) in self.project_files() {
-            add(name, source, self.project_trusted);
+        let user_name = self.paths.display_with_tilde(&self.paths.user_settings_file());
+        for (is_projects, name, ours) in
+            [(false, &*user_name, &self.user), (true, PROJECT_SETTINGS_FILE, &self.project)]
+        {
+            let trusted = self.project_trusted || !is_projects;
+            match ours.as_ref().map(SettingsSource::parse) {
+                Some(Ok(root)) => rules_and_hooks.add_from_file(name, &root, trusted, warnings),
+                Some(Err(error)) => warnings.push(msg!("config-rules-not-in-force", error = error)),
+                None => {}
+            }
+            for file in self.claude_settings.iter().filter(|file| file.is_projects == is_projects) {
+                // One that may hold a prohibition is reported by the gate, which asks in its place.
+                if let Some(damage) =
+                    file.damage.as_ref().filter(|damage| !damage.may_mention(&CLAUDE_RESTRICTING_KEYS))
+                {
+                    warnings.push(msg!("config-rules-not-in-force", error = &damage.error));
+                }
+                let first_rule = rules_and_hooks.rules.len();
+                rules_and_hooks.add_from_file(&file.name, &file.root, trusted, warnings);
+                let added = rules_and_hooks.rules[first_rule..].iter();
+                let from_root: Vec<_> = added.filter_map(|rule| file.rule_from_root(rule, &self.paths)).collect();
+                rules_and_hooks.rules.extend(from_root);
+            }
         }
         rules_and_hooks
     }
@@ -280,9 +289,10 @@ impl SettingsSources {
     }
 
     /// The project's files that can hold rules and hooks, each with its path from the workspace.
-    fn project_files(&self) -> impl Iterator<Item = (&'static str, &SettingsSource)> {
-        let ours = self.project.iter().map(|source| (PROJECT_SETTINGS_FILE, source));
-        ours.chain(self.claude_project.iter().map(|(name, source)| (*name, source)))
+    fn project_files(&self) -> impl Iterator<Item = (&str, Value)> {
+        let ours = self.project.iter().map(|source| (PROJECT_SETTINGS_FILE, source.parse().unwrap_or_default()));
+        let claude_files = self.claude_settings.iter().filter(|file| file.is_projects);
+        ours.chain(claude_files.map(|file| (file.name.as_str(), file.root.clone())))
     }
 
     /// Our own settings files that are in force, in the order in which they are merged.

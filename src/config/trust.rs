@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::definition_files::{self, DefinitionKind};
 use super::environment::referenced_variables;
 use super::mcp_servers::{self, McpServerConfig, McpTransportConfig};
+use super::peer_settings::{self, ClaudeSettings};
 use super::schema::same_key;
-use super::{Environment, HookSpec, Paths, RulesAndHooks, files};
+use super::{Environment, HookSpec, Paths, RulesAndHooks, files, hook_switch};
 use crate::i18n::{Message, msg};
 use crate::protocol::RuleKind;
 use crate::text::format;
@@ -47,7 +48,7 @@ impl ProjectTrustRequest {
     }
 
     /// Adds a file of which only the rules and hooks are read, so that other changes to it do not ask again.
-    pub(super) fn add_rules_and_hooks(&mut self, name: &'static str, rules_and_hooks: &RulesAndHooks) {
+    pub(super) fn add_rules_and_hooks(&mut self, name: &str, rules_and_hooks: &RulesAndHooks) {
         let mut lines = Vec::new();
         // Stored answers depend on the hashed text, so it must not follow a change to the wording that is shown.
         for hook in &rules_and_hooks.hooks {
@@ -60,6 +61,50 @@ impl ProjectTrustRequest {
             lines.push(msg!("config-trust-allow-rule", rule = &rule.text));
         }
         self.files.push((name.into(), lines));
+    }
+
+    /// A project may switch the user's hooks on, or switch off those that guard calls.
+    pub(super) fn add_hook_switches(&mut self, files: &[ClaudeSettings]) {
+        let mut are_off = false;
+        for file in files {
+            let Some(value) = file.field(hook_switch::KEY).as_bool() else { continue };
+            if file.is_projects && value != are_off {
+                self.add_lines(&file.name, vec![format!("{} = {value}", hook_switch::KEY)]);
+            }
+            are_off = value;
+        }
+    }
+
+    /// A project's rules for opencode can make exceptions to the user's own. Without those they only restrict.
+    pub(super) fn add_opencode_exceptions(&mut self, paths: &Paths) {
+        let rule_lines = |path: &PathBuf| -> Vec<String> {
+            let root = files::read_value_or_null(path);
+            let sections = peer_settings::opencode_rule_sections(&root);
+            sections.iter().map(|(key, section)| format!("{key} = {section}")).collect()
+        };
+        let mut user_lines = peer_settings::opencode_user_files(paths).into_iter().flat_map(|path| rule_lines(&path));
+        if !user_lines.any(|line| ["deny", "ask", "false"].iter().any(|word| line.to_lowercase().contains(word))) {
+            return;
+        }
+        for path in peer_settings::opencode_project_files(&peer_settings::project_folders(paths)) {
+            let lines = rule_lines(&path);
+            if lines.iter().any(|line| ["allow", "ask", "true"].iter().any(|word| line.to_lowercase().contains(word))) {
+                self.add_lines(&path.strip_prefix(&paths.workspace).unwrap_or(&path).to_string_lossy(), lines);
+            }
+        }
+    }
+
+    /// Adds settings that are hashed just as they are shown.
+    fn add_lines(&mut self, file: &str, lines: Vec<String>) {
+        for line in &lines {
+            self.hash_text(line);
+        }
+        let name = Message::from(file);
+        let lines = lines.into_iter().map(Message::from);
+        match self.files.iter_mut().find(|(listed, _)| *listed == name) {
+            Some((_, listed)) => listed.extend(lines),
+            None => self.files.push((name, lines.collect())),
+        }
     }
 
     pub(super) fn add_scripts(&mut self, scripts: &[PathBuf]) {

@@ -9,12 +9,14 @@ mod native;
 pub mod package;
 mod plugin_manifest;
 pub mod plugins;
+pub mod restrictions;
 pub mod schema;
+mod servers;
 mod skill_arguments;
 pub mod skills;
+mod switches;
 pub mod unsupported;
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use self::agents::AgentDefinitions;
@@ -22,12 +24,13 @@ use self::external::ExternalTool;
 use self::mcp::McpServerManager;
 use self::plugins::Plugin;
 use self::skills::Skills;
+use self::switches::Switches;
 use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
-use crate::config::mcp_servers::{McpConfigReader, McpServerConfig};
+use crate::config::mcp_servers::McpServerConfig;
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::lock;
-use crate::protocol::{Completion, Completions};
+use crate::protocol::{Completion, Completions, PeerItem};
 use crate::text::markdown_preview;
 
 const HELP_BYTES: usize = 200;
@@ -47,6 +50,10 @@ pub struct ExtensionCatalog {
     pub plugins: Vec<Plugin>,
     pub servers: Vec<McpServerConfig>,
     pub problems: ExtensionLoadErrors,
+    /// Each server of another agent's, in use or not.
+    peer_servers: Vec<PeerItem>,
+    /// The skills and commands that were found, and are not in `skills` because another agent has them switched off.
+    pub switched_off_skills: Vec<PeerItem>,
 }
 
 /// What could not be loaded. Each message begins with the file or the plugin that it is about.
@@ -66,10 +73,13 @@ impl ExtensionCatalog {
         let plugins = plugins::load(settings, &mut problems.plugins);
         let files = |kind| find_definition_files(kind, settings, &plugins);
         let agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &mut problems.files);
-        let skills =
+        let mut skills =
             Skills::load([files(DefinitionKind::Skill), files(DefinitionKind::Command)], paths, &mut problems.files);
-        let servers = find_servers(settings, &plugins, &mut problems.servers);
-        Self { agents, skills, plugins, servers, problems }
+        let switches = Switches::read(settings, &mut problems.servers);
+        let switched_off_skills = switches.apply_to_skills(&mut skills, &mut problems.files);
+        let mut peer_servers = Vec::new();
+        let servers = servers::find(settings, &plugins, &switches, &mut problems.servers, &mut peer_servers);
+        Self { agents, skills, plugins, servers, problems, peer_servers, switched_off_skills }
     }
 
     /// Where a server is declared, for people: a file, or the plugin that brings it.
@@ -105,21 +115,6 @@ fn find_definition_files<'a>(
         files.extend(plugin.files(kind).map(|file| (file.clone(), Some(plugin))));
     }
     files
-}
-
-/// The servers that an editor gave come before all others. The first server with a name wins.
-fn find_servers(settings: &Settings, plugins: &[Plugin], problems: &mut Vec<Message>) -> Vec<McpServerConfig> {
-    let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), problems);
-    let mut servers = settings.editor_mcp_servers.clone();
-    if settings.project_trusted {
-        servers.extend(reader.read_project_servers());
-    }
-    servers.extend(reader.read_user_servers());
-    servers.extend(enabled(plugins).flat_map(|plugin| plugin.servers.clone()));
-    let mut names = HashSet::new();
-    servers
-        .retain(|server| names.insert(server.name.clone()) && !reader.disabled_in_claude_code.contains(&server.name));
-    servers
 }
 
 impl Extensions {

@@ -5,7 +5,7 @@ use regex::Regex;
 
 use crate::config::{HookSpec, Paths};
 use crate::policy::{PermissionRule, ResolvedPath};
-use crate::protocol::{HookEvent, RuleKind, RuleOrigin, RuleText, names_of};
+use crate::protocol::{HookEvent, names_of};
 
 /// Where a hook was defined.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,11 +37,7 @@ impl RegisteredHook {
     pub fn new(source: HookSource, spec: &HookSpec, paths: &Paths) -> Result<Self> {
         let matcher = compile_matcher(&spec.matcher)?;
         let condition = match &spec.condition {
-            Some(text) => {
-                // A condition is matched as an ask rule is, so that a link's own name counts too.
-                let rule = RuleText { kind: RuleKind::Ask, text: text.clone(), origin: RuleOrigin::Session };
-                Some(PermissionRule::parse(rule, paths)?)
-            }
+            Some(text) => Some(PermissionRule::parse_condition(text, paths)?),
             None => None,
         };
         Ok(Self { source, spec: spec.clone(), matcher, condition })

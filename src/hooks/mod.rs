@@ -18,7 +18,7 @@ pub use outcome::{HookDecision, HookOutcome};
 
 use self::matching::RegisteredHook;
 use self::process::{FinishedHook, HookProcess};
-use crate::config::{HookSpec, Paths, Settings};
+use crate::config::{HookSpec, HookSwitch, Paths, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::{ProcessLauncher, ProcessOutput, lock};
 use crate::protocol::{HookEvent, PermissionMode};
@@ -37,6 +37,8 @@ pub struct HookRunner {
     project_root: PathBuf,
     /// The fields of a hook's input that identify the subagent. This is empty for the main agent.
     subagent_fields: Vec<(&'static str, Value)>,
+    /// It is set if Claude Code's hooks are switched off. Those are then never registered.
+    switch: Option<Arc<HookSwitch>>,
     launcher: ProcessLauncher,
     secrets: Secrets,
     session_id: String,
@@ -57,6 +59,7 @@ impl HookRunner {
             hooks: Arc::default(),
             project_root: settings.paths.workspace.clone(),
             subagent_fields: Vec::new(),
+            switch: settings.hook_switch.clone().map(Arc::new),
             launcher,
             secrets: settings.secrets.clone(),
             session_id,
@@ -76,7 +79,7 @@ impl HookRunner {
         let mut hooks = lock(&self.hooks);
         hooks.retain(|hook| !is_replaced(hook));
         let mut warnings = Vec::new();
-        for spec in specs {
+        for spec in specs.iter().filter(|spec| !self.switch.as_ref().is_some_and(|switch| switch.silences(spec))) {
             match RegisteredHook::new(source, spec, paths) {
                 Ok(hook) => hooks.push(Arc::new(hook)),
                 Err(error) => {
@@ -154,6 +157,13 @@ impl HookRunner {
 
     /// Describes the hooks that are registered and their recent runs.
     pub fn report(&self) -> Message {
+        match &self.switch {
+            Some(switch) => Message::lines([msg!("hook-report-switched-off", file = &switch.file), self.list_hooks()]),
+            None => self.list_hooks(),
+        }
+    }
+
+    fn list_hooks(&self) -> Message {
         let hooks = lock(&self.hooks).clone();
         if hooks.is_empty() {
             return msg!("hook-report-no-hooks");

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::peers::Subject;
 use super::{PathZone, PermissionDecision, PermissionGate, PermissionRule, PermissionVerdict, ResolvedPath, shell};
 use crate::i18n::{Message, MessageId, id, msg};
 use crate::protocol::{PermissionMode, RuleKind, ToolAccess, UserRole};
@@ -9,7 +10,7 @@ use crate::protocol::{PermissionMode, RuleKind, ToolAccess, UserRole};
 pub(super) const PLAN_MODE_REASON: MessageId = id!("policy-plan-mode");
 
 /// Writing under one of these names always asks: what is there later runs outside the sandbox, or decides what may.
-const PROTECTED_CONFIG_NAMES: [&str; 11] = [
+const PROTECTED_CONFIG_NAMES: [&str; 12] = [
     "deepthink.config.json",
     ".deepthink",
     ".claude",
@@ -17,6 +18,7 @@ const PROTECTED_CONFIG_NAMES: [&str; 11] = [
     ".skills",
     ".agents",
     ".codex",
+    ".gemini",
     ".pi",
     ".opencode",
     "opencode.json",
@@ -74,8 +76,12 @@ impl PermissionGate {
             _ if let Some(input) = request.typed_input => shell::evaluate_typed_input(self, request, input),
             (ToolAccess::Exec, _, Some(line)) if request.tool == "bash" => shell::evaluate(self, line),
             (ToolAccess::Exec, _, Some(_)) => shell::evaluate_code(self, request.tool),
-            (access, Some(target), _) => self.evaluate_path(request.tool, access, target),
-            (_, None, _) => self.evaluate_by_name(request),
+            (access, Some(target), _) => self
+                .evaluate_path(request.tool, access, target)
+                .restricted_by(self.peer_restriction_on_call(request.tool, target)),
+            (_, None, _) => self
+                .evaluate_by_name(request)
+                .restricted_by(self.peer_restriction(request.tool, Subject::Name(request.name))),
         };
         if decision.verdict == PermissionVerdict::Deny {
             // A read-only subagent runs in plan mode, but it is not meant to present a plan.
@@ -91,7 +97,11 @@ impl PermissionGate {
             if self.mode == PermissionMode::Plan {
                 return PermissionDecision::new(PermissionVerdict::Deny, PLAN_MODE_REASON);
             }
-            return PermissionDecision::new(PermissionVerdict::Insist, msg!("policy-leaves-sandbox"));
+            let mut reason = msg!("policy-leaves-sandbox");
+            if decision.verdict == PermissionVerdict::Insist {
+                reason = Message::list([reason, decision.reason]);
+            }
+            return PermissionDecision::new(PermissionVerdict::Insist, reason);
         }
         let decision = self.without_question(decision);
         if decision.verdict == PermissionVerdict::Routine && self.mode == PermissionMode::Auto {
@@ -109,7 +119,15 @@ impl PermissionGate {
 
     /// Whether the tool is offered to the model at all.
     pub fn is_tool_visible(&self, tool: &str, access: ToolAccess) -> bool {
-        self.role_allows(access) && !self.rules_of_kind(RuleKind::Deny).any(|rule| rule.covers_whole_tool(tool))
+        self.role_allows(access) && self.denial_of_whole_tool(tool).is_none()
+    }
+
+    /// The reason, if a rule denies every call of the tool.
+    pub fn denial_of_whole_tool(&self, tool: &str) -> Option<Message> {
+        match self.rules_of_kind(RuleKind::Deny).find(|rule| rule.covers_whole_tool(tool)) {
+            Some(rule) => Some(msg!("policy-covered-by-rule", rule = rule.describe())),
+            None => self.peer_denial_of_whole_tool(tool),
+        }
     }
 
     /// Whether a search must skip this file or folder.
@@ -123,12 +141,14 @@ impl PermissionGate {
         };
         matches!(self.resolver.zone(path), PathZone::AppData | PathZone::Sensitive)
             || self.restricting_rules().any(|rule| hides(rule, "read_file") || hides(rule, "grep"))
+            || self.is_hidden_by_peers(path)
     }
 
     /// If this is false, no path in the workspace is hidden, so nobody needs to look for one.
     pub fn may_hide_workspace_paths(&self) -> bool {
         self.resolver.workspace_holds_secrets()
             || self.restricting_rules().any(|rule| rule.applies_to_tool("read_file") || rule.applies_to_tool("grep"))
+            || self.peers_may_hide_paths()
     }
 
     /// Decides about a call that has neither a path nor a command.
@@ -213,12 +233,14 @@ impl PermissionGate {
         PermissionDecision::new(PermissionVerdict::Allow, msg!("policy-mode-accepts-edits"))
     }
 
-    /// Whether the path is in `.git` or under one of [`PROTECTED_CONFIG_NAMES`].
+    /// Whether the path is in `.git` or under one of [`PROTECTED_CONFIG_NAMES`], or in a peer's moved home.
     fn is_protected(&self, target: &ResolvedPath) -> bool {
         // The demo's scratch folder is itself inside `.deepthink`, so only the part below it counts.
         let path =
             target.location().strip_prefix(self.paths.demo_scratch_dir()).unwrap_or(Path::new(&target.display_name));
+        let is_in_peers_home = self.paths.moved_peer_paths.iter().any(|(_, home)| target.location().starts_with(home));
         target.zone() == PathZone::GitDir
+            || is_in_peers_home
             || path.iter().any(|part| PROTECTED_CONFIG_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)))
     }
 

@@ -7,6 +7,7 @@ mod decision;
 mod evaluate;
 mod look_alike_names;
 mod paths;
+mod peers;
 mod rules;
 mod saved_rules;
 mod shell;
@@ -14,6 +15,7 @@ mod throwaway;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -22,10 +24,12 @@ pub use added_folders::added_folders_of;
 pub use decision::{PermissionDecision, PermissionVerdict};
 pub use evaluate::{PermissionRequest, TypedInput};
 pub use paths::{PathResolver, PathZone, ResolvedPath};
+pub use peers::peer_items;
 pub use rules::{PermissionRule, split_rule_text};
 pub use saved_rules::move_saved_rules;
 pub use shell::{commands_in, edits_files};
 
+use self::peers::PeerPolicies;
 use crate::config::{Paths, Settings};
 use crate::i18n::{Message, msg};
 use crate::protocol::{AddedFolders, PermissionMode, RuleKind, RuleOrigin, RuleText, UserRole};
@@ -69,6 +73,8 @@ pub struct PermissionGate {
     resolver: PathResolver,
     temp_dirs: Vec<PathBuf>,
     rules: Vec<PermissionRule>,
+    /// What other agents' files prohibit. It holds beside `rules`, and the stricter verdict wins.
+    peers: Arc<PeerPolicies>,
     /// Commands that no rule could describe, which the user allowed for the session word for word.
     approved_commands: BTreeSet<String>,
     /// Those of them that were allowed in plan mode. What was allowed in another mode does not hold there.
@@ -98,11 +104,20 @@ impl PermissionGate {
         };
         for source in settings.rules_and_hooks.rules.iter().cloned().chain(saved) {
             let origin = source.origin.label();
+            let is_claude_codes = peers::is_claude_codes(&source);
+            if is_claude_codes && peers::is_unanchored_allow_glob(&source) {
+                warnings.push(origin.because(msg!("policy-allow-glob-ignored", rule = &source.text)));
+                continue;
+            }
+            // The peers' policies name such a rule, and ask before what it might cover.
+            let is_reported_later = is_claude_codes && source.kind != RuleKind::Allow;
             match PermissionRule::parse(source, &gate.paths) {
                 Ok(rule) => gate.rules.push(rule),
+                Err(_) if is_reported_later => {}
                 Err(error) => warnings.push(origin.because(&error)),
             }
         }
+        gate.peers = Arc::new(PeerPolicies::load(settings, warnings));
         gate
     }
 
@@ -114,6 +129,7 @@ impl PermissionGate {
             resolver: PathResolver::new(paths),
             temp_dirs: Vec::new(),
             rules: Vec::new(),
+            peers: Arc::default(),
             approved_commands: BTreeSet::new(),
             plan_mode_commands: BTreeSet::new(),
             read_only: false,
@@ -165,15 +181,28 @@ impl PermissionGate {
         rules.map(|rule| rule.source.clone()).collect()
     }
 
+    /// As [`Self::rules`], together with the prohibitions of other agents, which are in their own notations.
+    pub fn listed_rules(&self) -> Vec<RuleText> {
+        let mut listed = Vec::new();
+        for kind in RuleKind::ALL {
+            listed.extend(self.rules_of_kind(kind).map(|rule| rule.source.clone()));
+            listed.extend(self.peers.listed(kind));
+        }
+        listed
+    }
+
     /// Adds the rule if `keep` is true, and removes it otherwise. A saved rule is changed on disk too.
     pub fn set_rule(&mut self, source: RuleText, keep: bool) -> Result<()> {
-        let rule = PermissionRule::parse(source, &self.paths)?;
-        match &rule.source.origin {
-            RuleOrigin::File(_) | RuleOrigin::Agent(_) | RuleOrigin::Job => {
-                bail!(msg!("policy-rule-in-settings-file", file = rule.source.origin.label()))
+        let is_saved = match &source.origin {
+            RuleOrigin::File(_) | RuleOrigin::Peer { .. } | RuleOrigin::Agent(_) | RuleOrigin::Job => {
+                bail!(msg!("policy-rule-in-settings-file", file = source.origin.label()))
             }
-            RuleOrigin::Saved => saved_rules::update(&self.paths, &rule.source, keep)?,
-            RuleOrigin::Session | RuleOrigin::Skill => {}
+            RuleOrigin::Saved => true,
+            RuleOrigin::Session | RuleOrigin::Skill => false,
+        };
+        let rule = PermissionRule::parse(source, &self.paths)?;
+        if is_saved {
+            saved_rules::update(&self.paths, &rule.source, keep)?;
         }
         self.rules.retain(|other| other.source != rule.source);
         if keep {

@@ -8,7 +8,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::ResolvedPath;
 use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{APPLY_PATCH, AddedFolders, RuleKind, RuleText, claude_name, our_name};
+use crate::protocol::{APPLY_PATCH, AddedFolders, RuleKind, RuleOrigin, RuleText, claude_name, names_of, our_name};
+use crate::text::wildcard;
 
 /// A parsed rule that can be matched against tool calls.
 #[derive(Clone)]
@@ -53,9 +54,25 @@ pub fn split_rule_text(text: &str) -> Result<(&str, Option<&str>)> {
 
 impl PermissionRule {
     pub fn parse(source: RuleText, paths: &Paths) -> Result<Self> {
-        let (tool, scope) = parse_tool_and_scope(&source.text, paths)
-            .with_context(|| msg!("policy-rule-invalid", rule = &source.text))?;
+        let (tool, scope) =
+            parse_tool_and_scope(&source, paths).with_context(|| msg!("policy-rule-invalid", rule = &source.text))?;
         Ok(Self { source, tool, scope })
+    }
+
+    /// Parses a hook's `if`. It is anchored as an allow rule is, but a link's own name counts too, as in an ask rule.
+    pub fn parse_condition(text: &str, paths: &Paths) -> Result<Self> {
+        let source = RuleText { kind: RuleKind::Allow, text: text.to_owned(), origin: RuleOrigin::Session };
+        let mut rule = Self::parse(source, paths)?;
+        rule.source.kind = RuleKind::Ask;
+        Ok(rule)
+    }
+
+    /// The rule's text, and where it is from if that is another agent's file.
+    pub fn mention(&self) -> Message {
+        match self.source.origin.peer() {
+            Some(_) => msg!("policy-rule-with-origin", rule = &self.source.text, origin = self.source.origin.label()),
+            None => Message::from(&self.source.text),
+        }
     }
 
     pub fn describe(&self) -> Message {
@@ -72,10 +89,14 @@ impl PermissionRule {
             || matches!((self.tool.as_str(), tool), ("edit_file" | "write_file", APPLY_PATCH))
     }
 
-    /// A rule for `mcp__server` applies to each tool of that server. A name with a `*` can match several such tools.
+    /// A rule for `mcp__server` applies to each tool of that server. A name with a `*` can match several such tools,
+    /// and in a deny or ask rule the built-in ones too.
     pub fn matches_tool_group(&self, tool: &str) -> bool {
-        tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"))
-            || (self.tool.contains('*') && tool.contains("__") && wildcard_match(&self.tool, tool))
+        if !self.tool.contains('*') {
+            return tool.strip_prefix(&self.tool).is_some_and(|rest| rest.starts_with("__"));
+        }
+        let takes_globs = tool.contains("__") || self.source.kind != RuleKind::Allow;
+        takes_globs && names_of(tool).any(|name| wildcard::matches(&self.tool, name))
     }
 
     pub fn covers_whole_tool(&self, tool: &str) -> bool {
@@ -118,7 +139,7 @@ impl PermissionRule {
         }
         match &self.scope {
             RuleScope::Everything => true,
-            RuleScope::Name(pattern) => name.is_some_and(|name| wildcard_match(pattern, &name.to_lowercase())),
+            RuleScope::Name(pattern) => name.is_some_and(|name| wildcard::matches(pattern, &name.to_lowercase())),
             RuleScope::Command(_) | RuleScope::Paths { .. } => false,
         }
     }
@@ -128,8 +149,8 @@ impl PermissionRule {
         match &self.scope {
             RuleScope::Everything => self.applies_to_tool("bash"),
             RuleScope::Command(pattern) => {
-                wildcard_match(pattern, command)
-                    || pattern.strip_suffix(" *").is_some_and(|bare| wildcard_match(bare, command))
+                wildcard::matches(pattern, command)
+                    || pattern.strip_suffix(" *").is_some_and(|bare| wildcard::matches(bare, command))
             }
             RuleScope::Paths { .. } | RuleScope::Name(_) => false,
         }
@@ -165,8 +186,9 @@ impl PermissionRule {
     }
 }
 
-fn parse_tool_and_scope(text: &str, paths: &Paths) -> Result<(String, RuleScope)> {
-    let (tool, argument) = split_rule_text(text)?;
+fn parse_tool_and_scope(source: &RuleText, paths: &Paths) -> Result<(String, RuleScope)> {
+    let (tool, argument) = split_rule_text(&source.text)?;
+    let restricts = source.kind != RuleKind::Allow;
     let scope = match (tool, argument) {
         (_, None | Some("" | "*")) => RuleScope::Everything,
         // `git push:*` is another way to write `git push *`.
@@ -175,8 +197,16 @@ fn parse_tool_and_scope(text: &str, paths: &Paths) -> Result<(String, RuleScope)
             None => RuleScope::Command(pattern.to_owned()),
         },
         ("read_file" | "write_file" | "edit_file" | APPLY_PATCH | "glob" | "grep", Some(pattern)) => {
-            parse_path_scope(pattern, paths)?
+            // In a deny or ask rule, one relative folder is meant at any depth.
+            let is_one_folder = |folder: &str| !folder.contains('/') && !matches!(folder, "" | "." | ".." | "~" | "**");
+            if restricts && pattern.strip_suffix("/**").is_some_and(is_one_folder) {
+                parse_path_scope(&format!("**/{pattern}"), paths)?
+            } else {
+                parse_path_scope(pattern, paths)?
+            }
         }
+        // `deploy *` is the skill with any arguments, which the gate is not told.
+        ("skill", Some(pattern)) if restricts => RuleScope::Name(pattern.trim_end_matches(" *").to_lowercase()),
         (_, Some(pattern)) => RuleScope::Name(pattern.to_lowercase()),
     };
     Ok((tool.to_owned(), scope))
@@ -204,16 +234,4 @@ fn parse_path_scope(pattern: &str, paths: &Paths) -> Result<RuleScope> {
     let added_folders = (!glob.starts_with('/')).then(|| paths.added_folders.clone());
     let pattern = GitignoreBuilder::new(".").add_line(None, &glob)?.build()?;
     Ok(RuleScope::Paths { base, pattern, added_folders })
-}
-
-/// Matches the whole of `text` against a pattern in which `*` stands for any text.
-fn wildcard_match(pattern: &str, text: &str) -> bool {
-    let mut literals = pattern.split('*');
-    let Some(mut rest) = text.strip_prefix(literals.next().unwrap_or_default()) else { return false };
-    let Some(suffix) = literals.next_back() else { return rest.is_empty() };
-    for literal in literals {
-        let Some((_, after)) = rest.split_once(literal) else { return false };
-        rest = after;
-    }
-    rest.ends_with(suffix)
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::PeerAgent;
 use crate::i18n::{Message, MessageId, id, msg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,12 +55,34 @@ pub enum RuleOrigin {
     Session,
     /// Lent by a skill until the user's next message.
     Skill,
+    /// A file of another agent's, whose rule is in that agent's own notation.
+    Peer {
+        agent: PeerAgent,
+        file: String,
+        /// Its exceptions, its author's reason, or why it cannot be honoured.
+        remark: Option<Message>,
+    },
 }
 
 impl RuleOrigin {
+    /// The other agent whose file this is.
+    pub fn peer(&self) -> Option<PeerAgent> {
+        match self {
+            // Our own settings files have other names, and Claude Code's may be in any folder.
+            Self::File(name) if name.ends_with("/settings.json") || name.ends_with("/settings.local.json") => {
+                Some(PeerAgent::ClaudeCode)
+            }
+            Self::Peer { agent, .. } => Some(*agent),
+            Self::File(_) | Self::Agent(_) | Self::Job | Self::Saved | Self::Session | Self::Skill => None,
+        }
+    }
+
     pub fn label(&self) -> Message {
         match self {
-            Self::File(name) => Message::verbatim(name),
+            Self::File(file) | Self::Peer { file, .. } => match self.peer() {
+                Some(agent) => msg!("label-origin-peer", agent = agent.name(), file = file),
+                None => Message::verbatim(file),
+            },
             Self::Agent(name) => msg!("label-origin-agent", name = name),
             Self::Job => msg!("label-origin-job"),
             Self::Saved => msg!("label-origin-saved"),

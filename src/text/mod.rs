@@ -14,6 +14,7 @@ mod sanitize;
 pub mod search_terms;
 pub mod tokens;
 pub mod width;
+pub mod wildcard;
 
 use std::slice::SliceIndex;
 

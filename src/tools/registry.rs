@@ -86,6 +86,8 @@ pub struct ToolRegistry {
     filters: Vec<ToolFilter>,
     /// Whether the user named the tools. They are then offered whichever the model is.
     is_chosen_by_user: bool,
+    /// The gate that the tools were chosen by, which can say why one is missing.
+    gate: Option<Arc<PermissionGate>>,
 }
 
 impl ToolRegistry {
@@ -93,8 +95,8 @@ impl ToolRegistry {
     pub fn new(gate: &PermissionGate, only: Option<&[String]>) -> Result<Self> {
         check_tool_names(only.unwrap_or_default())?;
         let built_in = BUILT_IN.iter().map(|&tool| (tool.name(), Arc::new(RegisteredTool::new(tool)))).collect();
-        let all = Self { built_in, filters: Vec::new(), is_chosen_by_user: only.is_some() };
-        let gate = gate.clone();
+        let gate = Arc::new(gate.clone());
+        let all = Self { built_in, filters: Vec::new(), is_chosen_by_user: only.is_some(), gate: Some(gate.clone()) };
         let only = only.map(<[String]>::to_vec);
         Ok(all.filtered(move |name, access| {
             let is_selected = only.as_ref().is_none_or(|only| only.iter().any(|selector| selects(selector, name)));
@@ -206,7 +208,10 @@ impl ToolRegistry {
         }
         let external_tools = self.external_tools(&tool_context.extensions);
         let Some(tool) = external_tools.iter().find(|tool| tool.spec.name == call.name) else {
-            let hint = did_you_mean(&call.name, external_tools.iter().map(|tool| &*tool.spec.name));
+            let hint = match self.gate.as_ref().and_then(|gate| gate.denial_of_whole_tool(&call.name)) {
+                Some(reason) => format!(", because {reason}"),
+                None => did_you_mean(&call.name, external_tools.iter().map(|tool| &*tool.spec.name)).to_string(),
+            };
             let names: Vec<_> = self.specs(model).into_iter().map(|spec| spec.name).collect();
             bail!("there is no tool `{}`{hint}; the tools are: {}", call.name, names.join(", "));
         };
@@ -239,7 +244,7 @@ mod tests {
 
     fn all_tools() -> ToolRegistry {
         let built_in = BUILT_IN.iter().map(|&tool| (tool.name(), Arc::new(RegisteredTool::new(tool)))).collect();
-        ToolRegistry { built_in, filters: Vec::new(), is_chosen_by_user: false }
+        ToolRegistry { built_in, filters: Vec::new(), is_chosen_by_user: false, gate: None }
     }
 
     fn left_out(registry: &ToolRegistry) -> Vec<&'static str> {

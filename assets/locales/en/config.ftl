@@ -65,6 +65,7 @@ config-bad-hook-timeout = `timeout` is in seconds
 # MCP servers
 config-servers-not-an-object = { $file }: the servers are not an object, such as {"{"}"name": {"{"}"command": ...{"}}"}
 config-server-left-out = { $file }: line { $line }: the server { $name } is left out: { $error }
+config-server-switched-off = it is switched off where it is defined
 config-server-unset-variable = { $file }: the server { $name } uses { $reference }, which is not set
 config-unsupported-transport = the { $kind } transport is not supported; most servers also speak streamable HTTP, at /mcp
 config-server-without-transport = it has neither `command` nor `url`

@@ -1,4 +1,10 @@
 extension-more-problems = { $count } more are in /skills, /mcp and /plugins
+extension-switched-off-by = it is switched off by `{ $key }` in { $file }
+extension-switch-damaged = { $file } may switch it off, and cannot be read
+extension-switch-unknown = { $file }: { $entry } in `deniedMcpServers` names no server; give it a serverName, serverCommand or serverUrl
+extension-switch-unknown-for-skill = { $file }: `skillOverrides` has an unknown value for { $name }, so only you can start it
+extension-server-name-taken = another server has the same name
+extension-hooks-not-read = only hooks in Claude Code's settings, in plugins and in our own files are run
 extension-clause-separator = {"; "}
 extension-line = line { $number }
 extension-cannot-run = cannot run { $program }

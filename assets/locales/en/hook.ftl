@@ -3,6 +3,7 @@ hook-no-reason = no reason given
 
 # The list of hooks and their runs
 hook-report-no-hooks = No hooks are in force. They go under `hooks` in the settings, and a project's need trust.
+hook-report-switched-off = `disableAllHooks` in { $file } has switched off hooks of Claude Code and its plugins.
 hook-report-no-runs = None has run in this session.
 hook-report-runs = Runs, the latest first:
 hook-started = { $event } hook `{ $command }`: started

@@ -91,3 +91,4 @@ label-request-stopped = stopped
 label-request-failed = failed
 label-origin-agent = the agent { $name }
 label-origin-job = the job
+label-origin-peer = { $agent }'s { $file }

@@ -61,6 +61,34 @@ policy-no-home-folder = there is no home folder
 policy-saved-rules-not-json = { $path } is not valid JSON
 policy-saved-rules-unknown-version = { $path } is of a version that this program does not know
 policy-saved-rules-cannot-lock = cannot lock the saved rules
+policy-rule-with-origin = { $rule } ({ $origin })
+policy-allow-glob-ignored = the allow rule `{ $rule }` is ignored; there, `*` may only follow a server's name, as in mcp__github__*
+
+# Other agents' rules
+policy-peer-might-cover = { $rule } might cover it, and cannot be honoured: { $why }
+policy-peer-arguments-could-match = its arguments could turn out to match { $rule }
+policy-peer-warning = { $rule } cannot be honoured: { $why }. Whatever it might cover asks first
+policy-peer-more-warnings = { $count ->
+    [one] 1 more rule cannot be honoured; /permissions lists it
+   *[other] { $count } more rules cannot be honoured; /permissions lists them
+}
+policy-peer-asks-instead = { $why }, so whatever it might cover asks
+policy-peer-exceptions = Except: { $rules }
+policy-peer-damaged = the file cannot be read ({ $error })
+policy-peer-unknown-statement = line { $line } is not a plain rule, and Starlark is not run here
+policy-peer-unknown-decision = its decision { $decision } is unknown
+policy-peer-unknown-field = `{ $field }` is not supported
+policy-peer-unknown-tool = the tool `{ $tool }` is unknown
+policy-peer-unknown-pattern = its pattern cannot be checked here
+policy-peer-unknown-shape = it is not written as a rule is
+policy-peer-connections-unseen = where a command connects to cannot be seen
+policy-peer-prohibitions = { $count ->
+    [one] 1 deny or ask rule
+   *[other] { $count } deny or ask rules
+}
+policy-peer-allows-not-adopted = only prohibitions carry over; this agent's allow rule allows nothing here
+policy-peer-no-such-tool = there is no such tool here
+policy-peer-not-trusted = the project is not trusted
 
 # Paths
 policy-path-empty = the path is empty

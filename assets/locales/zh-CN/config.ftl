@@ -65,6 +65,7 @@ config-bad-hook-timeout = `timeout` 应为秒数
 # MCP servers
 config-servers-not-an-object = { $file }：服务器配置应为对象，例如 {"{"}"name": {"{"}"command": ...{"}}"}
 config-server-left-out = { $file }：第 { $line } 行：已跳过服务器 { $name }：{ $error }
+config-server-switched-off = 它在定义处已被关闭
 config-server-unset-variable = { $file }：服务器 { $name } 用到的 { $reference } 未设置
 config-unsupported-transport = 不支持 { $kind } 传输方式；多数服务器也在 /mcp 提供 streamable HTTP
 config-server-without-transport = 既没有 `command` 也没有 `url`

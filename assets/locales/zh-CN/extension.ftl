@@ -1,4 +1,10 @@
 extension-more-problems = 另有 { $count } 条，见 /skills、/mcp 和 /plugins
+extension-switched-off-by = 已被 { $file } 中的 `{ $key }` 关闭
+extension-switch-damaged = { $file } 可能关闭了它，但该文件无法读取
+extension-switch-unknown = { $file }：`deniedMcpServers` 中的 { $entry } 没有指明服务器；请写上 serverName、serverCommand 或 serverUrl
+extension-switch-unknown-for-skill = { $file }：`skillOverrides` 中 { $name } 的取值无法识别，因此只有你能启动它
+extension-server-name-taken = 已有同名的服务器
+extension-hooks-not-read = 只运行 Claude Code 设置、插件和本程序自己的文件中的钩子
 extension-cannot-run = 无法运行 { $program }
 extension-tool-timed-out = 耗时超过 { $time }
 extension-path-leads-out = 路径 `{ $path }` 指向其文件夹之外

@@ -1,6 +1,7 @@
 hook-left-out = { $file }：已跳过 { $event } 的一个钩子：{ $cause }
 hook-no-reason = 未说明原因
 hook-report-no-hooks = 没有生效的钩子。钩子写在设置的 `hooks` 下，项目的钩子需先信任才生效。
+hook-report-switched-off = { $file } 中的 `disableAllHooks` 已关闭 Claude Code 及其插件的钩子。
 hook-report-no-runs = 本会话还没有运行过钩子。
 hook-report-runs = 运行记录（最新的在前）：
 hook-started = { $event } 钩子 `{ $command }`：已启动

@@ -91,3 +91,4 @@ label-request-stopped = 已停止
 label-request-failed = 失败
 label-origin-agent = 代理 { $name }
 label-origin-job = 定时任务
+label-origin-peer = { $agent } 的 { $file }

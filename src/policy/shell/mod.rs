@@ -16,6 +16,7 @@ use self::syntax::list_contains;
 pub(super) use self::typed_input::evaluate_typed_input;
 use self::word::{ShellWord, join_words};
 use super::evaluate::PLAN_MODE_REASON;
+use super::peers::{CommandSpellings, Subject};
 use super::{PathZone, PermissionDecision, PermissionGate, PermissionRule, PermissionVerdict, ResolvedPath};
 use crate::i18n::{Message, msg};
 use crate::protocol::{PermissionMode, RuleKind, ToolAccess};
@@ -71,6 +72,11 @@ pub(super) fn evaluate(gate: &PermissionGate, line: &str) -> PermissionDecision 
     if let Some(restriction) = gate.match_restricting_rule(|rule| rule.covers_command(line.trim())) {
         decisions.push(restriction);
     }
+    decisions.extend(gate.peer_restriction("bash", Subject::Line(line.trim())));
+    if script.commands.is_empty() || script.has_unsupported_syntax {
+        // No exception can be shown to apply to what was not found as a command, so a rule for all commands holds.
+        decisions.extend(gate.peer_restriction("bash", Subject::Name(None)));
+    }
     if known_programs::runs_a_download(&script) {
         decisions.push(PermissionDecision::new(gate.verdict_on_risk_to_machine(), msg!("policy-runs-download")));
     }
@@ -91,7 +97,9 @@ pub(super) fn evaluate(gate: &PermissionGate, line: &str) -> PermissionDecision 
 /// Decides about code in another language, which could do whatever a shell command can.
 pub(super) fn evaluate_code(gate: &PermissionGate, tool: &str) -> PermissionDecision {
     let restriction = gate.match_restricting_rule(|rule| rule.covers_whole_tool(tool));
-    opaque_code_decision(gate, tool, msg!("policy-runs-code")).restricted_by(restriction)
+    opaque_code_decision(gate, tool, msg!("policy-runs-code"))
+        .restricted_by(restriction)
+        .restricted_by(gate.peer_restriction(tool, Subject::Name(None)))
 }
 
 /// Decides about an action that may change things. A rule for the whole tool allows it, except in plan mode.
@@ -115,9 +123,14 @@ fn opaque_code_decision(gate: &PermissionGate, tool: &str, reason: Message) -> P
 
 /// Code that cannot be analysed could get round a deny rule about commands or files, so it always asks if there is one.
 fn possible_deny_rule_bypass(gate: &PermissionGate, reason: &Message) -> Option<PermissionDecision> {
+    let tools = ["bash", "read_file", "write_file", "edit_file"];
     let mut deny_rules = gate.rules_of_kind(RuleKind::Deny);
-    let rule = deny_rules.find(|rule| list_contains("bash read_file write_file edit_file", &rule.tool))?;
-    let reason = msg!("policy-could-hide-rule", reason = reason, rule = &rule.source.text);
+    let is_about = |rule: &PermissionRule, tool: &str| rule.tool == tool || rule.matches_tool_group(tool);
+    let rule = match deny_rules.find(|rule| tools.iter().any(|tool| is_about(rule, tool))) {
+        Some(rule) => rule.mention(),
+        None => gate.peer_denial_for(&tools)?,
+    };
+    let reason = msg!("policy-could-hide-rule", reason = reason, rule = rule);
     Some(PermissionDecision::new(PermissionVerdict::Insist, reason))
 }
 
@@ -200,14 +213,24 @@ impl ShellCommandEvaluator<'_> {
         if let Some(restriction) = self.gate.match_restricting_rule(covers) {
             decisions.push(restriction);
         }
+        let first_unknown = normalized_words.iter().position(|word| !word.is_literal());
+        let for_peers = CommandSpellings {
+            words: command.words.iter().map(|word| word.text.as_str()).collect(),
+            normalized_words: normalized_words.iter().map(|word| word.text.as_str()).collect(),
+            known_words: first_unknown.unwrap_or(normalized_words.len()),
+            line: command_line,
+            normalized_line: &normalized_line,
+            source_text: &command.source_text,
+        };
+        decisions.extend(self.gate.peer_restriction("bash", Subject::Command(&for_peers)));
         if known_programs::escalates_privileges(command) {
             let verdict = self.gate.verdict_on_risk_to_machine();
             decisions.push(PermissionDecision::new(verdict, msg!("policy-runs-as-another-user")));
         }
-        if let Some(first_unknown) = normalized_words.iter().position(|word| !word.is_literal()) {
+        if let Some(first_unknown) = first_unknown {
             let known_words = join_words(&normalized_words[..first_unknown]);
             if let Some(rule) = self.gate.restricting_rules().find(|rule| rule.may_cover_command(&known_words)) {
-                let reason = msg!("policy-arguments-could-match", rule = &rule.source.text);
+                let reason = msg!("policy-arguments-could-match", rule = rule.mention());
                 decisions.push(PermissionDecision::new(PermissionVerdict::Insist, reason));
             }
         }
@@ -218,9 +241,13 @@ impl ShellCommandEvaluator<'_> {
     fn argument_restrictions(&self, command: &SimpleShellCommand, word: &ShellWord) -> Vec<PermissionDecision> {
         let gate = self.gate;
         if let Some(targets) = self.path_resolver.resolve(word) {
-            return targets.iter().filter_map(|target| gate.path_restriction("read_file", target)).collect();
+            let ours = targets.iter().filter_map(|target| gate.path_restriction("read_file", target));
+            let files = targets.iter().filter(|_| !is_harmless_device(word));
+            let of_peers = files.filter_map(|target| gate.peer_restriction_on_argument("read_file", target));
+            return ours.chain(of_peers).collect();
         }
-        let some_reading_is_denied = gate.rules_of_kind(RuleKind::Deny).any(|rule| rule.tool == "read_file");
+        let some_reading_is_denied = gate.rules_of_kind(RuleKind::Deny).any(|rule| rule.tool == "read_file")
+            || gate.peer_denial_for(&["read_file"]).is_some();
         if some_reading_is_denied && known_programs::takes_files(command) {
             self.evaluate_file_access(word, ToolAccess::Read)
         } else {
@@ -231,7 +258,9 @@ impl ShellCommandEvaluator<'_> {
     /// Says what a command that reads whole folders could reach that it should not, if anything.
     fn recursive_read_risk(&self) -> Option<Message> {
         if let Some(rule) = self.gate.restricting_rules().find(|rule| rule.tool == "read_file") {
-            Some(msg!("policy-recursive-read-reaches-rule", rule = &rule.source.text))
+            Some(msg!("policy-recursive-read-reaches-rule", rule = rule.mention()))
+        } else if let Some(rule) = self.gate.peer_rule_on_reading() {
+            Some(msg!("policy-recursive-read-reaches-rule", rule = rule))
         } else if self.gate.resolver.workspace_holds_secrets() {
             Some(msg!("policy-recursive-read-reaches-keys"))
         } else {
@@ -253,11 +282,14 @@ impl ShellCommandEvaluator<'_> {
             return vec![routine_decision(gate, "bash", msg!("policy-opens-connection"))];
         }
         if let Some(targets) = self.path_resolver.resolve(word) {
-            return targets.iter().filter_map(|target| self.evaluate_target(tool, access, target)).collect();
+            let ours = targets.iter().filter_map(|target| self.evaluate_target(tool, access, target));
+            let of_peers = targets.iter().filter_map(|target| gate.peer_restriction_on_argument(tool, target));
+            return ours.chain(of_peers).collect();
         }
         let reason = msg!("policy-file-unknown-until-run");
         let could_be_denied =
-            gate.rules_of_kind(RuleKind::Deny).any(|rule| rule.applies_to_tool(tool) || rule.tool == "read_file");
+            gate.rules_of_kind(RuleKind::Deny).any(|rule| rule.applies_to_tool(tool) || rule.tool == "read_file")
+                || gate.peer_denial_for(&[tool, "read_file"]).is_some();
         if could_be_denied {
             vec![opaque_code_decision(gate, "bash", reason)]
         } else {

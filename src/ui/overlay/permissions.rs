@@ -12,11 +12,12 @@ use super::{KeyHints, Overlay, OverlayAction, ReadOnlyPage};
 use crate::i18n::{MessageId, id, tr};
 use crate::protocol::{Command, Query, QueryResult, RuleKind, RuleOrigin, RuleText};
 use crate::text::one_line;
-use crate::text::width::pad;
-use crate::ui::draw::{Canvas, StyledRow, Theme, span};
+use crate::text::width::{pad, truncate, width};
+use crate::ui::draw::{Canvas, StyledRow, Theme, span, wrap};
 use crate::ui::state::UiState;
 
 const EMPTY_MESSAGE: MessageId = id!("view-permissions-empty");
+const REMARK_ROWS: u16 = 3;
 
 /// Lists the permission rules in force, each with where it comes from.
 #[derive(Default)]
@@ -125,6 +126,16 @@ impl Overlay for PermissionRuleList {
 
     fn draw(&mut self, area: Rect, _: &UiState, canvas: &mut Canvas) {
         let theme = canvas.theme;
+        let remark = match self.rules.get(self.selection.index).map(|rule| &rule.origin) {
+            Some(RuleOrigin::Peer { remark: Some(remark), .. }) => one_line(&remark.localized()),
+            _ => String::new(),
+        };
+        // The rows are kept free for as long as any rule has a remark, so that the list does not jump.
+        let has_remarks = self.rules.iter().any(|rule| matches!(rule.origin, RuleOrigin::Peer { remark: Some(_), .. }));
+        let remark_rows = if has_remarks { REMARK_ROWS.min(area.height / 3) } else { 0 };
+        let remark_area = Rect { y: area.bottom() - remark_rows, height: remark_rows, ..area };
+        canvas.draw_rows(remark_area, &wrap::plain(&remark, theme.muted, area.width.into()));
+        let area = Rect { height: area.height - remark_rows, ..area };
         let row = |index: usize| rule_row(&self.rules[index], area.width.into(), theme);
         self.selection.draw(area, self.rules.len(), Some(EMPTY_MESSAGE), canvas, row);
     }
@@ -137,6 +148,9 @@ fn rule_row(rule: &RuleText, columns: usize, theme: &Theme) -> StyledRow {
         RuleKind::Allow => theme.ok,
     };
     let kind = span(pad(&rule.kind.label().localized(), 7), kind_style);
-    let origin = span(one_line(&rule.origin.label().localized()), theme.muted);
+    // A long path must leave room for the rule.
+    let origin = one_line(&rule.origin.label().localized());
+    let room = columns.saturating_sub(8 + width(&rule.text)).max(columns / 2);
+    let origin = span(truncate(&origin, room).into_owned(), theme.muted);
     StyledRow::left_right([kind, Span::raw(one_line(&rule.text))], [origin], columns)
 }

@@ -71,7 +71,7 @@ fn find_answer(
         Query::SetupModels(setup) => {
             QueryResult::Models(runtime.block_on(models::list_for_setup(session, &setup))?.into())
         }
-        Query::Rules => QueryResult::Rules(session.permissions.gate().rules().into()),
+        Query::Rules => QueryResult::Rules(session.permissions.gate().listed_rules().into()),
         Query::Explain { call } => QueryResult::Report(explain::explain(active, &call)?),
         Query::Hooks => QueryResult::Report(session.hooks.report()),
         Query::Sessions { search, everywhere } if search.trim().is_empty() => {
