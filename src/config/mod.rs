@@ -12,6 +12,7 @@ mod dotenv;
 mod environment;
 pub mod files;
 pub mod gemini;
+mod hook_switch;
 pub mod ignore_rules;
 pub mod instruction_settings;
 mod key_command;
@@ -22,6 +23,7 @@ mod model;
 mod model_registry;
 mod model_section;
 mod paths;
+pub mod peer_settings;
 pub mod presets;
 pub mod pricing;
 mod rules_and_hooks;
@@ -45,6 +47,7 @@ use anyhow::Result;
 
 pub use diagnostics::DiagnosticCommand;
 pub use environment::Environment;
+pub use hook_switch::HookSwitch;
 pub use key_command::{CommandKey, KeyCommand, is_well_formed_key};
 pub use knowledge::{EmbeddingSource, MemoryMode, MemorySettings, RagSettings};
 pub use limits::AgentLimits;
@@ -119,6 +122,10 @@ pub struct Settings {
     pub flags: RunFlags,
     pub diagnostics: Vec<DiagnosticCommand>,
     pub rules_and_hooks: RulesAndHooks,
+    /// Claude Code's settings files, trusted or not. A later one wins over an earlier one.
+    pub claude_settings: Vec<peer_settings::ClaudeSettings>,
+    /// It is set if Claude Code's hooks are switched off.
+    pub hook_switch: Option<HookSwitch>,
     /// The MCP servers that an editor or `--mcp-config` asked for, in addition to those in files.
     pub given_mcp_servers: Vec<mcp_servers::McpServerConfig>,
     pub sandbox: SandboxSettings,
@@ -185,6 +192,8 @@ impl Settings {
 
         Ok(Self {
             rules_and_hooks: sources.rules_and_hooks(&mut warnings),
+            hook_switch: HookSwitch::read(&sources.claude_settings, sources.project_trusted, &paths),
+            claude_settings: sources.claude_settings.clone(),
             given_mcp_servers: overrides.flags.mcp_servers(&paths, &environment, &mut warnings)?,
             limits: file.limits.resolve(&model, overrides.max_cost),
             rag: file.rag.resolve(&model_registry),

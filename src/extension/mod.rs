@@ -14,12 +14,14 @@ pub mod package;
 pub mod peer_items;
 mod plugin_manifest;
 pub mod plugins;
+pub mod restrictions;
 pub mod schema;
+mod servers;
 mod skill_arguments;
 pub mod skills;
+mod switches;
 pub mod unsupported;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -28,13 +30,14 @@ use self::external::ExternalTool;
 use self::mcp::McpServerManager;
 use self::plugins::Plugin;
 use self::skills::Skills;
+use self::switches::Switches;
 use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
 use crate::config::gemini::GeminiSwitches;
-use crate::config::mcp_servers::{McpConfigReader, McpServerConfig};
+use crate::config::mcp_servers::McpServerConfig;
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::lock;
-use crate::protocol::{Completion, Completions};
+use crate::protocol::{Completion, Completions, PeerItem};
 use crate::text::markdown_preview;
 
 const HELP_BYTES: usize = 200;
@@ -54,6 +57,10 @@ pub struct ExtensionCatalog {
     pub plugins: Vec<Plugin>,
     pub servers: Vec<McpServerConfig>,
     pub problems: ExtensionLoadErrors,
+    /// Each server of another agent's, in use or not.
+    peer_servers: Vec<PeerItem>,
+    /// The skills and commands that were found, and are not in `skills` because another agent has them switched off.
+    pub switched_off_skills: Vec<PeerItem>,
 }
 
 /// What could not be loaded. Each message begins with the file or the plugin that it is about.
@@ -79,11 +86,14 @@ impl ExtensionCatalog {
         let gemini = GeminiSwitches::read(paths);
         let mut agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &gemini, &mut problems);
         let skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)];
-        let skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        let mut skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        let switches = Switches::read(settings, &mut problems.servers);
+        let switched_off_skills = switches.apply_to_skills(&mut skills, &mut problems.files);
         // This comes after all that removes or hides skills, since an agent must not be given one of those.
         agents.resolve_skills(&skills, paths, &mut problems);
-        let servers = find_servers(settings, &plugins, &mut problems.servers);
-        Self { agents, skills, plugins, servers, problems }
+        let mut peer_servers = Vec::new();
+        let servers = servers::find(settings, &plugins, &switches, &mut problems.servers, &mut peer_servers);
+        Self { agents, skills, plugins, servers, problems, peer_servers, switched_off_skills }
     }
 
     /// Where a server is declared, for people: a file, or the plugin that brings it.
@@ -119,21 +129,6 @@ fn find_definition_files<'a>(
         files.extend(plugin.files(kind).map(|file| (file.clone(), Some(plugin))));
     }
     files
-}
-
-/// The servers that an editor gave come before all others. The first server with a name wins.
-fn find_servers(settings: &Settings, plugins: &[Plugin], problems: &mut Vec<Message>) -> Vec<McpServerConfig> {
-    let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), problems);
-    let mut servers = settings.given_mcp_servers.clone();
-    if settings.project_trusted {
-        servers.extend(reader.read_project_servers());
-    }
-    servers.extend(reader.read_user_servers());
-    servers.extend(enabled(plugins).flat_map(|plugin| plugin.servers.clone()));
-    let mut names = HashSet::new();
-    servers
-        .retain(|server| names.insert(server.name.clone()) && !reader.disabled_in_claude_code.contains(&server.name));
-    servers
 }
 
 impl Extensions {
