@@ -20,7 +20,7 @@ const FILE_OWNERS: [(&str, PeerAgent); 6] = [
     ("mcp.json", PeerAgent::Pi),
 ];
 
-/// The servers that an editor gave come before all others. Of those that are on, the first with a name wins.
+/// The servers that an editor or a flag gave come before all others. Of those that are on, the first with a name wins.
 /// Each server of another agent's is added to `items`, whether it is in use or not.
 pub fn find(
     settings: &Settings,
@@ -46,18 +46,23 @@ pub fn find(
             }
             None => owner_of(&server.source_file, settings),
         };
+        let is_given = settings.given_mcp_servers.contains(server);
+        // A file that a flag names is no other agent's, whatever it is called.
+        let owner = owner.filter(|_| !is_given);
         let is_claude_codes = matches!(owner, Some((PeerAgent::ClaudeCode, _)));
         let unused_because = if reader.disabled_in_claude_code.iter().any(|name| names_server(name, server)) {
             let file = settings.paths.display_with_tilde(&settings.paths.peer_path("~/.claude.json"));
             Some(switched_off("disabledMcpServers", &file))
         } else if let Some(why) = switches.why_server_is_off(server, is_claude_codes) {
             Some(why)
+        } else if settings.flags.has_only_given_servers && !is_given {
+            Some(msg!("switch-strict-servers"))
         } else {
             (!names.insert(server.name.clone())).then(|| msg!("extension-server-name-taken"))
         };
         let is_used = unused_because.is_none();
         // One of our own is listed too if it was another agent's switch that turned it off.
-        let is_switched_off = !is_used && !names.contains(&server.name);
+        let is_switched_off = !is_used && !settings.flags.has_only_given_servers && !names.contains(&server.name);
         let by_switch = is_switched_off.then(|| (PeerAgent::ClaudeCode, settings.paths.absolute(&server.source_file)));
         items.extend(owner.or(by_switch).map(|owner| item(owner, &server.name, unused_because)));
         is_used

@@ -36,7 +36,7 @@ macro_rules! lazy_bundle {
     };
 }
 
-pub(super) static AREAS: [MessageArea; 33] = areas![
+pub(super) static AREAS: [MessageArea; 35] = areas![
     "agent",
     "authorship",
     "bisect",

@@ -6,8 +6,9 @@ use crate::agent::SharedServices;
 use crate::agent::prompt::instructions;
 use crate::config::{Paths, Settings, files};
 use crate::extension::{self, ExtensionCatalog};
+use crate::import;
 use crate::process::run_blocking;
-use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, ScreenLink};
+use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, PeerItem, ScreenLink};
 
 /// This file, in the data folder, says that the notice has been shown.
 const ANNOUNCED_MARKER: &str = "switch-announced";
@@ -33,10 +34,18 @@ const SIGNS_OF_A_PEER: [&str; 14] = [
 pub fn peer_report(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<ListedPeerItem> {
     let paths = &settings.paths;
     let mut items = instructions::peer_items(settings);
-    items.extend(extension::peer_items::peer_items(settings, catalog));
-    items.extend(extension::restrictions::peer_items(settings, catalog));
+    let restrictions = extension::restrictions::peer_items(settings, catalog);
+    // Both lists have what another agent has switched off, and this one names the switch.
+    let is_among_restrictions = |item: &PeerItem| {
+        let is_same = |other: &PeerItem| other.kind == item.kind && other.file == item.file;
+        item.unused_because.is_some()
+            && restrictions.iter().any(|other| is_same(other) && other.unused_because.is_some())
+    };
+    let definitions = extension::peer_items::peer_items(settings, catalog);
+    items.extend(definitions.into_iter().filter(|item| !is_among_restrictions(item)));
+    items.extend(restrictions);
     items.extend(extension::marketplace::peer_items(settings));
-    items.extend(crate::import::peer_items(paths));
+    items.extend(import::peer_items(paths));
     items.sort_by_cached_key(|item| (item.agent, item.kind, item.unused_because.as_ref().map(ToString::to_string)));
 
     let mut listed = Vec::new();

@@ -29,6 +29,7 @@ switch-doctor-unused = { $kind } unused: { $names } ({ $files }): { $reason }
 ## Flags
 
 switch-no-servers-key = { $file } has no object `mcpServers`
+switch-strict-servers = --strict-mcp-config leaves it out
 switch-rule-without-tool = { $flag }: no tool here is named { $tool }, so that rule covers nothing
 switch-flag-not-for-jobs = a scheduled job cannot keep { $flag }
 switch-limit-max-turns = Paused at the limit of { $steps } a turn (--max-turns).

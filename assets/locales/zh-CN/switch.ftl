@@ -29,6 +29,7 @@ switch-doctor-unused = 未沿用的{ $kind }：{ $names }（{ $files }）：{ $r
 ## Flags
 
 switch-no-servers-key = { $file } 中没有 `mcpServers` 对象
+switch-strict-servers = 已被 --strict-mcp-config 排除
 switch-rule-without-tool = { $flag }：这里没有名为 { $tool } 的工具，该规则不起作用
 switch-flag-not-for-jobs = 定时任务无法保留 { $flag }
 switch-limit-max-turns = 已暂停：达到每回合 { $steps } 的上限（--max-turns）。

@@ -11,10 +11,10 @@ use ratatui::text::Span;
 use super::selection::ListSelection;
 use super::{KeyHints, Overlay, OverlayAction, RefreshPolicy, ScrollView};
 use crate::i18n::{Message, id, msg, tr};
-use crate::protocol::{Command, ListedPeerItem, PeerItem, PeerItemKind, Query, QueryResult, Response};
+use crate::protocol::{ListedPeerItem, PeerItem, PeerItemKind, Query, QueryResult};
 use crate::text::width::{pad, truncate, width};
 use crate::text::{format, one_line};
-use crate::ui::chat::NoticeLevel;
+use crate::ui::commands::sessions;
 use crate::ui::draw::{Canvas, RowCache, StyledRow, Theme, hanging_indent, span, wrap};
 use crate::ui::state::UiState;
 
@@ -122,7 +122,8 @@ impl Overlay for PeerOverview {
     fn handle_key(&mut self, key: KeyEvent, _: &UiState) -> OverlayAction {
         let selected = self.selection.handle_key(key, self.rows.len());
         match (key.code, selected) {
-            (KeyCode::Char('i'), _) => import_conversations(),
+            // The chat shows the import's progress and its warnings, and Esc there stops it.
+            (KeyCode::Char('i'), _) => OverlayAction::close_and_run(|app| sessions::IMPORT.run(app, "")),
             (KeyCode::Enter, Some(index)) => OverlayAction::Open(Box::new(PeerItemsPage {
                 items: self.items()[self.rows[index].items.clone()].to_vec(),
                 row_cache: RowCache::default(),
@@ -147,16 +148,6 @@ impl Overlay for PeerOverview {
             canvas.draw_rows(detail_area, &detail_rows(row, items, columns, theme));
         }
     }
-}
-
-/// The chat shows the progress and any warnings, and Esc there stops the import.
-fn import_conversations() -> OverlayAction {
-    OverlayAction::close_and_run(|app| {
-        app.worker.request(Command::ImportSessions { path: None }, |app, response| match response {
-            Response::Done(Some(summary)) => app.state.chat.add_notice(NoticeLevel::Info, summary),
-            response => app.show_response(response),
-        });
-    })
 }
 
 fn list_row(row: &OverviewRow, items: &[ListedPeerItem], columns: usize, theme: &Theme) -> StyledRow {
