@@ -205,8 +205,9 @@ impl TreeBuilder {
     fn place_result(&mut self, mut result: Box<ToolResult>, time: i64, placement: &mut Placement) {
         if let Some(open) = self.open_calls.get_mut(&result.call)
             && let Some(call) = open.unanswered.pop_front()
-            && let StepKind::Reply(_, results) = &mut self.tree.steps[open.step].kind
+            && let Step { kind: StepKind::Reply(_, results), time: call_time, .. } = &mut self.tree.steps[open.step]
         {
+            result.duration_ms = u64::try_from(time - *call_time).unwrap_or(0);
             result.call = call;
             placement.own = Some(Target { step: open.step, result: Some(results.len()) });
             results.push((time, result));

@@ -136,6 +136,7 @@ fn claude_code_gives_its_live_branch_from_the_summary_on() {
         UNKNOWN,
     ];
     let world = check_written(WRITTEN[0], "购物车 in cents", &expected);
+    assert_eq!(world.entries("tool_result")[0]["duration_ms"], 3000);
     assert_eq!(world.entries("setup")[0]["model"], "claude-sonnet-4-5");
     assert!(!world.mock.last().holds("API Error") && !world.mock.last().holds("A caveat"));
 }

@@ -147,6 +147,7 @@ fn add_result(call: &Value, part: &Value, transcript: &mut Transcript) {
     for file in list(&state["attachments"]) {
         transcript.store.add_attachment(file, &mut content);
     }
+    transcript.set_time(state["time"].get("end").unwrap_or(&part["time"]["completed"]));
     let result = transcript.store.result(call, content, is_error);
     let id = format!("result:{}", transcript.records.len());
     transcript.append(&id, vec![Item::Result(result)]);
