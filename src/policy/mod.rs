@@ -185,7 +185,8 @@ impl PermissionGate {
     pub fn listed_rules(&self) -> Vec<RuleText> {
         let mut listed = Vec::new();
         for kind in RuleKind::ALL {
-            listed.extend(self.rules_of_kind(kind).map(|rule| rule.source.clone()));
+            let ours = self.rules_of_kind(kind).filter(|rule| !self.peers.stands_in_for(&rule.source));
+            listed.extend(ours.map(|rule| rule.source.clone()));
             listed.extend(self.peers.listed(kind));
         }
         listed

@@ -84,19 +84,19 @@ fn codex_forbids_and_prompts_from_its_moved_home_and_its_allows_are_not_adopted(
 fn each_agents_list_keeps_its_exceptions_and_the_strictest_verdict_wins() {
     let world = World::new([]);
     let opencode = r#"{ // mine
-        "tools": {"write": false},
+        "tools": {"read": false},
         "permission": {"bash": {"*": "deny", "mkdir *": "allow"}},
     }"#;
     world.write("opencode.json", opencode);
     let gemini =
         "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'mkdir -p'\ndecision = 'deny'\npriority = 9";
     world.write("../.gemini/policies/mine.toml", gemini);
-    let [_, other, parents, edit] =
-        world.results_of([bash("mkdir a"), bash("mkdir b; touch b/c"), bash("mkdir -p d"), write("e", "x")]);
+    let [_, other, parents, reading] =
+        world.results_of([bash("mkdir a"), bash("mkdir b; touch b/c"), bash("mkdir -p d"), read("e")]);
     assert_has(&other, "the deny rule bash: * (opencode's opencode.json)");
     assert_has(&parents, "Gemini CLI's ~/.gemini/policies/mine.toml");
-    assert_has(&edit, "there is no tool `write_file`, because the deny rule edit (opencode's opencode.json)");
-    assert_eq!(["a", "b", "d", "e"].map(|name| world.has(name)), [true, false, false, false]);
+    assert_has(&reading, "there is no tool `read_file`, because the deny rule read (opencode's opencode.json)");
+    assert_eq!(["a", "b", "d"].map(|name| world.has(name)), [true, false, false]);
 }
 
 #[test]

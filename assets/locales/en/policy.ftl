@@ -73,6 +73,7 @@ policy-peer-more-warnings = { $count ->
    *[other] { $count } more rules cannot be honoured; /permissions lists them
 }
 policy-peer-asks-instead = { $why }, so whatever it might cover asks
+policy-peer-whole-file = a rule ({ $origin })
 policy-peer-exceptions = Except: { $rules }
 policy-peer-damaged = the file cannot be read ({ $error })
 policy-peer-unknown-statement = line { $line } is not a plain rule, and Starlark is not run here

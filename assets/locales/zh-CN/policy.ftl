@@ -59,6 +59,7 @@ policy-peer-arguments-could-match = 它的参数可能匹配{ $rule }
 policy-peer-warning = { $rule }无法照原样执行：{ $why }。它可能涵盖的调用都会先询问
 policy-peer-more-warnings = 另有 { $count } 条规则无法照原样执行；用 /permissions 查看
 policy-peer-asks-instead = { $why }，因此它可能涵盖的调用都会先询问
+policy-peer-whole-file = 某条规则（{ $origin }）
 policy-peer-exceptions = 例外：{ $rules }
 policy-peer-damaged = 文件无法读取（{ $error }）
 policy-peer-unknown-statement = 第 { $line } 行不是简单的规则，而这里不运行 Starlark

@@ -9,7 +9,7 @@ use crate::protocol::{PermissionMode, RuleKind};
 
 impl PermissionGate {
     /// The strictest verdict of the other agents' lists, unless none of them restricts the call.
-    pub(in crate::policy) fn peer_restriction(&self, tool: &str, subject: Subject) -> Option<PermissionDecision> {
+    pub fn peer_restriction(&self, tool: &str, subject: Subject) -> Option<PermissionDecision> {
         let decisions = self.peer_objections(tool, subject).into_iter().map(|(rule, coverage)| {
             if coverage == Coverage::Possible {
                 let reason = msg!("policy-peer-arguments-could-match", rule = rule.describe());
@@ -49,20 +49,12 @@ impl PermissionGate {
     }
 
     /// For a call of a tool that takes a path.
-    pub(in crate::policy) fn peer_restriction_on_call(
-        &self,
-        tool: &str,
-        target: &ResolvedPath,
-    ) -> Option<PermissionDecision> {
+    pub fn peer_restriction_on_call(&self, tool: &str, target: &ResolvedPath) -> Option<PermissionDecision> {
         self.peer_path_restriction(tool, target, false)
     }
 
     /// For a file that a command names. `tool` is the file tool that would do the same to it.
-    pub(in crate::policy) fn peer_restriction_on_argument(
-        &self,
-        tool: &str,
-        target: &ResolvedPath,
-    ) -> Option<PermissionDecision> {
+    pub fn peer_restriction_on_argument(&self, tool: &str, target: &ResolvedPath) -> Option<PermissionDecision> {
         // Most words that name nothing on disk are no paths at all.
         if self.peers.lists.is_empty() || (tool == "read_file" && !target.path().exists()) {
             return None;
@@ -107,7 +99,7 @@ impl PermissionGate {
     }
 
     /// Whether a search must skip this file or folder.
-    pub(in crate::policy) fn is_hidden_by_peers(&self, path: &Path) -> bool {
+    pub fn is_hidden_by_peers(&self, path: &Path) -> bool {
         if !self.peers_may_hide_paths() {
             return false;
         }
@@ -121,17 +113,17 @@ impl PermissionGate {
         !(has_exceptions && self.paths.on_disk(path).is_dir())
     }
 
-    pub(in crate::policy) fn peers_may_hide_paths(&self) -> bool {
+    pub fn peers_may_hide_paths(&self) -> bool {
         self.peers.rules().any(hides_paths)
     }
 
     /// Names a rule that a command could get round by reading whole folders.
-    pub(in crate::policy) fn peer_rule_on_reading(&self) -> Option<Message> {
+    pub fn peer_rule_on_reading(&self) -> Option<Message> {
         self.peers.rules().find(|rule| hides_paths(rule)).map(PeerRule::describe)
     }
 
     /// Names a rule that denies, or may deny, some calls of one of these tools.
-    pub(in crate::policy) fn peer_denial_for(&self, tools: &[&str]) -> Option<Message> {
+    pub fn peer_denial_for(&self, tools: &[&str]) -> Option<Message> {
         for list in &self.peers.lists {
             for tool in tools {
                 let rules =
@@ -151,7 +143,7 @@ impl PermissionGate {
     }
 
     /// The reason, if an agent's rules deny every call of the tool in every mode.
-    pub(in crate::policy) fn peer_denial_of_whole_tool(&self, tool: &str) -> Option<Message> {
+    pub fn peer_denial_of_whole_tool(&self, tool: &str) -> Option<Message> {
         self.peers.lists.iter().find_map(|list| {
             let rules = list.iter().filter(|rule| rule.doubt.is_none() && rule.tools.contains(tool));
             let mut denials = rules.take_while(|rule| rule.kind == RuleKind::Deny);

@@ -52,6 +52,12 @@ impl PeerPolicies {
         self.lists.iter().flatten()
     }
 
+    /// Whether this rule of Claude Code's has a counterpart here, which is what holds.
+    pub fn stands_in_for(&self, source: &RuleText) -> bool {
+        let is_counterpart = |rule: &PeerRule| rule.agent == PeerAgent::ClaudeCode && rule.text == source.text;
+        source.kind != RuleKind::Allow && is_claude_codes(source) && self.rules().any(is_counterpart)
+    }
+
     /// The deny or ask rules for `/permissions`, each with its exceptions or with why it cannot be honoured.
     pub fn listed(&self, kind: RuleKind) -> Vec<RuleText> {
         let mut listed = Vec::new();

@@ -271,6 +271,7 @@ impl PeerRule {
     pub fn describe(&self) -> Message {
         let origin = self.origin(None).label();
         match &self.doubt {
+            Some(_) if self.text == "*" => msg!("policy-peer-whole-file", origin = origin),
             Some(_) => msg!("policy-rule-with-origin", rule = &self.text, origin = origin),
             None => msg!("policy-rule-description", kind = self.kind.label(), rule = &self.text, origin = origin),
         }

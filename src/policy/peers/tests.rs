@@ -220,6 +220,8 @@ fn a_prohibition_that_cannot_be_honoured_asks_before_what_it_might_cover() {
         project.check(Insist, &[asks]);
         project.check(Allow, &[runs]);
     }
+    let listed = Project::new(&[(claude, &denies("Agent(model:opus)"))]).gate.listed_rules();
+    assert_eq!(listed.iter().map(|rule| rule.kind).collect::<Vec<_>>(), [RuleKind::Ask]);
     let harmless = Project::new(&[(opencode, r#"{"theme": "#), (claude, &denies("NotebookEdit"))]);
     harmless.check(Allow, &["ls", "write_file(a)"]);
 }
