@@ -7,12 +7,13 @@ use clap::{CommandFactory, Parser};
 
 use super::arguments::CliArguments;
 use super::output::eprint_message;
+use super::script_flags::repeat_list_flags;
 use super::slips::{self, Correction};
 use super::{CliExitCode, help, usage_errors};
 use crate::i18n::{self, Language, Message, msg};
 
 pub fn parse_arguments() -> CliArguments {
-    let typed: Vec<_> = std::env::args_os().collect();
+    let typed = repeat_list_flags(std::env::args_os().collect());
     let parsed = CliArguments::try_parse_from(&typed);
     let words = match &parsed {
         _ if typed.iter().any(|argument| argument == "--") => Vec::new(),

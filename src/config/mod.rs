@@ -4,13 +4,17 @@
 //! `schema` explains how to add a setting.
 
 pub mod catalogue;
+pub mod claude_plugins;
 pub mod definition_files;
 pub mod demo;
 mod diagnostics;
 mod dotenv;
 mod environment;
 pub mod files;
+pub mod gemini;
+mod hook_switch;
 pub mod ignore_rules;
+pub mod instruction_settings;
 mod key_command;
 mod knowledge;
 mod limits;
@@ -19,9 +23,11 @@ mod model;
 mod model_registry;
 mod model_section;
 mod paths;
+pub mod peer_settings;
 pub mod presets;
 pub mod pricing;
 mod rules_and_hooks;
+mod run_flags;
 mod sandbox;
 mod schema;
 mod sections;
@@ -41,6 +47,7 @@ use anyhow::Result;
 
 pub use diagnostics::DiagnosticCommand;
 pub use environment::Environment;
+pub use hook_switch::HookSwitch;
 pub use key_command::{CommandKey, KeyCommand, is_well_formed_key};
 pub use knowledge::{EmbeddingSource, MemoryMode, MemorySettings, RagSettings};
 pub use limits::AgentLimits;
@@ -51,6 +58,7 @@ pub use model::{
 pub use model_registry::{MissingApiKey, ModelRegistry};
 pub use paths::Paths;
 pub use rules_and_hooks::{HookSpec, RulesAndHooks, as_list};
+pub use run_flags::{McpConfigText, RunFlags};
 pub use sandbox::SandboxSettings;
 pub use schema::{loose_field, settings_schema};
 pub use sections::{
@@ -78,6 +86,7 @@ pub struct CliOverrides {
     pub max_cost: Option<f64>,
     pub added_folders: Vec<String>,
     pub is_throwaway: bool,
+    pub flags: RunFlags,
 }
 
 /// The settings of one run, from the files, the environment and the command line together.
@@ -110,10 +119,15 @@ pub struct Settings {
     pub tools: Option<Vec<String>>,
     /// What `--add-dir` named, as it was typed.
     pub added_folders: Vec<String>,
+    pub flags: RunFlags,
     pub diagnostics: Vec<DiagnosticCommand>,
     pub rules_and_hooks: RulesAndHooks,
-    /// The MCP servers that an editor asked for, in addition to those in files.
-    pub editor_mcp_servers: Vec<mcp_servers::McpServerConfig>,
+    /// Claude Code's settings files, trusted or not. A later one wins over an earlier one.
+    pub claude_settings: Vec<peer_settings::ClaudeSettings>,
+    /// It is set if Claude Code's hooks are switched off.
+    pub hook_switch: Option<HookSwitch>,
+    /// The MCP servers that an editor or `--mcp-config` asked for, in addition to those in files.
+    pub given_mcp_servers: Vec<mcp_servers::McpServerConfig>,
     pub sandbox: SandboxSettings,
     pub ui: UiSettings,
     pub on_hangup: HangupAction,
@@ -178,7 +192,9 @@ impl Settings {
 
         Ok(Self {
             rules_and_hooks: sources.rules_and_hooks(&mut warnings),
-            editor_mcp_servers: Vec::new(),
+            hook_switch: HookSwitch::read(&sources.claude_settings, sources.project_trusted, &paths),
+            claude_settings: sources.claude_settings.clone(),
+            given_mcp_servers: overrides.flags.mcp_servers(&paths, &environment, &mut warnings)?,
             limits: file.limits.resolve(&model, overrides.max_cost),
             rag: file.rag.resolve(&model_registry),
             sandbox: file.sandbox.resolve(&paths, &environment),
@@ -204,6 +220,7 @@ impl Settings {
             role: overrides.role,
             tools: overrides.tools,
             added_folders: overrides.added_folders,
+            flags: overrides.flags,
             diagnostics: file.diagnostics,
             secrets,
             api_key_variables,

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::definition_files::{self, DefinitionKind};
+use super::definition_files::{self, DefinitionFile, DefinitionKind};
 use super::environment::referenced_variables;
+use super::instruction_settings;
 use super::mcp_servers::{self, McpServerConfig, McpTransportConfig};
+use super::peer_settings::{self, ClaudeSettings};
 use super::schema::same_key;
-use super::{Environment, HookSpec, Paths, RulesAndHooks, files};
+use super::{Environment, HookSpec, Paths, RulesAndHooks, claude_plugins, files, hook_switch};
 use crate::i18n::{Message, msg};
 use crate::protocol::RuleKind;
 use crate::text::format;
+use crate::text::front_matter::FrontMatterDocument;
 
 const FORMAT_VERSION: u32 = 1;
 /// A project's files are read before it is trusted, so the work that they can cause is limited.
@@ -22,7 +25,7 @@ const MAX_HASHED_BYTES: u64 = 512 << 20;
 const MAX_LISTED_FILES: usize = 8;
 const HIDDEN: &str = "(hidden)";
 /// A definition or a plugin's file with one of these in it can run or allow commands.
-const COMMAND_MARKERS: [&str; 4] = ["hooks:", "allowed-tools:", "!`", "\"command\""];
+const COMMAND_MARKERS: [&str; 5] = ["hooks:", "allowed-tools:", "!`", "!{", "\"command\""];
 
 /// The settings that a project would bring, for the user to review, and a digest of their content.
 #[derive(Default)]
@@ -47,7 +50,7 @@ impl ProjectTrustRequest {
     }
 
     /// Adds a file of which only the rules and hooks are read, so that other changes to it do not ask again.
-    pub(super) fn add_rules_and_hooks(&mut self, name: &'static str, rules_and_hooks: &RulesAndHooks) {
+    pub(super) fn add_rules_and_hooks(&mut self, name: &str, rules_and_hooks: &RulesAndHooks) {
         let mut lines = Vec::new();
         // Stored answers depend on the hashed text, so it must not follow a change to the wording that is shown.
         for hook in &rules_and_hooks.hooks {
@@ -62,6 +65,50 @@ impl ProjectTrustRequest {
         self.files.push((name.into(), lines));
     }
 
+    /// A project may switch the user's hooks on, or switch off those that guard calls.
+    pub(super) fn add_hook_switches(&mut self, files: &[ClaudeSettings]) {
+        let mut are_off = false;
+        for file in files {
+            let Some(value) = file.field(hook_switch::KEY).as_bool() else { continue };
+            if file.is_projects && value != are_off {
+                self.add_lines(&file.name, vec![format!("{} = {value}", hook_switch::KEY)]);
+            }
+            are_off = value;
+        }
+    }
+
+    /// A project's rules for opencode can make exceptions to the user's own. Without those they only restrict.
+    pub(super) fn add_opencode_exceptions(&mut self, paths: &Paths) {
+        let rule_lines = |path: &PathBuf| -> Vec<String> {
+            let root = files::read_value_or_null(path);
+            let sections = peer_settings::opencode_rule_sections(&root);
+            sections.iter().map(|(key, section)| format!("{key} = {section}")).collect()
+        };
+        let mut user_lines = peer_settings::opencode_user_files(paths).into_iter().flat_map(|path| rule_lines(&path));
+        if !user_lines.any(|line| ["deny", "ask", "false"].iter().any(|word| line.to_lowercase().contains(word))) {
+            return;
+        }
+        for path in peer_settings::opencode_project_files(&peer_settings::project_folders(paths)) {
+            let lines = rule_lines(&path);
+            if lines.iter().any(|line| ["allow", "ask", "true"].iter().any(|word| line.to_lowercase().contains(word))) {
+                self.add_lines(&path.strip_prefix(&paths.workspace).unwrap_or(&path).to_string_lossy(), lines);
+            }
+        }
+    }
+
+    /// Adds settings that are hashed just as they are shown.
+    fn add_lines(&mut self, file: &str, lines: Vec<String>) {
+        for line in &lines {
+            self.hash_text(line);
+        }
+        let name = Message::from(file);
+        let lines = lines.into_iter().map(Message::from);
+        match self.files.iter_mut().find(|(listed, _)| *listed == name) {
+            Some((_, listed)) => listed.extend(lines),
+            None => self.files.push((name, lines.collect())),
+        }
+    }
+
     pub(super) fn add_scripts(&mut self, scripts: &[PathBuf]) {
         for script in scripts {
             self.hash_file(script);
@@ -71,6 +118,11 @@ impl ProjectTrustRequest {
     pub(super) fn add_definitions_and_plugins(&mut self, paths: &Paths) {
         for kind in DefinitionKind::ALL {
             let found = definition_files::find_in_project(paths, kind);
+            if kind == DefinitionKind::Agent {
+                for file in &found {
+                    self.add_scripts(&agent_hook_scripts(file, paths));
+                }
+            }
             self.add_file_group(kind.plural_label(), found.into_iter().map(|file| file.path).collect(), paths);
         }
         let walk =
@@ -79,6 +131,19 @@ impl ProjectTrustRequest {
         self.is_too_large |= plugin_files.len() == MAX_PLUGIN_FILES;
         plugin_files.retain(|path| path.is_file());
         self.add_file_group(msg!("config-plugins"), plugin_files, paths);
+        self.add_plugin_switches(claude_plugins::needing_trust(paths));
+    }
+
+    /// Adds the plugins of the user's that the project's Claude Code settings switch on.
+    fn add_plugin_switches(&mut self, ids: Vec<String>) {
+        let mut lines = Vec::new();
+        for id in ids {
+            self.hash_text(&format!("enabledPlugins.{id}"));
+            lines.push(msg!("config-trust-enables-plugin", name = id));
+        }
+        if !lines.is_empty() {
+            self.files.push((msg!("config-plugin-switches"), lines));
+        }
     }
 
     fn add_file_group(&mut self, title: Message, mut group: Vec<PathBuf>, paths: &Paths) {
@@ -119,6 +184,21 @@ impl ProjectTrustRequest {
             }
             self.files.push((name.into(), servers.iter().map(describe_server).collect()));
         }
+    }
+
+    pub(super) fn add_instruction_settings(&mut self, paths: &Paths) {
+        for setting in instruction_settings::needing_trust(paths) {
+            let values = setting.values.join(", ");
+            self.hash_text(&values);
+            let line = msg!("project-trust-instructions", files = values);
+            let name = Message::from(setting.file.strip_prefix(&paths.workspace).unwrap_or(&setting.file).display());
+            match self.files.iter_mut().find(|(listed, _)| *listed == name) {
+                Some((_, lines)) => lines.push(line),
+                None => self.files.push((name, vec![line])),
+            }
+        }
+        let appended = Vec::from_iter(instruction_settings::pi_appended_file(paths));
+        self.add_file_group(msg!("project-trust-appended-prompt"), appended, paths);
     }
 
     /// Adds a file of variables. Only addresses and the values of the `public` variables are shown.
@@ -184,6 +264,14 @@ pub fn move_record(old: &Paths, new: &Paths) {
 /// Each folder has its own record, so that instances in different folders never compete for a file.
 fn record_path(paths: &Paths) -> PathBuf {
     paths.data_home.join("trust").join(format!("{}.json", paths.workspace_key()))
+}
+
+/// The project's files that the hooks in an agent's front matter name.
+fn agent_hook_scripts(file: &DefinitionFile, paths: &Paths) -> Vec<PathBuf> {
+    let document = file.read_text().and_then(|text| FrontMatterDocument::parse(&text)).unwrap_or_default();
+    let mut parsed = RulesAndHooks::default();
+    parsed.add_from_file("", &json!({"hooks": document.value("hooks").unwrap_or_default()}), true, &mut Vec::new());
+    parsed.hook_scripts(paths)
 }
 
 fn command_line(hook: &HookSpec) -> String {

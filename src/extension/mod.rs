@@ -1,20 +1,28 @@
 //! What users add to the program: agents, skills, commands, plugins and MCP servers.
 //! This module finds and loads them, and runs the servers. The tools and the agent put them to use.
 
+mod agent_formats;
 pub mod agents;
 mod call_log;
 pub mod external;
+mod gemini_commands;
+mod listing;
+pub mod marketplace;
 pub mod mcp;
 mod native;
 pub mod package;
+pub mod peer_items;
 mod plugin_manifest;
 pub mod plugins;
+pub mod restrictions;
 pub mod schema;
+mod servers;
 mod skill_arguments;
 pub mod skills;
+mod switches;
 pub mod unsupported;
 
-use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use self::agents::AgentDefinitions;
@@ -22,12 +30,14 @@ use self::external::ExternalTool;
 use self::mcp::McpServerManager;
 use self::plugins::Plugin;
 use self::skills::Skills;
+use self::switches::Switches;
 use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
-use crate::config::mcp_servers::{McpConfigReader, McpServerConfig};
+use crate::config::gemini::GeminiSwitches;
+use crate::config::mcp_servers::McpServerConfig;
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::lock;
-use crate::protocol::{Completion, Completions};
+use crate::protocol::{Completion, Completions, PeerItem};
 use crate::text::markdown_preview;
 
 const HELP_BYTES: usize = 200;
@@ -47,6 +57,10 @@ pub struct ExtensionCatalog {
     pub plugins: Vec<Plugin>,
     pub servers: Vec<McpServerConfig>,
     pub problems: ExtensionLoadErrors,
+    /// Each server of another agent's, in use or not.
+    peer_servers: Vec<PeerItem>,
+    /// The skills and commands that were found, and are not in `skills` because another agent has them switched off.
+    pub switched_off_skills: Vec<PeerItem>,
 }
 
 /// What could not be loaded. Each message begins with the file or the plugin that it is about.
@@ -56,6 +70,10 @@ pub struct ExtensionLoadErrors {
     pub files: Vec<Message>,
     pub servers: Vec<Message>,
     pub plugins: Vec<Message>,
+    /// Why each file of a skill, a command or an agent is not in use, including reasons that are not worth a warning.
+    pub left_out: Vec<(PathBuf, Message)>,
+    /// The parts of loaded files that have no effect here. They are shown only on request.
+    pub remarks: Vec<(PathBuf, Message)>,
 }
 
 impl ExtensionCatalog {
@@ -65,11 +83,17 @@ impl ExtensionCatalog {
         let mut problems = ExtensionLoadErrors::default();
         let plugins = plugins::load(settings, &mut problems.plugins);
         let files = |kind| find_definition_files(kind, settings, &plugins);
-        let agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &mut problems.files);
-        let skills =
-            Skills::load([files(DefinitionKind::Skill), files(DefinitionKind::Command)], paths, &mut problems.files);
-        let servers = find_servers(settings, &plugins, &mut problems.servers);
-        Self { agents, skills, plugins, servers, problems }
+        let gemini = GeminiSwitches::read(paths);
+        let mut agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &gemini, &mut problems);
+        let skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)];
+        let mut skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        let switches = Switches::read(settings, &mut problems.servers);
+        let switched_off_skills = switches.apply_to_skills(&mut skills, &mut problems.files);
+        // This comes after all that removes or hides skills, since an agent must not be given one of those.
+        agents.resolve_skills(&skills, paths, &mut problems);
+        let mut peer_servers = Vec::new();
+        let servers = servers::find(settings, &plugins, &switches, &mut problems.servers, &mut peer_servers);
+        Self { agents, skills, plugins, servers, problems, peer_servers, switched_off_skills }
     }
 
     /// Where a server is declared, for people: a file, or the plugin that brings it.
@@ -107,26 +131,11 @@ fn find_definition_files<'a>(
     files
 }
 
-/// The servers that an editor gave come before all others. The first server with a name wins.
-fn find_servers(settings: &Settings, plugins: &[Plugin], problems: &mut Vec<Message>) -> Vec<McpServerConfig> {
-    let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), problems);
-    let mut servers = settings.editor_mcp_servers.clone();
-    if settings.project_trusted {
-        servers.extend(reader.read_project_servers());
-    }
-    servers.extend(reader.read_user_servers());
-    servers.extend(enabled(plugins).flat_map(|plugin| plugin.servers.clone()));
-    let mut names = HashSet::new();
-    servers
-        .retain(|server| names.insert(server.name.clone()) && !reader.disabled_in_claude_code.contains(&server.name));
-    servers
-}
-
 impl Extensions {
     /// Reads the files, but starts no server.
     pub fn load(settings: &Arc<Settings>, warnings: &mut Vec<Message>) -> Self {
         let catalog = ExtensionCatalog::load(settings);
-        let ExtensionLoadErrors { files, servers, plugins } = &catalog.problems;
+        let ExtensionLoadErrors { files, servers, plugins, .. } = &catalog.problems;
         let mut problems = files.iter().chain(servers).chain(plugins);
         warnings.extend(problems.by_ref().take(MAX_STARTUP_WARNINGS).cloned());
         let remaining = problems.count();
@@ -172,6 +181,7 @@ impl Extensions {
             name: skill.name.clone(),
             argument: skill.argument_hint.clone(),
             help: describe(&skill.name, markdown_preview(&skill.description, HELP_BYTES), skill.path.is_none()),
+            former_names: skill.former_names.clone(),
         });
         completions.commands.splice(..0, skills);
         completions

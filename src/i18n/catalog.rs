@@ -36,7 +36,7 @@ macro_rules! lazy_bundle {
     };
 }
 
-pub(super) static AREAS: [MessageArea; 32] = areas![
+pub(super) static AREAS: [MessageArea; 35] = areas![
     "agent",
     "authorship",
     "bisect",
@@ -53,8 +53,10 @@ pub(super) static AREAS: [MessageArea; 32] = areas![
     "git",
     "help",
     "hook",
+    "import",
     "knowledge",
     "label",
+    "market",
     "policy",
     "project",
     "provider",
@@ -64,6 +66,7 @@ pub(super) static AREAS: [MessageArea; 32] = areas![
     "schedule",
     "session",
     "setup",
+    "switch",
     "text",
     "tool",
     "ui",

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     ApprovalAnswer, ApprovalId, BisectReport, BranchRequest, ContextEdit, Effort, HunkRevert, InboxCommand, Label,
-    ManageCommand, ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan, RawPath,
-    RevertConflictPolicy, RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
+    ManageCommand, MarketplaceCommand, ModelSetup, PermissionMode, ProposalDecision, Query, QueryResult, RacePlan,
+    RawPath, RevertConflictPolicy, RewindRequest, RuleText, ScheduleCommand, SetupCheck, StepName,
 };
 use crate::i18n::{Message, msg};
 
@@ -122,6 +122,7 @@ pub enum Command {
     // These run beside a turn.
     Get(Query),
     Manage(ManageCommand),
+    Marketplace(MarketplaceCommand),
     Schedule(ScheduleCommand),
     Inbox(InboxCommand),
     ExportSession {
@@ -144,6 +145,10 @@ pub enum Command {
     },
     /// Starts a branch in a private copy, as a side task, and is answered at once. The session stays where it is.
     StartBranch(BranchRequest),
+    /// Makes sessions of other agents' conversations: those in a file or a folder, or without a path this folder's.
+    ImportSessions {
+        path: Option<String>,
+    },
     Dream,
     RefreshPrices,
     /// Sends one small request with these answers, and saves nothing.

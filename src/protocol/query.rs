@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Blame, BranchComparison, ContextReport, Entry, EntryId, FileDiff, FileReview, InboxItem, LineCounts, ListTopic,
-    Listing, ModelRaceStatistics, ModelSetup, PathAuthorship, Price, ProposalView, ProviderInfo, RaceBoard, RawPath,
-    ReviewFile, ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText, ScheduledJobSummary, ScheduledRun,
-    StepName, StepRevertPreview, TreeOutline, UsageTotal,
+    Listing, MarketplaceInfo, ModelRaceStatistics, ModelSetup, PathAuthorship, PluginReview, Price, ProposalView,
+    ProviderInfo, RaceBoard, RawPath, ReviewFile, ReviewList, ReviewScope, RewindPreview, RewindTarget, RuleText,
+    ScheduledJobSummary, ScheduledRun, StepName, StepRevertPreview, TreeOutline, UsageTotal,
 };
 use crate::i18n::Message;
 
@@ -82,6 +82,8 @@ pub enum Query {
         call: String,
     },
     Hooks,
+    /// What was found of other agents' set-ups, and whether each thing is in use.
+    Switch,
     /// The current branch of another session, or of one of a session's subagents.
     Transcript {
         session_id: String,
@@ -114,6 +116,8 @@ pub enum Query {
     /// The results and reminders of every folder, the latest first.
     Inbox,
     Listing(ListTopic),
+    /// The marketplaces and their plugins, as they were last fetched.
+    Marketplaces,
     /// What the latest dream changed in the memories.
     LastDream,
     /// The workspace's files, for completing an `@`.
@@ -139,6 +143,7 @@ pub enum QueryResult {
     Cost(Arc<CostReport>),
     Context(Arc<ContextReport>),
     Rules(Arc<[RuleText]>),
+    PeerItems(Arc<[super::ListedPeerItem]>),
     Transcript(Vec<Arc<Entry>>),
     Proposal(Arc<ProposalView>),
     Races(Arc<RaceBoard>),
@@ -146,6 +151,8 @@ pub enum QueryResult {
     Runs(Arc<[ScheduledRun]>),
     Inbox(Arc<[InboxItem]>),
     Listing(Arc<Listing>),
+    Marketplaces(Arc<[MarketplaceInfo]>),
+    PluginReview(Arc<PluginReview>),
     Files(Arc<[String]>),
     /// Text that is shown as it is.
     Text(Arc<str>),

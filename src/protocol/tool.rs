@@ -93,6 +93,9 @@ impl ToolCall {
         }
         let text = |key: &&str| match arguments.get(key)? {
             Value::Number(number) => Some(number.to_string()),
+            Value::Array(words) if *key == "command" => {
+                Some(words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+            }
             other => Some(other.as_str()?.to_owned()),
         };
         let keys = [
@@ -100,6 +103,10 @@ impl ToolCall {
             "code",
             "pattern",
             "path",
+            // Other agents' tools, in imported sessions, use these names.
+            "cmd",
+            "file_path",
+            "filePath",
             "url",
             "query",
             "name",
@@ -278,7 +285,7 @@ impl SeenExtent {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diff {
     pub added: usize,
     pub removed: usize,
@@ -287,6 +294,19 @@ pub struct Diff {
     /// The old text above the last hunk, which the syntax colours depend on. It is never stored.
     #[serde(skip)]
     pub old_text: Option<LargeText>,
+    /// They are there only for an editor that is watching, and are never stored.
+    #[serde(skip)]
+    pub whole_files: Vec<WholeFileChange>,
+}
+
+/// A file's text before and after an edit.
+#[derive(Clone, Debug)]
+pub struct WholeFileChange {
+    pub path: PathBuf,
+    /// It is `None` for a new file.
+    pub old_text: Option<LargeText>,
+    /// It is empty for a deleted file.
+    pub new_text: LargeText,
 }
 
 impl Diff {
@@ -306,7 +326,16 @@ impl Diff {
                 patch.push('\n');
             }
         }
-        Self { added, removed, patch: patch.into(), old_text: None }
+        Self { added, removed, patch: patch.into(), ..Self::default() }
+    }
+
+    /// The path in a heading such as `M cart.rs` or `R old.rs -> cart.rs`.
+    pub fn path_in(heading: &str) -> &str {
+        match heading.split_once(' ') {
+            Some(("R", names)) => names.rsplit(" -> ").next().unwrap_or(names),
+            Some((_, name)) => name,
+            None => heading,
+        }
     }
 
     /// Each heading with its hunks. A diff that [`Self::of_files`] did not make has none.

@@ -46,6 +46,11 @@ impl FrontMatterDocument {
         Ok(Self { fields, body })
     }
 
+    /// A document without front matter, whatever `body` begins with.
+    pub fn of_body(body: String) -> Self {
+        Self { fields: Vec::new(), body }
+    }
+
     /// Returns the value as text, or `None` if it is missing or empty.
     pub fn text(&self, key: &str) -> Option<String> {
         let field = self.field(key)?;
@@ -167,7 +172,7 @@ fn normalize_key(key: &str) -> String {
 }
 
 /// Returns `None` if the brackets do not match.
-fn split_list_items(text: &str) -> Option<Vec<String>> {
+pub fn split_list_items(text: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut start = 0;
     let mut depth = 0u32;

@@ -180,9 +180,11 @@ pub fn slash_commands(state: &UiState) -> Vec<CompletionMenuItem> {
     let custom = &state.completions.commands;
     let mut built_in: Vec<_> = commands::slash_commands().collect();
     // `/setup` is newer than people's commands of that name, and is needed only until there is a model.
-    let setup = &commands::model::SETUP;
-    if !state.profile.demo && custom.iter().any(|completion| completion.name.eq_ignore_ascii_case(setup.name)) {
-        built_in.retain(|command| *command != setup);
+    // `/switch` is newer too, and its key still opens it.
+    for (newer, is_needed) in [(&commands::model::SETUP, state.profile.demo), (&commands::switching::SWITCH, false)] {
+        if !is_needed && custom.iter().any(|completion| completion.name.eq_ignore_ascii_case(newer.name)) {
+            built_in.retain(|command| *command != newer);
+        }
     }
     let mut items: Vec<_> = built_in.iter().copied().map(CompletionMenuItem::built_in).collect();
     for completion in custom {
@@ -223,6 +225,16 @@ pub fn complete_command(typed: &str, state: &UiState) -> Vec<CompletionMenuItem>
     by_chinese_name.sort_by_key(|item| item.chinese_name != Some(typed));
     by_name.extend(by_chinese_name);
     if by_name.is_empty() { others.into_iter().filter(alias_matches).collect() } else { by_name }
+}
+
+/// The plugin's skill that earlier releases called `name`, with or without the plugin's name before it.
+pub fn find_by_former_name(state: &UiState, name: &str) -> Option<CompletionMenuItem> {
+    let is_named = |former: &String| {
+        let former = fold_name(former);
+        former == name || former.split_once(':').is_some_and(|(_, short_name)| short_name == name)
+    };
+    let completion = state.completions.commands.iter().find(|command| command.former_names.iter().any(is_named))?;
+    slash_commands(state).into_iter().find(|item| item.name() == completion.name)
 }
 
 /// The start of a model's name that ends the draft, if the draft is a command that takes several.

@@ -196,6 +196,7 @@ fn rpc_replies_by_id_to_every_query() {
         json!({"query": "rules"}),
         json!({"query": "explain", "call": "ls"}),
         json!({"query": "hooks"}),
+        json!({"query": "switch"}),
         json!({"query": "transcript", "session_id": session}),
         json!({"query": "scheduled_jobs"}),
         json!({"query": "inbox"}),
@@ -203,6 +204,7 @@ fn rpc_replies_by_id_to_every_query() {
         json!({"query": "listing", "topic": "servers"}),
         json!({"query": "listing", "topic": "skills"}),
         json!({"query": "files"}),
+        json!({"query": "marketplaces"}),
     ];
     for query in &answered {
         rpc.get(query.clone());
@@ -252,6 +254,7 @@ fn rpc_replies_by_id_to_every_command() {
         json!({"type": "rename_session", "title": "Tea"}),
         json!({"type": "get", "query": "cost"}),
         json!({"type": "manage", "action": "reload"}),
+        json!({"type": "marketplace", "action": "stop"}),
         json!({"type": "schedule", "action": "add", "text": "every 1d make tea"}),
         json!({"type": "inbox", "action": "mark_read"}),
         json!({"type": "export_session", "to": "tea.md"}),
@@ -283,6 +286,7 @@ fn rpc_replies_by_id_to_every_command() {
         json!({"type": "check_setup", "provider": "nobody", "model": "m"}),
         json!({"type": "save_setup", "provider": "nobody", "model": "m"}),
         json!({"type": "bisect", "command": "true"}),
+        json!({"type": "import_sessions"}),
         json!({"type": "arm_race", "models": []}),
         json!({"type": "disarm_race"}),
         json!({"type": "tell_branch", "branch": 9, "text": "go on"}),

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::instructions::nested;
+use super::instructions;
 use super::skills;
 use crate::agent::{Audience, Turn, tool_calls};
+use crate::config::mcp_servers::PLUGIN_SERVER_PREFIX;
 use crate::extension::mcp::McpServer;
 use crate::i18n::{Context, msg};
 use crate::policy::PathZone;
@@ -25,7 +26,7 @@ const MAX_NAME_BYTES: usize = 1024;
 pub async fn expand(turn: &Turn, message: &str) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     if turn.session.is_subagent() {
-        return Ok(notes);
+        return skills::preload(turn).await;
     }
     if let Some(command) = message.strip_prefix('/')
         && let Some(note) = expand_command(turn, command).await?
@@ -70,7 +71,9 @@ async fn attach_resources(turn: &Turn, message: &str) -> Result<Vec<Note>> {
 /// Splits `server:rest` or `server__rest`, if there is such a server.
 fn split_server_name<'a>(turn: &Turn, text: &'a str) -> Option<(Arc<McpServer>, &'a str)> {
     for server in turn.session.services.extensions.servers.all() {
-        let prefixes = [format!("{}:", server.spec.name), format!("{}__", server.spec.tool_prefix)];
+        let name = &server.spec.name;
+        let prefixes =
+            [format!("{name}:"), format!("{PLUGIN_SERVER_PREFIX}{name}:"), format!("{}__", server.spec.tool_prefix)];
         if let Some(rest) = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)) {
             return Some((server, rest));
         }
@@ -118,7 +121,7 @@ async fn attach_files(turn: &Turn, message: &str) -> Vec<Note> {
             }
         }
     }
-    notes.extend(nested::notes_for_attachments(turn, instruction_files));
+    notes.extend(instructions::notes::for_attachments(turn, instruction_files));
     notes
 }
 

@@ -4,11 +4,12 @@
 pub(super) mod clock;
 pub(super) mod documents;
 pub(super) mod git_status;
-pub(super) mod instructions;
+pub mod instructions;
 pub mod job_results;
 pub(super) mod mentions;
 pub(super) mod notes;
 pub(super) mod recall;
+mod server_instructions;
 pub mod setup;
 pub(super) mod skills;
 pub(super) mod tool_list;

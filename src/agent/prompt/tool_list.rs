@@ -37,12 +37,11 @@ pub async fn prepare_extensions(turn: &Turn) {
     let session = &turn.session;
     let extensions = &session.services.extensions;
     extensions.sync_servers();
-    for warning in session.hooks.add(HookSource::Plugin, &extensions.catalog().hooks(), turn.workspace.paths()) {
-        session.warn_once(&warning.to_string(), warning);
-    }
+    add_plugin_hooks(turn);
     let is_attended = session.audience.can_answer();
     let max_wait = if is_attended { SERVER_WAIT_ATTENDED } else { SERVER_WAIT_UNATTENDED };
-    let is_worth_waiting = !is_attended || context::latest_setup(turn.snapshot().branch()).is_none();
+    let is_first_request = context::latest_setup(turn.snapshot().branch()).is_none_or(RequestSetup::is_imported);
+    let is_worth_waiting = !is_attended || is_first_request;
     if is_worth_waiting && !extensions.servers.starting(max_wait).is_empty() {
         turn.show_activity(msg!("agent-activity-servers"));
         turn.cancel.run_until_cancelled(extensions.servers.wait_for_startup(max_wait)).await;
@@ -54,6 +53,14 @@ pub async fn prepare_extensions(turn: &Turn) {
             let warning = msg!("agent-server-not-ready", name = name, status = server.status_label(), cause = cause);
             session.warn_once(&format!("{name} {status}"), warning);
         }
+    }
+}
+
+pub fn add_plugin_hooks(turn: &Turn) {
+    let session = &turn.session;
+    let hooks = session.services.extensions.catalog().hooks();
+    for warning in session.hooks.add(HookSource::Plugin, &hooks, turn.workspace.paths()) {
+        session.warn_once(&warning.to_string(), warning);
     }
 }
 

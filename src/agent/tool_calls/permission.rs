@@ -79,6 +79,9 @@ pub async fn check(
     let outcome = match decision.verdict {
         PermissionVerdict::Allow => Ok(candidate),
         PermissionVerdict::Deny => Err(decision.reason.clone()),
+        _ if turn.session.settings().flags.refuses_approvals => {
+            Err(msg!("switch-refused-unasked", reason = &decision.reason))
+        }
         _ if !turn.session.audience.can_answer() => Err(msg!("tool-result-nobody-to-ask", reason = &decision.reason)),
         PermissionVerdict::Routine | PermissionVerdict::Ask | PermissionVerdict::Insist => {
             decider = PermissionDecider::User;
@@ -203,6 +206,7 @@ fn strictest_decision(
         command: prepared.command(),
         typed_input: prepared.typed_input(),
         name: prepared.rule_subject(),
+        former_names: prepared.former_rule_subjects(),
         default_verdict,
         leaves_sandbox: prepared.leaves_sandbox() && is_sandboxed,
     });

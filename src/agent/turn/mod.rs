@@ -22,11 +22,12 @@ pub(super) use run::finish;
 pub use run::{TurnInput, run};
 
 use self::limits::TokenLimit;
+use super::prompt::instructions::Instructions;
 use super::{ActiveSession, Session, Workspace, prompt};
 use crate::context;
 use crate::i18n::{Message, MessageId};
 use crate::process::{SandboxMode, lock};
-use crate::protocol::{Activity, CallId, EntryBody, Event, EventSender};
+use crate::protocol::{Activity, CallId, EntryBody, Event, EventSender, RequestSetup};
 use crate::provider::ModelClient;
 use crate::session::SessionSnapshot;
 use crate::tools::{Tool, ToolContext, ToolRun, built_in_tool};
@@ -45,6 +46,8 @@ pub struct Turn {
     pub(super) cancel: CancellationToken,
     pub(super) events: EventSender,
     pub(super) token_limit: TokenLimit,
+    /// The instruction files, once they have been read for this turn.
+    pub(super) instructions: Arc<Mutex<Option<Arc<Instructions>>>>,
     /// Why a hook wants the turn to end, once one does.
     stop_reason: Arc<Mutex<Option<Message>>>,
 }
@@ -70,6 +73,7 @@ impl Turn {
             cancel,
             events: session.events.clone(),
             token_limit: TokenLimit::starting_now(session),
+            instructions: Arc::default(),
             stop_reason: Arc::default(),
         }
     }
@@ -77,7 +81,7 @@ impl Turn {
     /// A turn for a side task, which can run while another turn extends the branch.
     pub fn beside(active: &ActiveSession, cancel: CancellationToken) -> Self {
         let mut snapshot = active.session.recorder.snapshot().without_running_calls();
-        if context::latest_setup(snapshot.branch()).is_none() {
+        if context::latest_setup(snapshot.branch()).is_none_or(RequestSetup::is_imported) {
             snapshot = prompt::setup::with_due_setup(active, snapshot);
         }
         Self {

@@ -32,6 +32,7 @@ pub mod shell;
 pub mod side_question;
 pub mod stop;
 pub mod subagents;
+pub mod switching;
 pub mod terminal;
 pub mod theme;
 pub mod transcript;
@@ -73,6 +74,7 @@ pub const ALL: &[UiCommand] = &[
     sessions::SESSIONS,
     sessions::RENAME,
     sessions::EXPORT,
+    sessions::IMPORT,
     model::MODEL,
     model::SETUP,
     model::EFFORT,
@@ -96,6 +98,8 @@ pub const ALL: &[UiCommand] = &[
     extensions::MCP,
     extensions::SKILLS,
     extensions::PLUGINS,
+    extensions::MARKETPLACE,
+    switching::SWITCH,
     schedule::CRON,
     schedule::LATER,
     schedule::INBOX,

@@ -60,6 +60,7 @@ fn submit(app: &mut App, delivery: MessageDelivery) {
 fn submit_slash_line(app: &mut App, line: &SlashLine, selected: Option<CompletionMenuItem>, delivery: MessageDelivery) {
     let argument = line.argument();
     let named = completion_menu::find_slash_command(&app.state, &line.name);
+    let named = named.or_else(|| completion_menu::find_by_former_name(&app.state, &line.name));
     match named.or(selected.filter(|item| !item.is_mention() && !item.is_model())) {
         Some(CompletionMenuItem { command: Some(command), text, .. }) => {
             if line.may_be_prose && [shell::SHELL, bisect::BISECT].contains(command) && !argument.is_empty() {

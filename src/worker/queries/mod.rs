@@ -19,6 +19,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::agent::{ActiveSession, race};
 use crate::config::Paths;
+use crate::extension::marketplace;
 use crate::i18n::{Context, msg};
 use crate::protocol::{
     Entry, ListTopic, ProposalView, Query, QueryResult, RawPath, Responder, Response, ScheduledJobSummary,
@@ -71,9 +72,12 @@ fn find_answer(
         Query::SetupModels(setup) => {
             QueryResult::Models(runtime.block_on(models::list_for_setup(session, &setup))?.into())
         }
-        Query::Rules => QueryResult::Rules(session.permissions.gate().rules().into()),
+        Query::Rules => QueryResult::Rules(session.permissions.gate().listed_rules().into()),
         Query::Explain { call } => QueryResult::Report(explain::explain(active, &call)?),
         Query::Hooks => QueryResult::Report(session.hooks.report()),
+        Query::Switch => QueryResult::PeerItems(
+            super::peer_report(session.settings(), &session.services.extensions.catalog()).into(),
+        ),
         Query::Sessions { search, everywhere } if search.trim().is_empty() => {
             QueryResult::Sessions(session::list_with_states(paths, everywhere)?.into())
         }
@@ -101,6 +105,7 @@ fn find_answer(
         Query::Inbox => {
             QueryResult::Inbox(JobInbox::with_existing(paths, |inbox| inbox.all())?.unwrap_or_default().into())
         }
+        Query::Marketplaces => QueryResult::Marketplaces(marketplace::list(&session.settings().paths)?.into()),
         Query::LastDream => QueryResult::Diff(session.services.knowledge.memories.last_dream_diffs()?.into()),
         Query::Files => QueryResult::Files(files::list(active).into()),
         Query::Listing(topic) => QueryResult::Listing(Arc::new(match topic {
