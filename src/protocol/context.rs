@@ -135,7 +135,7 @@ pub struct ContextReportItem {
     pub entry: Option<EntryId>,
     /// Its number in the session tree, if it is a step.
     pub step: Option<usize>,
-    pub title: String,
+    pub title: Message,
     /// The instruction files that it holds. A part of the prompt or a note has at most one.
     pub instruction_files: Vec<String>,
     pub text: Arc<str>,

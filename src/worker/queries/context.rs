@@ -9,6 +9,7 @@ use crate::agent::prompt::setup::with_due_setup;
 use crate::config::Paths;
 use crate::context::prompt::{instruction_files_in, instructions_heading};
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
+use crate::i18n::Message;
 use crate::protocol::{
     AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, TokenUsage, TokenWeight,
 };
@@ -86,11 +87,11 @@ fn cached_conversation_items(counts: &TokenCounts) -> Option<usize> {
 /// The tool schemas and the sections of the system prompt, with an item for each instruction file.
 fn setup_items(counts: &TokenCounts, paths: &Paths) -> Vec<ContextReportItem> {
     let Some(setup) = counts.view.setup else { return Vec::new() };
-    let item = |kind, title: &str, text: String, weight: TokenWeight| ContextReportItem {
+    let item = |kind, title: Message, text: String, weight: TokenWeight| ContextReportItem {
         kind,
         entry: None,
         step: None,
-        title: title.to_owned(),
+        title,
         instruction_files: Vec::new(),
         text: text.into(),
         tokens: counts.count(weight),
@@ -100,12 +101,12 @@ fn setup_items(counts: &TokenCounts, paths: &Paths) -> Vec<ContextReportItem> {
     let mut items = Vec::new();
     for tool in &setup.tools {
         let text = format!("{}\n\n{:#}", tool.description, tool.parameters);
-        items.push(item(ContextItemKind::Tool, &tool.name, text, tokens::of_tool(tool)));
+        items.push(item(ContextItemKind::Tool, Message::verbatim(&tool.name), text, tokens::of_tool(tool)));
     }
     for section in &setup.system {
         let part = |text: String| {
             let weight = tokens::of_text(&text);
-            item(ContextItemKind::Prompt, &section.name, text, weight)
+            item(ContextItemKind::Prompt, context::prompt::section_label(&section.name), text, weight)
         };
         let files = instruction_files_in(section);
         if files.is_empty() {
@@ -139,7 +140,7 @@ fn conversation_item(
         kind,
         entry,
         step: entry.and_then(|entry| numbers.number(entry)),
-        title: item.title(),
+        title: item.title().into(),
         instruction_files: instruction_files_of(item),
         text: text.trim().into(),
         tokens,
