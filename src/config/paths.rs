@@ -30,7 +30,7 @@ pub struct Paths {
 }
 
 /// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
-const PEER_HOME_VARIABLES: [(&str, &str, &str); 5] = [
+const PEER_HOME_VARIABLES: [(&str, &str, &str); 6] = [
     ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
     ("CLAUDE_CONFIG_DIR", "~/.claude.json", ".claude.json"),
     ("CODEX_HOME", "~/.codex", ""),

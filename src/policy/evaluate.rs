@@ -20,7 +20,6 @@ const PROTECTED_CONFIG_NAMES: [&str; 12] = [
     ".codex",
     ".gemini",
     ".pi",
-    ".gemini",
     ".opencode",
     "opencode.json",
     "opencode.jsonc",
