@@ -58,6 +58,16 @@ fn each_chat_service_gets_its_own_shape_with_mentions_made_plain() {
 }
 
 #[test]
+fn a_reminder_arrives_as_a_reminder_and_not_as_a_job_that_is_done() {
+    let site = server(json!({"code": 0}));
+    let world = World::new([]).configured(json!({"webhook": webhook(&site, "feishu"), "ui": {"language": "zh"}}));
+    world.add_due_job(&["--remind", "交周报"]);
+    world.run_due_jobs();
+    let request = site.requests().remove(0);
+    assert_eq!(request.body["content"]["text"], "deepthink 提醒 1 · ~/shop\n交周报");
+}
+
+#[test]
 fn ntfy_gets_a_chinese_title_and_a_folders_name_cannot_add_a_header() {
     let site = server(json!({"id": "a"}));
     let mut world = World::bare().configured(json!({"webhook": webhook(&site, "ntfy"), "ui": {"language": "zh"}}));

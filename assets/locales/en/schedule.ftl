@@ -30,6 +30,7 @@ schedule-offer-request = Schedule this with the cron tool: { $text }
 ## The webhook
 
 schedule-webhook-title = deepthink job { $job }: { $status }
+schedule-webhook-reminder-title = deepthink reminder { $job }
 schedule-webhook-test-title = deepthink test
 schedule-webhook-test-text = The results of your scheduled jobs will arrive here.
 schedule-webhook-cut = [Cut to fit. The whole text is in deepthink-tui.]

@@ -30,6 +30,7 @@ schedule-offer =
 schedule-offer-yes = 交给模型
 schedule-offer-request = 请用 cron 工具安排：{ $text }
 schedule-webhook-title = deepthink 任务 { $job }：{ $status }
+schedule-webhook-reminder-title = deepthink 提醒 { $job }
 schedule-webhook-test-title = deepthink 测试
 schedule-webhook-test-text = 定时任务的结果会发送到这里。
 schedule-webhook-cut = [内容过长，已截断。全文请在 deepthink-tui 中查看。]

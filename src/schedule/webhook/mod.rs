@@ -30,6 +30,7 @@ const HIDDEN: &str = "***";
 /// How a run ended, as the webhook is told.
 pub struct RunReport<'a> {
     pub job: i64,
+    pub is_reminder: bool,
     pub folder: &'a Path,
     pub status: ScheduledRunOutcome,
     pub text: &'a str,
@@ -37,7 +38,11 @@ pub struct RunReport<'a> {
 
 /// Does nothing unless a webhook is set up. Call it once the run is recorded, and show its error as a warning.
 pub async fn send(settings: &Settings, report: &RunReport<'_>, cancel: &CancellationToken) -> Result<()> {
-    let title = msg!("schedule-webhook-title", job = report.job, status = report.status.label());
+    let title = if report.is_reminder {
+        msg!("schedule-webhook-reminder-title", job = report.job)
+    } else {
+        msg!("schedule-webhook-title", job = report.job, status = report.status.label())
+    };
     let stopped = async {
         cancel.cancelled().await;
         tokio::time::sleep(MAX_WAIT_AFTER_CANCEL).await;
@@ -52,8 +57,13 @@ pub async fn send(settings: &Settings, report: &RunReport<'_>, cancel: &Cancella
 /// Sends a message that says it is a test, as job 0. Returns the kind of service that took it.
 pub async fn send_test(settings: &Settings) -> Result<WebhookKind> {
     let text = msg!("schedule-webhook-test-text").in_language(settings.ui.language);
-    let report =
-        RunReport { job: 0, folder: &settings.paths.workspace, status: ScheduledRunOutcome::Done, text: &text };
+    let report = RunReport {
+        job: 0,
+        is_reminder: false,
+        folder: &settings.paths.workspace,
+        status: ScheduledRunOutcome::Done,
+        text: &text,
+    };
     let kind = deliver(settings, &msg!("schedule-webhook-test-title"), &report).await?;
     kind.with_context(|| msg!("schedule-webhook-missing", file = settings.paths.user_settings_file().display()))
 }

@@ -43,7 +43,7 @@ impl WebhookRequest {
             Self { url: webhook.url.clone(), content_type: JSON, bearer_token: None, body: String::new() };
         match webhook.kind {
             WebhookKind::Json => {
-                let RunReport { job, folder, status, text } = notification.report;
+                let RunReport { job, folder, status, text, .. } = notification.report;
                 let body = json!({
                     "job": job,
                     "folder": folder.to_string_lossy(),
@@ -129,7 +129,13 @@ mod tests {
             network: Default::default(),
         };
         let notification = Notification {
-            report: RunReport { job: 1, folder: Path::new("/shop"), status: ScheduledRunOutcome::Done, text },
+            report: RunReport {
+                job: 1,
+                is_reminder: false,
+                folder: Path::new("/shop"),
+                status: ScheduledRunOutcome::Done,
+                text,
+            },
             title: "title".into(),
             folder_name: "~/shop".into(),
             cut_notice: "[cut]".into(),

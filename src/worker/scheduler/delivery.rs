@@ -73,7 +73,13 @@ pub async fn deliver(
     // Whoever stopped a run knows of it, and is waiting for the program to end.
     if item.status != ScheduledRunOutcome::Interrupted {
         let text = item.text.in_language(settings.ui.language);
-        let report = webhook::RunReport { job, folder: &folder.workspace, status: item.status, text: &text };
+        let report = webhook::RunReport {
+            job,
+            is_reminder: item.remind,
+            folder: &folder.workspace,
+            status: item.status,
+            text: &text,
+        };
         let desktop = notify_outside_terminal(settings, host.audience, &item);
         if let ((), Err(error)) = tokio::join!(desktop, webhook::send(settings, &report, cancel)) {
             warn(error.into());
