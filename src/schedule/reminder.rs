@@ -6,8 +6,10 @@ use super::JobSchedule;
 
 /// As the first word, any of these asks for a reminder and is not part of its text.
 const KEYWORDS: [&str; 3] = ["--remind", "remind", "提醒"];
+/// In Chinese this may also come before the time, as in `提醒我明天九点开会`.
+const REMIND_ME: &str = "提醒我";
 /// A task that begins like this is a reminder in the user's own words.
-const OPENINGS: [&str; 2] = ["remind me to ", "提醒我"];
+const OPENINGS: [&str; 2] = ["remind me to ", REMIND_ME];
 
 /// A job as it was typed after `/cron`.
 pub struct TypedJob {
@@ -19,7 +21,7 @@ pub struct TypedJob {
 impl TypedJob {
     pub fn parse(line: &str, now: i64) -> Result<Self> {
         let line = line.trim();
-        let after_keyword = strip_first_word(line, &KEYWORDS);
+        let after_keyword = strip_first_word(line, &KEYWORDS).or_else(|| line.strip_prefix(REMIND_ME));
         let (schedule, task) = JobSchedule::parse_with_prompt(after_keyword.unwrap_or(line), now)?;
         // After the time only the flag counts, since a prompt may well begin with the plain word.
         let after_flag = strip_first_word(task, &["--remind"]);
@@ -44,6 +46,8 @@ mod tests {
             ("Remind in 10m tea", "tea", true),
             ("提醒\u{3000}every 1h 喝水", "喝水", true),
             ("in 10m --remind tea", "tea", true),
+            ("提醒我明天下午3点开会", "开会", true),
+            ("提醒我 十分钟后 喝水", "喝水", true),
             ("in 10m 提醒我喝水", "提醒我喝水", true),
             ("in 10m Remind me to stretch", "Remind me to stretch", true),
             ("in 10m remind the team by mail", "remind the team by mail", false),
