@@ -35,6 +35,7 @@ worker-skill-made = Made { $path }; edit it, and then reload
 worker-no-such-plugin = there is no plugin `{ $name }`
 worker-plugin-on = { $name } is on
 worker-plugin-off = { $name } is off
+worker-reminder-is-free = If you only want to be reminded, `/cron remind …` costs nothing.
 worker-job-denies = What would ask is denied.
 worker-job-cron-off = Only `cron run` fires it, since cron.enabled is off.
 worker-no-off-peak = { $model } has no off-peak hours in the next week; /cron runs a prompt at any time

@@ -90,6 +90,7 @@ worker-pending-restore = 恢复第 { $step } 步
 worker-pending-summarise = 总结第 { $first } 至 { $last } 步
 worker-pending-compact = 压缩对话
 worker-pending-undo = 撤销对上下文的上一次改动
+worker-reminder-is-free = 如果只是想到点提醒，在时间后面写“提醒我……”，不花钱。
 worker-job-denies = 需要询问的操作一律拒绝。
 worker-job-warning = 任务 { $job }：{ $warning }
 worker-run-saved = 节省了 { $amount }。

@@ -70,7 +70,8 @@ fn carry_out(command: ScheduleCommand, owner: &ScheduleCommandContext) -> Result
     let notice = match command {
         ScheduleCommand::Add { text } => {
             let job = TypedJob::parse(&text, now())?;
-            add(owner, &job.text, &job.schedule, (!job.is_reminder).then_some(&owner.permissions))?
+            let added = add(owner, &job.text, &job.schedule, (!job.is_reminder).then_some(&owner.permissions))?;
+            if job.is_reminder { added } else { Message::sentences([added, msg!("worker-reminder-is-free")]) }
         }
         ScheduleCommand::Later { prompt } => add_off_peak(owner, &prompt)?,
         ScheduleCommand::Change { job, change, folder } => {
