@@ -138,10 +138,10 @@ impl Plugin {
         format!("{}:{name}", self.name)
     }
 
-    /// What earlier releases called the plugin's `short_name`, unless that is still its `current` full name.
+    /// `short_name` under the plugin's name and under the one that earlier releases gave it, but not the `current` one.
     pub(super) fn former_names_of(&self, short_name: &str, current: &str) -> Vec<String> {
-        let former = format!("{}:{short_name}", self.former_name.as_ref().unwrap_or(&self.name));
-        if former == current { Vec::new() } else { vec![former] }
+        let plugin_names = self.former_name.iter().chain([&self.name]);
+        plugin_names.map(|plugin| format!("{plugin}:{short_name}")).filter(|name| name != current).collect()
     }
 
     /// The environment variables that the plugin's programs are given.

@@ -59,6 +59,17 @@ fn skills_and_plugins_have_claude_codes_names_and_their_former_names_still_work(
 }
 
 #[test]
+fn a_rule_for_a_skills_folder_holds_in_a_plugin_without_a_manifest() {
+    let world = World::new([]).configured(json!({"permissions": {"deny": ["Skill(bare:wax)"]}}));
+    let bare =
+        plugin_file(&world, "bare/1.0.0", "skills/wax/SKILL.md", "---\nname: buff\ndescription: Buffs\n---\nBuff it");
+    write_records(&world, json!({"bare@market": [bare]}));
+    for result in world.tool_results(["bare:buff", "bare:wax"].map(|name| ("skill", json!({"name": name})))) {
+        assert_has(&result, "Skill(bare:wax)");
+    }
+}
+
+#[test]
 fn a_skills_former_name_can_still_be_typed_on_the_screen() {
     let world = World::new([say("first done"), say("second done"), say("third done")]);
     install_kit(&world);
