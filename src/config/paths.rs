@@ -30,12 +30,13 @@ pub struct Paths {
 }
 
 /// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
-const PEER_HOME_VARIABLES: [(&str, &str, &str); 6] = [
+const PEER_HOME_VARIABLES: [(&str, &str, &str); 7] = [
     ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
     ("CLAUDE_CONFIG_DIR", "~/.claude.json", ".claude.json"),
     ("CODEX_HOME", "~/.codex", ""),
     ("GEMINI_CLI_HOME", "~/.gemini", ".gemini"),
     ("PI_CODING_AGENT_DIR", "~/.pi/agent", ""),
+    ("XDG_CONFIG_HOME", "~/.config/opencode", "opencode"),
     ("XDG_DATA_HOME", "~/.local/share/opencode", "opencode"),
 ];
 

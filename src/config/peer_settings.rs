@@ -12,7 +12,8 @@ const CLAUDE_SHARED_FILE: &str = ".claude/settings.json";
 const CLAUDE_LOCAL_FILE: &str = ".claude/settings.local.json";
 /// A damaged file of Claude Code's with one of these in it may have been meant to stop some call.
 pub const CLAUDE_RESTRICTING_KEYS: [&str; 5] = ["\"deny", "\"ask", "\"denied", "\"disabledmcp", "pretooluse"];
-const OPENCODE_USER_FILES: [&str; 2] = ["~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"];
+const OPENCODE_USER_FILES: [&str; 3] =
+    ["~/.config/opencode/config.json", "~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"];
 const OPENCODE_PROJECT_FILES: [[&str; 2]; 2] =
     [["opencode.json", "opencode.jsonc"], [".opencode/opencode.json", ".opencode/opencode.jsonc"]];
 

@@ -181,3 +181,12 @@ fn the_question_names_the_file_and_permissions_lists_the_rules() {
     pty.press("\x1b[B\x1b[B", "Except: edit: docs/*");
     pty.press("x", "change it there");
 }
+
+#[test]
+fn opencodes_rules_hold_from_its_older_file_and_from_a_moved_folder() {
+    let mut world = World::new([]);
+    world.write("../moved/opencode/config.json", r#"{"permission": {"bash": {"uname*": "deny"}}}"#);
+    world.environment.insert("XDG_CONFIG_HOME", world.root.join("moved").display().to_string());
+    let [result] = world.tool_results([("bash", json!({"command": "uname"}))]);
+    assert_has(&result, "the deny rule bash: uname* (opencode's ~/moved/opencode/config.json)");
+}
