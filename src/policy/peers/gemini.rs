@@ -98,7 +98,7 @@ pub(super) fn parse_policy(root: &Value, file: &str) -> ParsedRules {
     parsed
 }
 
-/// An entry is a tool's name, or `run_shell_command(PREFIX)`.
+/// An entry is a tool's name, or `run_shell_command(PREFIX)`. What `tools.core` leaves out asks.
 fn parse_excluded(root: &Value, file: &str) -> ParsedRules {
     let mut parsed = ParsedRules::default();
     let lists = [&root["tools"]["exclude"], &root["excludeTools"]];
@@ -110,7 +110,21 @@ fn parse_excluded(root: &Value, file: &str) -> ParsedRules {
         }
         add_rule(&mut parsed, &rule, file);
     }
+    for (key, list) in [("tools.core", &root["tools"]["core"]), ("coreTools", &root["coreTools"])] {
+        let Some(listed) = list.as_array() else { continue };
+        let tools = tools_not_among(listed);
+        if !tools.is_empty() {
+            let why = msg!("policy-peer-unknown-field", field = key);
+            parsed.rules.push(PeerRule::unreadable(AGENT, file, key, ToolSet::of(&tools), why));
+        }
+    }
     parsed
+}
+
+/// Our tools that a list of the only tools to offer leaves out, or limits to some commands.
+fn tools_not_among(listed: &[Value]) -> Vec<&'static str> {
+    let kept: Vec<&str> = listed.iter().filter_map(Value::as_str).filter_map(tools_called).flatten().copied().collect();
+    TOOLS.iter().flat_map(|(_, ours)| ours.iter().copied()).filter(|tool| !kept.contains(tool)).collect()
 }
 
 fn add_rule(parsed: &mut ParsedRules, entry: &Value, file: &str) {

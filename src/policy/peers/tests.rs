@@ -210,6 +210,12 @@ fn a_prohibition_that_cannot_be_honoured_asks_before_what_it_might_cover() {
         (gemini, policy("mcpName = '*'\ntoolAnnotations = { a = true }"), "mcp__shop__a(x)", "ls"),
         (gemini, policy("toolName = 'run_shell_comand'"), "ls", "glob(.)"),
         (gemini, policy("toolName = "), "glob(.)", "job(list)"),
+        (
+            ".gemini/settings.json",
+            r#"{"tools": {"core": ["glob", "run_shell_command(git)"]}}"#.to_owned(),
+            "ls",
+            "glob(.)",
+        ),
         (opencode, r#"{"permission": {"bash": {"rm *": "never"}}}"#.to_owned(), "rm a", "ls"),
         (opencode, r#"{"permission": {"grep": {"key": "deny"}}}"#.to_owned(), "grep(.)", "ls"),
         (opencode, r#"{"permission": {"bahs": "deny"}}"#.to_owned(), "ls", "glob(.)"),
