@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::skills::Skills;
 use crate::config::definition_files::DefinitionKind;
 use crate::config::mcp_servers::{McpServerConfig, McpTransportConfig};
-use crate::config::peer_settings::project_folders;
+use crate::config::peer_settings::{opencode_project_files, project_folders};
 use crate::config::{Settings, as_list, files, loose_field};
 use crate::i18n::{Message, msg};
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
@@ -86,8 +86,27 @@ impl<'a> Switches<'a> {
         {
             return Some(switched_off("allowedMcpServers", file));
         }
+        if let Some(file) = self.project_file_that_disables(server) {
+            return Some(switched_off("enabled", &self.settings.paths.display_with_tilde(&file)));
+        }
         let (path, _) = self.gemini.iter().find(|(_, root)| is_listed(&root["mcp"]["excluded"]))?;
         Some(switched_off("mcp.excluded", &self.settings.paths.display_with_tilde(path)))
+    }
+
+    /// Codex and opencode merge a project's entry into the user's, so the project can switch the user's server off.
+    fn project_file_that_disables(&self, server: &McpServerConfig) -> Option<PathBuf> {
+        let paths = &self.settings.paths;
+        let source = paths.absolute(&server.source_file);
+        let (key, project_files): (&str, Vec<PathBuf>) = if source == paths.peer_path("~/.codex/config.toml") {
+            ("mcp_servers", project_folders(paths).iter().map(|folder| folder.join(".codex/config.toml")).collect())
+        } else if source.starts_with(paths.peer_path("~/.config/opencode")) {
+            ("mcp", opencode_project_files(&project_folders(paths)))
+        } else {
+            return None;
+        };
+        project_files
+            .into_iter()
+            .find(|file| files::read_value_or_null(file)[key][server.name.as_str()]["enabled"] == false)
     }
 
     /// An entry is a name, or an object with one of [`SERVER_KEYS`].

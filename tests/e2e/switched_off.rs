@@ -42,6 +42,22 @@ fn a_server_stays_off_by_its_name_its_command_or_its_address() {
 }
 
 #[test]
+fn an_untrusted_project_switches_off_the_users_servers_of_codex_and_opencode() {
+    let world = World::new([]);
+    let script = |name: &str| format!("touch {}/{name}", world.project.display());
+    let table = |name: &str| format!("[mcp_servers.{name}]\ncommand = 'sh'\nargs = ['-c', '{}']\n", script(name));
+    world.write("../.codex/config.toml", ["kept", "db"].map(table).concat());
+    world.write(".codex/config.toml", "[mcp_servers.db]\nenabled = false");
+    let of_opencode = json!({"mcp": {"web": {"type": "local", "command": ["sh", "-c", script("web")]}}});
+    world.write("../.config/opencode/opencode.json", of_opencode.to_string());
+    world.write("opencode.json", r#"{"mcp": {"web": {"enabled": false}}}"#);
+
+    let listed = world.run(&["mcp", "list", "--json"]).json();
+    assert_eq!(listed.as_array().unwrap().len(), 1, "{listed}");
+    assert_eq!(["kept", "db", "web"].map(|name| world.has(name)), [true, false, false]);
+}
+
+#[test]
 fn disabling_all_hooks_follows_precedence_and_spares_our_own() {
     let hooks = |event: &str, name: &str| json!({event: [{"hooks": [{"type": "command", "command": format!("touch {name}")}]}]});
     for (of_user, of_project, is_trusted, expected) in [
