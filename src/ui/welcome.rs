@@ -10,12 +10,13 @@ use crate::i18n::tr;
 
 pub fn rows(state: &UiState, columns: usize, theme: &Theme) -> Vec<StyledRow> {
     let introduction = if state.profile.demo { tr!("command-welcome-demo") } else { tr!("command-welcome") };
-    let mut rows = wrap::plain(&introduction, Style::new(), columns);
-    rows.push(StyledRow::default());
+    let mut rows = Vec::new();
     if let Some(notice) = &state.welcome_notice {
         rows.extend(wrap::plain(&notice.localized(), theme.accent, columns));
         rows.push(StyledRow::default());
     }
+    rows.extend(wrap::plain(&introduction, Style::new(), columns));
+    rows.push(StyledRow::default());
     if state.profile.demo {
         rows.extend(demo_tour_rows(columns, theme));
     }

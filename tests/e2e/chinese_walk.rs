@@ -16,7 +16,7 @@ const MAY_STAY: [&str; 5] = [
     "ms KB MB UTC token shell git cron AI API ID MCP ACP JSON Schema CSV HTML ATIF Markdown OAuth HTTP webhook",
     // Names of programs, services and models.
     "deepthink deepthink-tui man cargo test Bash LiteLLM Hugging Face Supabase Open-Meteo OpenAI custom mock",
-    "GitHub Claude Code",
+    "GitHub Claude Code Codex pi opencode Gemini CLI",
     // Names of what is built in or can be set, and words that a command takes.
     "code-review research init explorer worker supabase weather PreToolUse user project every ingest forget stop",
 ];

@@ -30,12 +30,12 @@ fn disallowed_tools_hold_in_every_mode_and_over_allowed_ones() {
     for flag in ["--disallowedTools", "--disallowed-tools"] {
         let world = World::new([bash("touch kept"), bash("rm kept"), say("done")]);
         let flags =
-            ["--dangerously-skip-permissions", "--allowedTools", "Bash", flag, "WebFetch", "Bash(rm *)", "Edit"];
+            ["--dangerously-skip-permissions", "--allowedTools", "Bash", flag, "WebFetch", "Bash(rm *)", "Glob"];
         world.run(&[&["-p", "go"], &flags[..]].concat()).exits(0);
         assert!(world.has("kept"));
         assert_has(&world.mock.results()[1], "Bash(rm *)");
         let request = world.mock.last();
-        assert!(!request.tool_names().iter().any(|name| ["web_fetch", "edit_file", "write_file"].contains(name)));
+        assert!(!request.tool_names().iter().any(|name| ["web_fetch", "glob"].contains(name)));
     }
 }
 
