@@ -307,12 +307,13 @@ impl Overlay for ContextInspector {
 
 /// Instructions go by their files, also those that were sent along with a message.
 fn item_title(item: &ContextReportItem) -> String {
+    let title = item.title.localized();
     if item.instruction_files.is_empty() {
-        return item.title.localized();
+        return title;
     }
     let files = one_line(&item.instruction_files.join(", "));
     if item.kind == ContextItemKind::User {
-        let message = truncate(&item.title.localized(), MESSAGE_COLUMNS_BESIDE_FILES).into_owned();
+        let message = truncate(&title, MESSAGE_COLUMNS_BESIDE_FILES);
         tr!("project-context-message-with-files", message = message, files = files)
     } else {
         files
