@@ -1,11 +1,12 @@
 //! Gemini CLI's settings: its MCP servers, and which of its skills, agents and servers are switched off.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use super::peer_settings::project_folders;
 use super::{Environment, Paths, as_list, files};
 
 pub const PROJECT_SETTINGS: &str = ".gemini/settings.json";
@@ -19,12 +20,12 @@ const SERVER_FIELDS: [(&str, &str); 3] =
 static BARE_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$([A-Za-z_][A-Za-z0-9_]*)").expect("a built-in pattern"));
 
-/// What the user's and the project's settings switch off. That only restricts, so it needs no trust.
-pub struct GeminiSwitches([Value; 2]);
+/// What the user's settings switch off, and the project's from the repository's root down. That needs no trust.
+pub struct GeminiSwitches(Vec<Value>);
 
 impl GeminiSwitches {
     pub fn read(paths: &Paths) -> Self {
-        Self([USER_SETTINGS, PROJECT_SETTINGS].map(|file| files::read_value_or_null(&paths.peer_path(file))))
+        Self(settings_files(paths).iter().map(|file| files::read_value_or_null(file)).collect())
     }
 
     pub fn disables_skill(&self, name: &str) -> bool {
@@ -44,6 +45,13 @@ impl GeminiSwitches {
                 || excluded.iter().any(|list| lists(list, name))
         })
     }
+}
+
+pub fn settings_files(paths: &Paths) -> Vec<PathBuf> {
+    let mut files = vec![paths.peer_path(USER_SETTINGS)];
+    files.extend(project_folders(paths).iter().map(|folder| folder.join(PROJECT_SETTINGS)));
+    files.dedup();
+    files
 }
 
 fn lists(list: &Value, name: &str) -> bool {

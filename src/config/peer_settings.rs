@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::schema::same_key;
 use super::{Paths, files, loose_field};
 use crate::i18n::Message;
 use crate::protocol::{RuleKind, RuleText};
@@ -59,10 +60,16 @@ impl ClaudeSettings {
         for file in [CLAUDE_SHARED_FILE, CLAUDE_LOCAL_FILE] {
             candidates.push((file.to_owned(), paths.workspace.join(file)));
         }
-        // Claude Code saves what is answered in a subfolder at the repository's root.
         let folders = project_folders(paths);
         if let [root, _, ..] = folders[..] {
-            candidates.push(("../".repeat(folders.len() - 1) + CLAUDE_LOCAL_FILE, root.join(CLAUDE_LOCAL_FILE)));
+            let way_up = "../".repeat(folders.len() - 1);
+            let shared_file = root.join(CLAUDE_SHARED_FILE);
+            if found.iter().all(|user| user.path != shared_file) {
+                let shared = Self::read(format!("{way_up}{CLAUDE_SHARED_FILE}"), shared_file, true);
+                found.extend(shared.map(Self::only_prohibitions));
+            }
+            // Claude Code saves what is answered in a subfolder at the repository's root.
+            candidates.push((way_up + CLAUDE_LOCAL_FILE, root.join(CLAUDE_LOCAL_FILE)));
         }
         for (name, path) in candidates {
             // When the workspace is the home folder, the project's file is the user's.
@@ -79,6 +86,20 @@ impl ClaudeSettings {
             Err(error) => (Value::Null, Some(DamagedFile::new(&path, error.into()))),
         };
         Some(Self { name, path, is_projects, root, damage })
+    }
+
+    /// A team's prohibitions hold wherever in the repository one starts. What it allows or runs is for the root alone.
+    fn only_prohibitions(mut self) -> Self {
+        fn keep(object: &mut Value, keys: &[&str]) {
+            if let Some(fields) = object.as_object_mut() {
+                fields.retain(|written, _| keys.iter().any(|key| same_key(key, written)));
+            }
+        }
+        keep(&mut self.root, &["permissions", "deniedMcpServers", "disabledMcpjsonServers"]);
+        for section in self.root.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+            keep(section, &["deny", "ask", "disableBypassPermissionsMode"]);
+        }
+        self
     }
 
     pub fn field(&self, key: &str) -> &Value {

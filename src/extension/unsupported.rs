@@ -44,7 +44,7 @@ const SETTINGS_FILES: [(PeerAgent, &str, &[UnsupportedKey]); 8] = [
 /// These are read only in the working folder, even when that is deep inside a repository. Ours have no agent.
 const WORKING_FOLDER_ONLY: [(Option<PeerAgent>, &str, PeerItemKind); 7] = [
     (None, ".deepthink", PeerItemKind::Skill),
-    (Some(PeerAgent::ClaudeCode), ".claude/settings.json", PeerItemKind::Rules),
+    (Some(PeerAgent::ClaudeCode), ".claude/settings.json", PeerItemKind::Hooks),
     (Some(PeerAgent::ClaudeCode), ".mcp.json", PeerItemKind::McpServer),
     (Some(GeminiCli), ".gemini/agents", PeerItemKind::Agent),
     (Some(GeminiCli), ".gemini/skills", PeerItemKind::Skill),

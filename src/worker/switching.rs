@@ -6,9 +6,10 @@ use crate::agent::SharedServices;
 use crate::agent::prompt::instructions;
 use crate::config::{Paths, Settings, files};
 use crate::extension::{self, ExtensionCatalog};
+use crate::i18n::msg;
 use crate::import;
 use crate::process::run_blocking;
-use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, PeerItem, ScreenLink};
+use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, PeerItem, PeerItemKind, ScreenLink};
 
 /// This file, in the data folder, says that the notice has been shown.
 const ANNOUNCED_MARKER: &str = "switch-announced";
@@ -58,7 +59,23 @@ pub fn peer_report(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<Liste
         };
         listed.push(ListedPeerItem { item, place });
     }
+    add_files_to_counts(&mut listed);
     listed
+}
+
+/// Rules and hooks go by their count, and "1 hook, 1 hook" would tell nothing.
+fn add_files_to_counts(listed: &mut [ListedPeerItem]) {
+    let is_same_row = |a: &ListedPeerItem, b: &ListedPeerItem| {
+        (a.item.agent, a.item.kind, &a.item.unused_because) == (b.item.agent, b.item.kind, &b.item.unused_because)
+    };
+    for row in listed.chunk_by_mut(is_same_row) {
+        let has_several_files = row.iter().any(|other| other.place != row[0].place);
+        if has_several_files && matches!(row[0].item.kind, PeerItemKind::Rules | PeerItemKind::Hooks) {
+            for ListedPeerItem { item, place } in row {
+                item.label = msg!("switch-count-in-file", count = &item.label, file = place.as_str());
+            }
+        }
+    }
 }
 
 /// Names the other agents at the first start that finds any. It opens no dialog, which would take keys typed ahead.

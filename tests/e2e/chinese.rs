@@ -164,7 +164,7 @@ fn words_that_were_meant_as_a_subcommand_are_never_sent() {
         (&["setup"], 2, "`deepthink-tui init`"),
         (&["会话", "list"], 2, "`deepthink-tui sessions list`"),
     ] {
-        let mut pty = Pty::spawn(&world, 160, 80, arguments);
+        let mut pty = Pty::spawn(&world, 160, 160, arguments);
         assert_eq!(pty.exit_code(), code, "{arguments:?}");
         assert_has(&pty.text(), printed);
     }

@@ -63,6 +63,31 @@ fn the_rules_at_the_repositorys_root_hold_in_a_subfolder() {
 }
 
 #[test]
+fn of_the_roots_shared_settings_only_the_prohibitions_hold_in_a_subfolder() {
+    let mut world = World::new([bash("touch a"), bash("mkdir b"), say("done")]);
+    world.init_repository();
+    claude_rules(&world, ".claude/settings.json", json!({"deny": ["Bash(touch *)"], "allow": ["Bash(mkdir *)"]}));
+    world.write("pkg/readme", "");
+    world.project.push("pkg");
+    world.run(&["--trust", "-p", "go"]).exits(0);
+    let results = world.mock.results();
+    assert_has(&results[0], "Claude Code's ../.claude/settings.json");
+    assert!(!world.has("a") && !world.has("b"));
+}
+
+#[test]
+fn a_ban_on_the_mode_without_questions_is_named_when_a_run_is_in_it() {
+    let world = World::new([say("done"), say("done")]);
+    world.mock.allow_new_prefixes();
+    claude_rules(&world, "../.claude/settings.json", json!({"disableBypassPermissionsMode": "disable"}));
+    world.write(".gemini/settings.json", r#"{"security": {"disableYoloMode": true}}"#);
+    let warnings = world.run(&["--dangerously-skip-permissions", "-p", "go"]).exits(0).stderr;
+    assert_has(&warnings, "disableBypassPermissionsMode in ~/.claude/settings.json is not honoured");
+    assert_has(&warnings, "disableYoloMode in ~/shop/.gemini/settings.json is not honoured");
+    assert!(!world.run(&["-p", "go"]).exits(0).stderr.contains("not honoured"));
+}
+
+#[test]
 fn codex_forbids_and_prompts_from_its_moved_home_and_its_allows_are_not_adopted() {
     let mut world = World::new([bash("ls && touch a"), bash("mkdir b"), bash("cp c d"), say("done")])
         .configured(json!({"permissions": {"allow": ["Bash(touch *)", "Bash(mkdir *)"]}}));

@@ -23,6 +23,7 @@ switch-kind-marketplaces = Marketplaces
 switch-kind-conversations = Conversations
 switch-doctor-name = switch
 switch-doctor-nothing = nothing of another agent's was found
+switch-count-in-file = { $count } in { $file }
 switch-doctor-in-use = { $kind } in use: { $names }
 switch-doctor-unused = { $kind } unused: { $names } ({ $files }): { $reason }
 

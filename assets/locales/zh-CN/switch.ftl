@@ -23,6 +23,7 @@ switch-kind-marketplaces = 插件市场
 switch-kind-conversations = 对话
 switch-doctor-name = 迁移
 switch-doctor-nothing = 没有找到其他代理的配置
+switch-count-in-file = { $count }（{ $file }）
 switch-doctor-in-use = 已沿用的{ $kind }：{ $names }
 switch-doctor-unused = 未沿用的{ $kind }：{ $names }（{ $files }）：{ $reason }
 

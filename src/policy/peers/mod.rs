@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod gemini;
 mod judge;
+mod mode_bans;
 mod opencode;
 mod rule;
 mod starlark;
@@ -19,7 +20,7 @@ use self::rule::{PeerRule, ToolSet};
 use crate::config::peer_settings::{DamagedFile, project_folders};
 use crate::config::{Paths, Settings, files};
 use crate::i18n::{Message, msg};
-use crate::protocol::{PeerAgent, PeerItem, PeerItemKind, RuleKind, RuleText};
+use crate::protocol::{PeerAgent, PeerItem, PeerItemKind, PermissionMode, RuleKind, RuleText};
 use crate::text::format;
 
 const MAX_WARNINGS: usize = 5;
@@ -44,6 +45,12 @@ impl PeerPolicies {
         let remaining = doubted.count();
         if remaining > 0 {
             warnings.push(msg!("policy-peer-more-warnings", count = remaining));
+        }
+        if settings.mode == PermissionMode::Auto {
+            for ban in mode_bans::find(settings) {
+                let file = settings.paths.display_with_tilde(&ban.file);
+                warnings.push(msg!("policy-peer-mode-ban", key = ban.label, file = file));
+            }
         }
         policies
     }
@@ -93,6 +100,7 @@ fn remark_on(rule: &PeerRule, earlier: &[PeerRule]) -> Option<Message> {
 pub fn peer_items(settings: &Settings) -> Vec<PeerItem> {
     let mut loader = PolicyLoader::new(settings);
     loader.load();
+    loader.items.extend(mode_bans::find(settings));
     loader.items
 }
 
