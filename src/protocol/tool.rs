@@ -219,7 +219,7 @@ pub struct ToolDetail {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also_seen: Vec<SeenFile>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub diff: Option<Diff>,
+    pub diff: Option<Box<Diff>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub todos: Option<Vec<Todo>>,
     /// The questions of `ask_user`, each with what the user said.

@@ -163,7 +163,8 @@ fn the_child_of_a_damaged_record_stays_on_its_own_branch() {
 #[test]
 fn a_file_as_people_save_it_imports_like_a_clean_one() {
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let variants: [(&str, &dyn Fn(&str) -> Vec<u8>); 5] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let variants: [(&str, Save); 5] = [
         (RECORDED[1], &|text| format!("\u{feff}{}", text.replace('\n', "\r\n\r\n")).into_bytes()),
         (RECORDED[1], &|text| text.replace("Tea is", "\\ud83d\\\\ud83d Tea is").into_bytes()),
         (RECORDED[0], &|text| zstd::encode_all(text.as_bytes(), 0).unwrap()),

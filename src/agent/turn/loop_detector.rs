@@ -131,7 +131,7 @@ mod tests {
 
     fn observe(detector: &mut LoopDetector, (name, arguments, output): (&str, String, String)) {
         let diff = (name == "edit").then(|| Diff { added: 1, removed: 1, patch: "".into(), ..Diff::default() });
-        let detail = ToolDetail { diff, ..Default::default() };
+        let detail = ToolDetail { diff: diff.map(Box::new), ..Default::default() };
         let result = ToolResult {
             call: CallId(String::new()),
             status: ToolStatus::Ok,

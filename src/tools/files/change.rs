@@ -99,7 +99,7 @@ fn apply(plan: &ChangePlan, tool_context: &ToolContext) -> Result<ToolOutput> {
 
     let mut diff = plan.diff(tool_context);
     diff.patch = head(&diff.patch, LOGGED_PATCH_BYTES).into();
-    output.detail.diff = Some(diff);
+    output.detail.diff = Some(Box::new(diff));
     let mut seen_files = plan.seen_files();
     output.detail.seen = seen_files.next();
     output.detail.also_seen = seen_files.collect();
