@@ -37,7 +37,13 @@ def first_frame(bench: Bench) -> Samples:
         yield sample
 
 
-METRICS: dict[str, Callable[[Bench], Samples]] = {"frame": first_frame, **compare.METRICS}
+def size(bench: Bench) -> Samples:
+    """The size never varies, so compare.py takes one sample, which the warm-up would use up."""
+    while True:
+        yield from compare.METRICS["size"](bench)
+
+
+METRICS: dict[str, Callable[[Bench], Samples]] = {"frame": first_frame, **compare.METRICS, "size": size}
 
 
 def evict_from_page_cache(binary: Path) -> None:
@@ -54,11 +60,11 @@ def medians_in_turn(builds: list[agents.Agent], metric: str, runs: int, budget: 
         benches = [stack.enter_context(open_bench(build)) for build in builds]
         sources = [stack.enter_context(contextlib.closing(METRICS[metric](bench))) for bench in benches]
         for source in sources:
-            next(source, None)
+            next(source)
         deadline = time.monotonic() + budget
         for _ in range(runs):
             for index, source in enumerate(sources):
-                for label, value in next(source, {}).items():
+                for label, value in next(source).items():
                     values[label][index].append(value)
             if time.monotonic() > deadline:
                 break
