@@ -91,7 +91,7 @@ fn the_client_conforms_in_the_era_of_initialize() {
 fn the_client_conforms_in_the_stateless_era() {
     let scenarios = [
         ("tools_call", 2),
-        ("request-metadata", 6),
+        ("request-metadata", 7),
         ("sep-2322-client-request-state", 5),
         ("http-standard-headers", 5),
         ("http-custom-headers", 18),
