@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::diffs::has_change_inside;
 use super::{CALL_JOURNAL_EXTENSION, CheckpointManager, journals_dir};
 use crate::config::{Paths, files};
+use crate::platform::{self, file_lock};
 use crate::protocol::{FileChange, FileState, RawPath};
 use crate::session::now;
 
@@ -146,15 +147,15 @@ fn author_files(folder: &Path) -> Vec<PathBuf> {
 fn create_locked(path: &Path, first_line: &[u8]) -> std::io::Result<File> {
     let unlocked_path = path.with_extension(UNLOCKED_EXTENSION);
     let mut file = files::open_private(&unlocked_path)?;
-    let _ = file.try_lock();
-    file.set_len(0)?;
+    let _ = file_lock::try_exclusive(&file);
+    platform::truncate(&file, 0)?;
     file.write_all(first_line)?;
     fs::rename(unlocked_path, path)?;
     Ok(file)
 }
 
 fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path).is_ok_and(|file| matches!(file_lock::try_shared(&file), Err(TryLockError::WouldBlock)))
 }
 
 fn line_of(note: &WriteNote) -> Vec<u8> {

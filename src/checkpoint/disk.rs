@@ -1,13 +1,13 @@
 //! Reads the present state of a path in the workspace. Links are never followed.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use crate::config::Paths;
 use crate::config::ignore_rules::CACHE_FOLDERS;
-use crate::platform::{self, Errno, FileFingerprint, FileType, Mode, OFlags};
+use crate::platform::{self, FileFingerprint, FileKind, LookupError};
 use crate::policy::{PathResolver, PathZone};
 use crate::protocol::{AddedFolders, ContentId, FileState, RawPath, SkipReason};
 
@@ -58,7 +58,9 @@ impl WorkspaceDisk {
     /// Whether checkpoints may touch the path. A session log can be edited, so every path from one is checked.
     pub fn contains(&self, path: &Path) -> bool {
         let absolute = self.root.join(path);
-        let is_normalized = path.components().all(|part| matches!(part, Component::Normal(_) | Component::RootDir));
+        let is_normalized = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::RootDir | Component::Prefix(_)));
         is_normalized && absolute != self.root && self.resolver.zone(&absolute) == PathZone::Workspace
     }
 
@@ -79,7 +81,7 @@ impl WorkspaceDisk {
         Some(self.root.join(path))
     }
 
-    pub fn fingerprint(&self, path: &Path) -> Result<FileFingerprint, Errno> {
+    pub fn fingerprint(&self, path: &Path) -> Result<FileFingerprint, LookupError> {
         FileFingerprint::of(&self.root.join(path))
     }
 
@@ -92,7 +94,7 @@ impl WorkspaceDisk {
     pub fn read_next(&self, path: &Path, checked: &mut CheckedFolders) -> (FileState, Option<Vec<u8>>) {
         let Some(absolute) = self.resolve_without_links(path, checked) else { return (FileState::Absent, None) };
         match FileFingerprint::of(&absolute) {
-            Err(Errno::NOENT) => (FileState::Absent, None),
+            Err(error) if error.is_not_found() => (FileState::Absent, None),
             Err(_) => (FileState::Skipped(SkipReason::Unreadable), None),
             Ok(fingerprint) => match self.state_without_content(&absolute, &fingerprint) {
                 Some(state) => (state, None),
@@ -103,15 +105,15 @@ impl WorkspaceDisk {
 
     /// Returns the state of a path, or `None` for a file whose content has to be read to know it.
     pub fn state_without_content(&self, absolute: &Path, fingerprint: &FileFingerprint) -> Option<FileState> {
-        match fingerprint.file_type() {
-            FileType::RegularFile if fingerprint.size <= self.max_file_bytes => None,
-            FileType::RegularFile => Some(FileState::Skipped(SkipReason::TooLarge)),
-            FileType::Directory => Some(FileState::Folder { mode: fingerprint.permissions() }),
-            FileType::Symlink => match fs::read_link(absolute) {
+        match fingerprint.kind() {
+            FileKind::File if fingerprint.size <= self.max_file_bytes => None,
+            FileKind::File => Some(FileState::Skipped(SkipReason::TooLarge)),
+            FileKind::Folder => Some(FileState::Folder { mode: fingerprint.permissions() }),
+            FileKind::Link => match fs::read_link(absolute) {
                 Ok(target) => Some(FileState::Link(RawPath::new(target))),
                 Err(_) => Some(FileState::Skipped(SkipReason::Unreadable)),
             },
-            _ => Some(FileState::Skipped(SkipReason::Special)),
+            FileKind::Special => Some(FileState::Skipped(SkipReason::Special)),
         }
     }
 
@@ -127,9 +129,7 @@ impl WorkspaceDisk {
 
     /// Reads up to one byte more than the limit, which shows whether the file has grown past it.
     fn read_bytes(&self, absolute: &Path, expected_size: u64) -> io::Result<Vec<u8>> {
-        // The file may have become a link or a pipe since it was listed.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let file = File::from(platform::open(absolute, flags, Mode::empty())?);
+        let file = platform::open_unless_link(absolute)?;
         let mut bytes = Vec::with_capacity(expected_size as usize + 1);
         file.take(self.max_file_bytes + 1).read_to_end(&mut bytes)?;
         Ok(bytes)

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::files;
 use crate::i18n::{Context, msg};
+use crate::platform::{self, file_lock};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -38,7 +39,7 @@ impl CrashJournal {
     /// An incomplete journal gives `None` too, because the crash then came before the work began.
     pub fn open_abandoned<T: DeserializeOwned>(path: &Path) -> Option<(Self, T)> {
         let mut file = File::open(path).ok()?;
-        let is_in_use = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        let is_in_use = matches!(file_lock::try_exclusive(&file), Err(TryLockError::WouldBlock));
         // Its process may have finished and removed it between the opening and the locking.
         if is_in_use || !path.exists() {
             return None;
@@ -53,7 +54,7 @@ impl CrashJournal {
     pub fn flush(&self) -> Result<()> {
         self.file.sync_all()?;
         if let Some(folder) = self.path.parent() {
-            File::open(folder)?.sync_all()?;
+            platform::sync_folder(folder)?;
         }
         Ok(())
     }
@@ -77,8 +78,8 @@ impl CrashJournal {
 fn write_locked(path: &Path, work: &impl Serialize) -> Result<File> {
     let mut file = files::open_private(path)?;
     // A file system without locks is no reason to refuse to work.
-    let _ = file.lock();
-    file.set_len(0)?;
+    let _ = file_lock::exclusive(&file);
+    platform::truncate(&file, 0)?;
     file.write_all(&serde_json::to_vec(&VersionedJournal { version: FORMAT_VERSION, work })?)?;
     Ok(file)
 }

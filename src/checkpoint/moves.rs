@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::disk::{CheckedFolders, WorkspaceDisk, parent_folders};
 use super::snapshot::WorkspaceSnapshot;
 use crate::i18n::{Context, msg};
-use crate::platform::Errno;
+use crate::platform::LookupError;
 use crate::protocol::{FileChanges, FileState, RawPath};
 
 /// A rename that a rewind makes. It never replaces anything.
@@ -31,13 +31,13 @@ impl WholeMove {
         };
         let is_free_or_a_folder = |path: &Path| match disk.fingerprint(path) {
             Ok(fingerprint) => fingerprint.is_folder(),
-            Err(error) => error == Errno::NOENT,
+            Err(error) => error.is_not_found(),
         };
         is_movable(&self.from)
             && is_movable(&self.to)
             && disk.resolve_without_links(&self.from, &mut CheckedFolders::default()).is_some()
             && disk.fingerprint(&self.from).is_ok()
-            && disk.fingerprint(&self.to) == Err(Errno::NOENT)
+            && disk.fingerprint(&self.to).is_err_and(LookupError::is_not_found)
             && parent_folders(&self.to).all(is_free_or_a_folder)
     }
 

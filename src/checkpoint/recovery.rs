@@ -20,6 +20,7 @@ use super::{
 };
 use crate::config::files::{self, TEMP_FILE_PREFIX};
 use crate::i18n::msg;
+use crate::platform::file_lock;
 use crate::protocol::{EntryBody, EntryId, FileChange, FileChanges, FileState};
 use crate::session::{self, SessionLog, now};
 
@@ -83,7 +84,7 @@ impl CheckpointManager {
             && let Ok(journal) = File::open(self.journal_path(CALL_JOURNAL_EXTENSION))
         {
             // The scan keeps the journal locked. A file system without locks leaves nothing to wait on.
-            let _ = journal.lock_shared();
+            let _ = file_lock::shared(&journal);
         }
         self.complete_abandoned_call()
     }

@@ -1,6 +1,6 @@
 //! Writes saved file states to the disk. Each file is replaced by one rename, and nothing is written through a link.
 
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::disk::{CheckedFolders, WorkspaceDisk, is_cache_folder, is_real_folder};
 use super::store::CheckpointStore;
 use crate::i18n::{Context, Message, msg};
-use crate::platform::{self, MetadataExt, OpenOptionsExt, PermissionsExt};
+use crate::platform::{self, set_mode};
 use crate::protocol::{FileChange, FileState, RawPath};
 
 const TEMP_FILE_NAME: &str = ".deepthink-rewind";
@@ -46,7 +46,7 @@ pub fn revert(disk: &WorkspaceDisk, store: &CheckpointStore, changes: &[FileChan
     let mut checked = CheckedFolders::default();
     for change in changes.iter().filter(|change| disk.contains(&change.path)) {
         if let Some(absolute) = disk.resolve_without_links(&change.path, &mut checked) {
-            let _ = fs::remove_file(temp_path_for(&absolute));
+            let _ = platform::remove_file(&temp_path_for(&absolute));
         }
         let (on_disk, _) = disk.read_next(&change.path, &mut checked);
         let was_left_by_apply = on_disk == change.after || on_disk == FileState::Absent || on_disk.is_folder();
@@ -93,7 +93,7 @@ fn remove_old_entry(absolute: &Path, change: &FileChange) -> io::Result<()> {
     let removed = match (&change.before, &change.after) {
         (FileState::Absent, _) | (FileState::Folder { .. }, FileState::Folder { .. }) => Ok(()),
         (FileState::Folder { .. }, _) => remove_folder(absolute),
-        (_, FileState::Absent | FileState::Folder { .. }) => fs::remove_file(absolute),
+        (_, FileState::Absent | FileState::Folder { .. }) => platform::remove_file(absolute),
         (_, FileState::File { .. } | FileState::Link(_) | FileState::Skipped(_)) => Ok(()),
     };
     match removed {
@@ -120,12 +120,12 @@ fn create(absolute: &Path, state: &FileState, store: &CheckpointStore) -> Result
         FileState::Folder { .. } if !is_real_folder(absolute) => fs::create_dir(absolute)?,
         FileState::Link(target) => {
             platform::symlink(target, &temp_path)?;
-            fs::rename(&temp_path, absolute)?;
+            platform::replace_file(&temp_path, absolute)?;
         }
         FileState::File { content, mode } => {
             let bytes = store.get(*content)?.with_context(|| msg!("checkpoint-content-gone"))?;
             write_replacement(&temp_path, &bytes, *mode, absolute)?;
-            fs::rename(&temp_path, absolute)?;
+            platform::replace_file(&temp_path, absolute)?;
         }
         FileState::Folder { .. } | FileState::Absent | FileState::Skipped(_) => {}
     }
@@ -134,13 +134,13 @@ fn create(absolute: &Path, state: &FileState, store: &CheckpointStore) -> Result
 
 /// Writes a new file at `temp_path`, with the owner of the file that it is going to replace.
 fn write_replacement(temp_path: &Path, bytes: &[u8], mode: u32, replaced: &Path) -> io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(temp_path)?;
+    let mut file = platform::creation_options(0o600).write(true).create_new(true).open(temp_path)?;
     file.write_all(bytes)?;
     if let Ok(old) = fs::symlink_metadata(replaced) {
         // Only root can give a file to another user, and only root needs to, so a failure does not matter.
-        let _ = platform::fchown(&file, Some(old.uid()), Some(old.gid()));
+        let _ = platform::copy_owner(&file, &old);
     }
-    file.set_permissions(Permissions::from_mode(mode))
+    platform::set_file_mode(&file, mode)
 }
 
 fn cannot_restore(change: &FileChange) -> Message {
@@ -149,8 +149,4 @@ fn cannot_restore(change: &FileChange) -> Message {
 
 fn temp_path_for(absolute: &Path) -> PathBuf {
     absolute.with_file_name(TEMP_FILE_NAME)
-}
-
-fn set_mode(absolute: &Path, mode: u32) -> io::Result<()> {
-    fs::set_permissions(absolute, Permissions::from_mode(mode))
 }

@@ -4,7 +4,6 @@
 //! which something has changed is listed again, and only a file that has changed is read.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::{fs, io};
 
@@ -14,7 +13,7 @@ use super::disk::{WorkspaceDisk, is_cache_name};
 use super::snapshot::{FolderListing, SnapshotEntry, SnapshotUpdate, WorkspaceSnapshot};
 use super::store::{CheckpointStore, CompressedContent};
 use crate::config::ignore_rules::{self, IgnoreRules};
-use crate::platform::{self, AtFlags, FileFingerprint, Mode, OFlags};
+use crate::platform::{FileFingerprint, OpenFolder};
 use crate::process::parallel_map;
 use crate::protocol::{FileState, RawPath, SkipReason};
 use crate::session::now;
@@ -104,14 +103,11 @@ impl WorkspaceScanner<'_> {
     }
 
     fn is_stale(&self, chunk: &ListingChunk) -> bool {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(folder) = platform::open(self.disk.root.join(chunk.folder), flags, Mode::empty()) else { return true };
+        let Ok(folder) = OpenFolder::open_unless_link(&self.disk.root.join(chunk.folder)) else { return true };
         let is_unchanged = |entry: &SnapshotEntry| {
-            let stat = platform::statat(folder.as_fd(), &*entry.name, AtFlags::SYMLINK_NOFOLLOW);
-            entry.is_reliable && stat.is_ok_and(|stat| entry.fingerprint.matches(&stat.into()))
+            entry.is_reliable && folder.fingerprint_of(&entry.name).is_ok_and(|found| entry.fingerprint.matches(&found))
         };
-        let has_same_names = chunk.listing.is_reliable
-            && platform::fstat(&folder).is_ok_and(|stat| chunk.listing.fingerprint == stat.into());
+        let has_same_names = chunk.listing.is_reliable && folder.fingerprint() == Ok(chunk.listing.fingerprint);
         !(has_same_names && chunk.entries.iter().all(is_unchanged))
     }
 
@@ -170,7 +166,7 @@ impl WorkspaceScanner<'_> {
         let listings = &self.snapshot.listings;
         let top_with_slash = RawPath::new(top.join(""));
         let below = listings.range(top_with_slash..).take_while(move |(path, _)| path.starts_with(top));
-        listings.get_key_value(top.as_os_str()).into_iter().chain(below)
+        listings.get_key_value(&RawPath::new(top)).into_iter().chain(below)
     }
 
     /// Lists one folder without reading its files. A file that has to be read gets the state [`UNREAD`].
@@ -209,7 +205,7 @@ impl WorkspaceScanner<'_> {
             }
             let fingerprint = match FileFingerprint::of(&path) {
                 Ok(fingerprint) => fingerprint,
-                Err(platform::Errno::NOENT) => continue,
+                Err(error) if error.is_not_found() => continue,
                 Err(_) => return FolderListing::skipped(folder_fingerprint, SkipReason::Unreadable),
             };
             if fingerprint.is_folder() && is_cache_name(&name) {

@@ -1,7 +1,7 @@
 //! What the workspace held at the latest scan, folder by folder. It is kept in the store between runs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,7 +9,7 @@ use rusqlite::{Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
 use super::store::CheckpointStore;
-use crate::platform::{FileFingerprint, OsStrExt, OsStringExt};
+use crate::platform::{FileFingerprint, stored_form};
 use crate::protocol::{AddedFolders, ContentId, FileChange, FileState, RawPath, SkipReason};
 
 /// One file, link or subfolder in a folder's listing.
@@ -83,7 +83,7 @@ impl WorkspaceSnapshot {
                     entry.is_reliable = false;
                 }
             }
-            snapshot.listings.insert(RawPath::new(OsString::from_vec(row.get(0)?)), listing);
+            snapshot.listings.insert(RawPath::from_bytes(&row.get::<_, Vec<u8>>(0)?), listing);
         }
         Ok(snapshot)
     }
@@ -101,7 +101,7 @@ impl WorkspaceSnapshot {
             self.unsaved_folders.extend(self.listings.keys().cloned());
         }
         for folder in &self.unsaved_folders {
-            let key = folder.as_os_str().as_bytes();
+            let key = folder.as_os_str().as_encoded_bytes();
             if let Some(listing) = self.listings.get(folder) {
                 let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO listings VALUES (?, ?)")?;
                 insert.execute(params![key, serde_json::to_string(listing)?])?;
@@ -197,7 +197,7 @@ impl WorkspaceSnapshot {
     }
 
     pub fn find(&self, path: &Path) -> Option<&SnapshotEntry> {
-        self.listings.get(path.parent()?.as_os_str())?.find(path.file_name()?)
+        self.listings.get(&*stored_form(path.parent()?.as_os_str().into()))?.find(path.file_name()?)
     }
 
     /// Returns the `(old, new)` pairs among `changes` that look like renames, by their inode or else by their content.

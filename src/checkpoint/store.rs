@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use super::disk::content_id;
 use crate::config::files;
 use crate::i18n::{Context, msg};
-use crate::platform::{self, FileFingerprint};
+use crate::platform::{self, FileFingerprint, file_lock};
 use crate::protocol::ContentId;
 use crate::session::database::{self, DatabaseSchema};
 
@@ -106,7 +106,7 @@ impl CheckpointStore {
     pub fn lock_against_gc(&self) -> Result<File> {
         let file = files::open_private(&self.lock_path)?;
         // A file system without locks is no reason to refuse to work.
-        let _ = file.lock_shared();
+        let _ = file_lock::shared(&file);
         Ok(file)
     }
 
@@ -167,7 +167,7 @@ impl CheckpointStore {
 
     /// Returns how many more bytes fit, both under the limit and on the disk.
     pub fn room(&self) -> Result<u64> {
-        let free = platform::statvfs(&self.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        let free = platform::free_bytes(&self.path).unwrap_or(u64::MAX);
         Ok(self.max_bytes.saturating_sub(self.used_bytes()?).min(free))
     }
 
@@ -205,7 +205,7 @@ impl CheckpointStore {
         now: i64,
     ) -> Result<bool> {
         let lock = files::open_private(&self.lock_path)?;
-        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+        if matches!(file_lock::try_exclusive(&lock), Err(TryLockError::WouldBlock)) {
             return Ok(false);
         }
         self.forget_deleted_sessions(session_exists)?;

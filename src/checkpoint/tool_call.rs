@@ -15,7 +15,7 @@ use super::snapshot::{SnapshotUpdate, WorkspaceSnapshot};
 use super::{CALL_JOURNAL_EXTENSION, CheckpointManager, failed_checkpoint, moves, store};
 use crate::config::ignore_rules::IgnoreRules;
 use crate::i18n::{Message, msg};
-use crate::platform::{Errno, MetadataExt};
+use crate::platform::FileDetails;
 use crate::protocol::{CallId, EntryId, FileChange, FileChanges, FileState, RawPath, SkipReason};
 
 const MAX_UNTRACKED_FOLDERS: usize = 40;
@@ -34,7 +34,7 @@ impl WriteScope {
     /// A file with several hard links changes under its other names too, so its scope is the whole workspace.
     pub fn for_files<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
         let paths: Vec<_> = paths.into_iter().map(Path::to_owned).collect();
-        let has_other_names = paths.iter().any(|path| path.metadata().is_ok_and(|metadata| metadata.nlink() > 1));
+        let has_other_names = paths.iter().any(|path| FileDetails::at(path).is_ok_and(|file| file.link_count > 1));
         if has_other_names { Self::Workspace } else { Self::Files(paths) }
     }
 }
@@ -228,7 +228,7 @@ impl CheckpointManager {
         for (path, entry) in snapshot.entries_lost_in(update) {
             let may_differ = match self.disk.fingerprint(&path) {
                 Ok(fingerprint) => !(entry.is_reliable && entry.fingerprint.matches(&fingerprint)),
-                Err(error) => matches!(error, Errno::NOENT | Errno::NOTDIR),
+                Err(error) => error.leads_nowhere(),
             };
             if may_differ {
                 let after = self.capture_next(&path, &mut checked)?;

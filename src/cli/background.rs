@@ -1,6 +1,6 @@
 //! `sessions wait`, `sessions stop` and `sessions list --all`, which reach the sessions of every folder.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::output::print;
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::platform::{AsFd, Connection};
+use crate::platform::Connection;
 use crate::protocol::{HostMessage, RawPath, SessionState, SessionSummary, SocketRequest};
 use crate::relocation;
 use crate::session::{self, LiveSession, SessionIndex};
@@ -58,12 +58,7 @@ pub fn send_request(live: &LiveSession, paths: &Paths, request: &SocketRequest) 
         Err(error) => return Err(error).context(msg!("session-unreachable", session = &live.id)),
     };
     // A host that refuses may hang up before it has read this. Its answer can still be received.
-    let _ = match request {
-        SocketRequest::Attach(_) => {
-            connection.send_files(&[proof.as_fd(), io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])
-        }
-        SocketRequest::Stop => connection.send_files(&[proof.as_fd()]),
-    };
+    let _ = connection.ask_admission(&proof, matches!(request, SocketRequest::Attach(_)));
     let _ = connection.send(request);
     Ok(Some(connection))
 }

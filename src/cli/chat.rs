@@ -1,6 +1,5 @@
 //! Starts a conversation, on the full screen or headless with `-p`.
 
-use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -9,9 +8,9 @@ use super::arguments::CliArguments;
 use super::output::{eprint_message, eprint_warnings};
 use super::{CliError, CliExitCode, headless, relocation, script_flags, start_debug_log, trust, usage_error};
 use crate::checkpoint::{self, CheckpointManager};
-use crate::config::{CliOverrides, Environment, MissingApiKey, Paths, Settings, SettingsSources};
+use crate::config::{CliOverrides, Environment, HangupAction, MissingApiKey, Paths, Settings, SettingsSources};
 use crate::i18n::{self, Message, msg};
-use crate::platform::Connection;
+use crate::platform::{Connection, host, terminal};
 use crate::policy::PermissionGate;
 use crate::protocol::{Command, Goal, Presence, ScreenLink, UserRole};
 use crate::session::{self, SessionInUseError, SessionLog, SessionSelector, history};
@@ -25,8 +24,7 @@ pub fn check_arguments(arguments: &CliArguments) -> Result<(), CliError> {
     if arguments.wants_session_picker() && (is_headless || arguments.fork) {
         return Err(usage_error(msg!("cli-resume-needs-id")));
     }
-    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    if !is_headless && !has_terminal {
+    if !is_headless && !terminal::is_available() {
         return Err(usage_error(msg!("cli-needs-terminal")));
     }
     Ok(())
@@ -61,6 +59,9 @@ pub fn run(
     }
     let (mut settings, setup_dialog) = resolve_settings(sources, arguments).map_err(usage_error)?;
     warnings.append(&mut settings.warnings);
+    if settings.on_hangup == HangupAction::Finish && !host::SURVIVES_HANGUP && !is_headless {
+        warnings.push(msg!("session-cannot-outlast-window"));
+    }
     start_debug_log(&settings, &mut warnings);
     script_flags::check_rules(&settings, &mut warnings).map_err(usage_error)?;
     let gate = PermissionGate::new(&settings, &mut warnings);

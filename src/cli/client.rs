@@ -1,10 +1,12 @@
-//! The process that the shell waits for. It attaches to a running session, or forks a host for one, and then only does
+//! The process that the shell waits for. It attaches to a running session, or starts a host for one, and then only does
 //! what a member of the shell's job must: it passes signals on, stops for Ctrl+Z, and runs the editor and the pager.
 
 use std::io;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::arguments::{CliArguments, OutputFormat};
@@ -12,32 +14,54 @@ use super::output::{eprint_message, print};
 use super::{CliError, CliExitCode, background, chat, usage_error};
 use crate::config::{Environment, Paths, TERMINAL_VARIABLES};
 use crate::i18n::{Context, msg};
-use crate::platform::{self, ChildExit, Connection, ForkedChild, Signal, SignalQueue, Timespec, Wakeup};
-use crate::protocol::{AttachOptions, ClientMessage, DetachCause, HostMessage, SocketRequest, SuspendCause, UserRole};
+use crate::platform::host::{self, HostProcess, HostStart, SignalQueue, Wakeup};
+use crate::platform::{self, Connection, terminal};
+use crate::protocol::{
+    AttachOptions, ClientMessage, DetachCause, HostMessage, RawPath, SocketRequest, SuspendCause, UserRole,
+};
 use crate::session::{self, LiveSession, PROGRAM_VERSION};
 use crate::ui::SavedTerminal;
 
-const SIGNALS: [Signal; 6] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::TSTP, Signal::WINCH];
-const ATTACH_TIMEOUT: Timespec = Timespec { tv_sec: background::ANSWER_TIMEOUT.as_secs() as i64, tv_nsec: 0 };
 /// Giving memory back at once would take the processor from a host that is drawing its first frame.
-const TRIM_DELAY: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+const TRIM_DELAY: Duration = Duration::from_millis(200);
 
-/// Returns in the client, and also in each host that it forks.
+/// What a client knows beyond its command line. A host that was not forked has to be told.
+#[derive(Serialize, Deserialize)]
+struct Handover {
+    /// The session that the user has switched to.
+    session: Option<String>,
+    has_left_first_folder: bool,
+    data_home: RawPath,
+}
+
+/// Returns in the client, and also in each host that it starts.
 pub fn run(mut arguments: CliArguments, mut paths: Paths, environment: Environment) -> Result<CliExitCode, CliError> {
+    if let Some((client, handover)) = host::starting_client::<Handover>().context(msg!("session-cannot-start"))? {
+        if let Some(session) = handover.session {
+            arguments.switch_to(session, handover.has_left_first_folder);
+        }
+        paths.data_home = handover.data_home.to_path_buf();
+        return chat::run(&arguments, paths, environment, Some(client));
+    }
+    let mut handover =
+        Handover { session: None, has_left_first_folder: false, data_home: RawPath::new(&paths.data_home) };
     let mut former_hosts = Vec::new();
     loop {
         let outcome = match attach(&arguments, &paths, &environment)? {
             Some(outcome) => outcome,
             None => {
-                let signals = SignalQueue::catch(&SIGNALS).context(msg!("session-cannot-start"))?;
-                let (connection, host_end) = Connection::pair().context(msg!("session-cannot-start"))?;
-                // SAFETY: nothing that runs before this, or in a client, starts a thread.
-                let Some(host) = unsafe { platform::fork() }.context(msg!("session-cannot-start"))? else {
-                    drop((signals, connection));
-                    return chat::run(&arguments, paths, environment, Some(host_end));
-                };
-                drop(host_end);
-                Client::new(connection, signals, Some(former_hosts.push_mut(host))).serve()?
+                let signals = SignalQueue::catch().context(msg!("session-cannot-start"))?;
+                let terminal = SavedTerminal::now();
+                // SAFETY: where this forks, nothing that runs before it, or in a client, starts a thread.
+                match unsafe { host::start(&handover) }.context(msg!("session-cannot-start"))? {
+                    HostStart::InClient(host, connection) => {
+                        Client::new(connection, signals, terminal, Some(former_hosts.push_mut(host))).serve()?
+                    }
+                    HostStart::InHost(client) => {
+                        drop(signals);
+                        return chat::run(&arguments, paths, environment, Some(client));
+                    }
+                }
             }
         };
         let (session, cause) = match outcome {
@@ -57,8 +81,10 @@ pub fn run(mut arguments: CliArguments, mut paths: Paths, environment: Environme
                     std::env::set_current_dir(&*folder).context(msg!("agent-cannot-open", path = folder.display()))?;
                     paths = paths.for_folder(&folder);
                 }
+                handover.session = Some(session.clone());
+                handover.has_left_first_folder |= is_other_folder;
                 arguments.switch_to(session, is_other_folder);
-                former_hosts.retain(|host: &ForkedChild| !host.has_ended());
+                former_hosts.retain(|host: &HostProcess| !host.has_ended());
                 continue;
             }
         }
@@ -92,10 +118,11 @@ fn attach(arguments: &CliArguments, paths: &Paths, environment: &Environment) ->
         prompt: arguments.prompt(),
         has_ignored_flags: arguments.has_flags_for_a_start(),
     });
-    platform::wait_for_foreground();
+    terminal::wait_for_foreground();
+    let terminal = SavedTerminal::now();
     if let Some(connection) = background::send_request(&live, paths, &request)? {
-        let signals = SignalQueue::catch(&SIGNALS).context(msg!("session-cannot-start"))?;
-        match Client::new(connection, signals, None).serve()? {
+        let signals = SignalQueue::catch().context(msg!("session-cannot-start"))?;
+        match Client::new(connection, signals, terminal, None).serve()? {
             Outcome::NotAccepted => {}
             outcome => return Ok(Some(outcome)),
         }
@@ -131,8 +158,8 @@ enum Outcome {
 struct Client<'a> {
     connection: Connection,
     signals: SignalQueue,
-    /// The host, if this process forked it. The two then stop and end together, like one program.
-    own_host: Option<&'a ForkedChild>,
+    /// The host, if this process started it. The two then stop and end together, like one program.
+    own_host: Option<&'a HostProcess>,
     terminal: SavedTerminal,
     is_host_ready: bool,
     /// It is known once the host has said that it is closing.
@@ -140,15 +167,20 @@ struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    fn new(connection: Connection, signals: SignalQueue, own_host: Option<&'a ForkedChild>) -> Self {
-        Self { connection, signals, own_host, terminal: SavedTerminal::now(), is_host_ready: false, exit_code: None }
+    fn new(
+        connection: Connection,
+        signals: SignalQueue,
+        terminal: SavedTerminal,
+        own_host: Option<&'a HostProcess>,
+    ) -> Self {
+        Self { connection, signals, own_host, terminal, is_host_ready: false, exit_code: None }
     }
 
     fn serve(mut self) -> Result<Outcome> {
-        let mut trim_delay = Some(&TRIM_DELAY);
+        let mut trim_delay = Some(TRIM_DELAY);
         loop {
             let awaits_answer = self.own_host.is_none() && !self.is_host_ready;
-            let timeout = if awaits_answer { Some(&ATTACH_TIMEOUT) } else { trim_delay };
+            let timeout = if awaits_answer { Some(background::ANSWER_TIMEOUT) } else { trim_delay };
             match self.signals.wait(&self.connection, timeout)? {
                 Wakeup::Timeout if awaits_answer => bail!(msg!("session-no-answer")),
                 // From here on this process only waits, so it gives back what it used to get here.
@@ -157,10 +189,15 @@ impl<'a> Client<'a> {
                     platform::trim_heap();
                     platform::release_code();
                 }
-                Wakeup::Signal(signal) if awaits_answer && signal != Signal::WINCH => {
+                Wakeup::EndRequested(_) | Wakeup::SuspendRequested if awaits_answer => {
                     return Ok(Outcome::Exit(CliExitCode::Interrupted));
                 }
-                Wakeup::Signal(signal) => self.pass_on(signal)?,
+                Wakeup::EndRequested(signal) => host::pass_on(signal, self.own_host, &self.connection),
+                Wakeup::Resized if self.is_host_ready => self.send(&ClientMessage::Resized),
+                Wakeup::Resized => {}
+                Wakeup::SuspendRequested if self.is_host_ready => self.send(&ClientMessage::SuspendRequested),
+                // Until the screen is up, there is no terminal to restore first.
+                Wakeup::SuspendRequested => self.suspend(SuspendCause::Signal)?,
                 Wakeup::Readable => {
                     let Ok(message) = self.connection.receive() else { return self.outcome_of_exit() };
                     if let Some(outcome) = self.handle(message)? {
@@ -188,30 +225,8 @@ impl<'a> Client<'a> {
         Ok(None)
     }
 
-    fn pass_on(&self, signal: Signal) -> io::Result<()> {
-        match (signal, self.own_host) {
-            (Signal::WINCH, _) if self.is_host_ready => self.send(&ClientMessage::Resized),
-            (Signal::WINCH, _) => {}
-            (Signal::TSTP, _) if self.is_host_ready => self.send(&ClientMessage::SuspendRequested),
-            // Until the screen is up, there is no terminal to restore first.
-            (Signal::TSTP, _) => self.suspend(SuspendCause::Signal)?,
-            (_, Some(host)) => host.signal(signal),
-            // A session that was attached to outlasts its client.
-            (_, None) => self.connection.stop_sending(),
-        }
-        Ok(())
-    }
-
     fn suspend(&self, cause: SuspendCause) -> io::Result<()> {
-        let signal_host = |signal| self.own_host.inspect(|host| host.signal(signal));
-        signal_host(Signal::STOP);
-        let stopped = match cause {
-            SuspendCause::Keyboard => platform::kill_current_process_group(Signal::STOP),
-            SuspendCause::Signal => platform::kill_process(platform::getpid(), Signal::STOP),
-        };
-        platform::wait_for_foreground();
-        signal_host(Signal::CONT);
-        Ok(stopped?)
+        host::suspend(self.own_host, matches!(cause, SuspendCause::Keyboard))
     }
 
     fn send(&self, message: &ClientMessage) {
@@ -222,7 +237,7 @@ impl<'a> Client<'a> {
     fn outcome_of_exit(&self) -> Result<Outcome> {
         if let Some(host) = self.own_host {
             let exit = host.wait()?;
-            if self.is_host_ready && self.exit_code.is_none() && matches!(exit, ChildExit::Signal(_)) {
+            if self.is_host_ready && self.exit_code.is_none() && exit.was_abrupt() {
                 self.terminal.restore();
             }
             exit.imitate();

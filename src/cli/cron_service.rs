@@ -11,7 +11,6 @@ use super::output::{eprint_warnings, print_result};
 use super::service_environment::ServiceEnvironment;
 use crate::config::{SettingsSources, files};
 use crate::i18n::{Context, Message, msg};
-use crate::platform::OsStrExt;
 use crate::platform::service::{ServiceCommand, ServiceDefinition, ServiceManager, UserService};
 use crate::process::{ProcessLauncher, describe_exit_status};
 use crate::text::{format, head, one_line};
@@ -75,14 +74,14 @@ pub fn run(action: ServiceAction, sources: &SettingsSources, json: bool) -> Resu
 impl RunnerService {
     fn new(sources: &SettingsSources) -> Result<Self> {
         let paths = &sources.paths;
-        let manager = ServiceManager::of_this_system().with_context(|| msg!("schedule-service-no-manager"))?;
+        let manager = ServiceManager::of_this_system().with_context(|| msg!("schedule-service-unsupported"))?;
         let user_home = paths.user_home.clone().with_context(|| msg!("config-no-home-folder"))?;
         // Each data folder has jobs of its own, so one's service must not replace another's.
         let data_home: PathBuf = paths.data_home.components().collect();
         let name = if data_home == user_home.join(".deepthink") {
             SERVICE_NAME.to_owned()
         } else {
-            format!("{SERVICE_NAME}-{}", head(&blake3::hash(data_home.as_os_str().as_bytes()).to_hex(), 8))
+            format!("{SERVICE_NAME}-{}", head(&blake3::hash(data_home.as_os_str().as_encoded_bytes()).to_hex(), 8))
         };
         let config_home = sources.process_environment().get("XDG_CONFIG_HOME");
         let service = UserService::new(manager, name, &user_home, config_home);

@@ -1,6 +1,7 @@
 //! `-p`: runs one turn without the screen, through the same commands and events.
 
 use std::io::{self, IsTerminal, Read};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -10,12 +11,11 @@ use super::headless_output::HeadlessOutput;
 use super::output::{eprint_message, ignore_broken_pipe};
 use crate::config::Settings;
 use crate::i18n::{Context, Message, msg};
-use crate::platform::{PollFd, PollFlags, Timespec, poll};
-use crate::process::signals::TerminationSignals;
+use crate::platform::{self, TerminationSignals};
 use crate::protocol::{Command, Event, FrontEndChannels, OutgoingMessage, RacePlan, Reply, Response, TurnEnd};
 use crate::text::{encoding, format};
 
-const STDIN_HINT_DELAY: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+const STDIN_HINT_DELAY: Duration = Duration::from_secs(3);
 
 /// The prompt from the command line, followed by whatever is piped in.
 pub fn read_prompt(from_arguments: Option<String>) -> Result<String> {
@@ -32,8 +32,7 @@ fn read_piped_input() -> Result<String> {
     if stdin.is_terminal() {
         return Ok(String::new());
     }
-    let is_silent = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&STDIN_HINT_DELAY)) == Ok(0);
-    if is_silent {
+    if !platform::wait_for_data(&stdin, STDIN_HINT_DELAY) {
         eprint_message(msg!("cli-stdin-waiting"));
     }
     let max_bytes = OutgoingMessage::MAX_BYTES as u64;
@@ -64,7 +63,7 @@ pub fn run(
         let end = loop {
             let event = tokio::select! {
                 event = events.recv() => event,
-                () = termination.recv() => {
+                _ = termination.recv() => {
                     commands.interrupt();
                     if unsent_prompt.is_some() {
                         break TurnEnd::Interrupted;

@@ -57,7 +57,7 @@ use crate::i18n::{self, Message, msg};
 use crate::knowledge::{embedding, readers};
 use crate::text;
 use crate::worker::Audience;
-use crate::{checkpoint, debug_log, process};
+use crate::{checkpoint, debug_log, platform, process};
 
 /// The exit codes that `docs/headless.md` promises to scripts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,7 @@ fn usage_error(error: impl Into<Error>) -> CliError {
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
+    platform::prepare_process();
     let environment = Environment::from_process();
     let paths = Paths::discover(&environment);
     // A script gets English, so that what it reads does not depend on a locale.

@@ -7,8 +7,8 @@ use super::output::{eprint_message, eprint_warnings};
 use super::{CliError, CliExitCode, script_flags, start_debug_log, trust, usage_error};
 use crate::config::{CliOverrides, Settings, SettingsSources};
 use crate::i18n::Message;
+use crate::platform::TerminationSignals;
 use crate::policy::PermissionGate;
-use crate::process::signals::TerminationSignals;
 use crate::protocol::{self, Event, EventSender};
 use crate::tools::ToolRegistry;
 use crate::worker::Audience;
@@ -57,7 +57,7 @@ pub fn run_until_signal(task: impl AsyncFnOnce(&CancellationToken) -> Result<()>
         loop {
             tokio::select! {
                 outcome = &mut task => return outcome,
-                () = termination.recv() => cancel.cancel(),
+                _ = termination.recv() => cancel.cancel(),
             }
         }
     })?;

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Result, ensure};
-use crossterm::event::{self, Event, KeyCode, KeyModifiers};
-use crossterm::terminal;
+use crossterm::event::{Event, KeyCode, KeyModifiers};
 
 use super::output::{eprint_message, localized};
 use crate::i18n::{Context, Message, msg};
+use crate::platform::terminal;
 use crate::text::encoding;
 
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -67,7 +67,7 @@ pub fn read_keys<T>(prompt: &str, on_key: impl FnMut(KeyCode) -> Option<T>) -> R
 fn read_keys_in_raw_mode<T>(prompt: &str, mut on_key: impl FnMut(KeyCode) -> Option<T>) -> Result<Option<T>> {
     write!(io::stderr(), "{prompt} ")?;
     loop {
-        let Event::Key(key) = event::read()? else { continue };
+        let Event::Key(key) = terminal::read_event()? else { continue };
         let has_control = key.modifiers.contains(KeyModifiers::CONTROL);
         let answer = match key.code {
             code if !has_control => on_key(code),

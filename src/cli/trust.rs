@@ -1,7 +1,5 @@
 //! Decides whether this run uses the project's own settings. With nobody to ask, it does not.
 
-use std::io;
-
 use anyhow::Result;
 use crossterm::event::KeyCode;
 
@@ -10,7 +8,7 @@ use super::terminal_input::read_keys;
 use crate::config::trust::ProjectTrustRequest;
 use crate::config::{Paths, SettingsSources};
 use crate::i18n::{Message, msg, tr};
-use crate::platform::{QueueSelector, tcflush};
+use crate::platform::terminal;
 use crate::text::input_method::yes_or_no;
 use crate::worker::Audience;
 
@@ -53,7 +51,7 @@ fn prompt_for_trust(request: &ProjectTrustRequest, paths: &Paths) -> Result<Opti
     }
     eprint_message(format!("\n{}\n", tr!("cli-trust-explanation")));
     // Keys that were typed before the question appeared are not an answer to it.
-    tcflush(io::stdin(), QueueSelector::IFlush)?;
+    terminal::discard_input()?;
     read_keys(&tr!("cli-trust-question"), |key| match key {
         KeyCode::Char(typed) => yes_or_no(&typed.to_string()),
         KeyCode::Esc => Some(false),

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::definition_files::project_folders;
 use super::{Paths, as_list, files};
+use crate::platform::RealPath;
 
 pub const RECORDS_FILE: &str = "~/.claude/plugins/installed_plugins.json";
 const USER_SETTINGS: &str = "~/.claude/settings.json";
@@ -76,7 +77,7 @@ fn choose_record<'a>(records: &'a [Value], folders: &[&Path]) -> Option<&'a Valu
         if is_for_user(record) {
             return Some((folders.len(), false));
         }
-        let project = Path::new(record["projectPath"].as_str()?).canonicalize().ok()?;
+        let project = Path::new(record["projectPath"].as_str()?).real_path().ok()?;
         Some((folders.iter().position(|folder| *folder == project)?, record["scope"] != "local"))
     };
     let ranked = records.iter().filter_map(|record| Some((rank(record)?, record)));

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Paths, files};
 use crate::i18n::{Context, Message, msg};
-use crate::platform::MetadataExt;
+use crate::platform::{FileDetails, FileId};
 use crate::protocol::PeerAgent;
 
 const MAX_VISITED: usize = 50_000;
@@ -254,7 +254,7 @@ struct DefinitionFileWalker {
     kind: DefinitionKind,
     found: Vec<DefinitionFile>,
     /// The device and inode of all that has been visited, because people link one program's folder to another's.
-    seen: HashSet<(u64, u64)>,
+    seen: HashSet<FileId>,
 }
 
 impl DefinitionFileWalker {
@@ -272,7 +272,7 @@ impl DefinitionFileWalker {
             return;
         };
         // Links that lead round in a circle would multiply the visits at each level.
-        let is_new = path.metadata().is_ok_and(|folder| self.seen.insert((folder.dev(), folder.ino())));
+        let is_new = FileDetails::at(path).is_ok_and(|folder| self.seen.insert(folder.id));
         if !is_new || self.seen.len() > MAX_VISITED || components.len() >= MAX_DEPTH {
             return;
         }
@@ -296,7 +296,7 @@ impl DefinitionFileWalker {
     /// Returns whether there is such a file, even if it has been added before.
     fn add_if_file(&mut self, path: &Path, name: String, dialect: DefinitionDialect) -> bool {
         let Some(file) = path.metadata().ok().filter(fs::Metadata::is_file) else { return false };
-        if self.seen.insert((file.dev(), file.ino())) {
+        if FileDetails::of(path, &file).is_ok_and(|file| self.seen.insert(file.id)) {
             self.found.push(DefinitionFile { path: path.to_owned(), name, dialect });
         }
         true

@@ -8,6 +8,7 @@ use super::knowledge::EmbeddingSource;
 use super::{
     CliOverrides, Environment, Model, ModelRegistry, NotificationMethod, Paths, Settings, SettingsSources, files,
 };
+use crate::platform::RealPath;
 
 /// It runs the script that each racer writes, with no prices in the cart.
 pub const RACE_CHECK: &str = "cd race-demo && sh mean.sh";
@@ -34,7 +35,7 @@ pub fn scratch_settings(own: &Settings) -> Result<Settings> {
         data_home: own.paths.demo_data_home(),
         user_home: None,
         moved_peer_paths: Vec::new(),
-        ..own.paths.for_folder(&folder.canonicalize()?)
+        ..own.paths.for_folder(&folder.real_path()?)
     };
     let sources = SettingsSources::read(paths, Environment::default());
     let mut settings = Settings::resolve(sources, CliOverrides { demo: true, ..Default::default() })?;

@@ -1,6 +1,9 @@
 //! Environment variables as a value, and `${VAR}` expansion.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+
+use crate::platform::variable_name;
 
 /// A snapshot of environment variables, which tests can build without touching the process.
 #[derive(Clone, Default)]
@@ -13,7 +16,7 @@ impl Environment {
 
     /// Returns the trimmed value. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0.get(&*variable_name(name.into())).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
     /// The value of `DEEPTHINK_LOG`, which says what goes into the debug log.
@@ -45,7 +48,12 @@ impl Environment {
 
 impl<S: Into<String>> FromIterator<(S, S)> for Environment {
     fn from_iter<I: IntoIterator<Item = (S, S)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        Self(
+            pairs
+                .into_iter()
+                .map(|(name, value)| (variable_name(Cow::Owned(name.into())).into_owned(), value.into()))
+                .collect(),
+        )
     }
 }
 

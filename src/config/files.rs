@@ -1,6 +1,6 @@
 //! Reads the small files that people write, and writes and locks our own private files.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::i18n::{Context, msg};
-use crate::platform::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+pub use crate::platform::create_private_folder;
+use crate::platform::{self, RealPath, file_lock};
 use crate::text::{encoding, format};
 
 pub const MAX_BYTES: u64 = 1 << 20;
@@ -63,10 +65,6 @@ pub fn read_value_or_null(path: &Path) -> Value {
     }
 }
 
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
 /// Removes a folder with all that is in it, also folders that are closed to their owner. Links are not followed.
 pub fn remove_folder(path: &Path) -> io::Result<()> {
     match fs::remove_dir_all(path) {
@@ -82,7 +80,7 @@ pub fn remove_folder(path: &Path) -> io::Result<()> {
 fn open_folders_to_owner(top: &Path) -> io::Result<()> {
     let mut folders = vec![top.to_owned()];
     while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+        platform::make_removable(&folder)?;
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
             if entry.file_type()?.is_dir() {
@@ -96,29 +94,40 @@ fn open_folders_to_owner(top: &Path) -> io::Result<()> {
 /// Opens for reading and appending, creating the file and its folders for the owner alone.
 pub fn open_private(path: &Path) -> io::Result<File> {
     create_private_folder(path.parent().unwrap_or(path))?;
-    OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)
+    platform::creation_options(0o600).read(true).append(true).create(true).open(path)
 }
 
 /// Replaces the file in one step, so that a reader sees the old content or the new.
 pub fn write_private_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let replace = || -> io::Result<()> {
         // Settings are often a link into a folder of dotfiles.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let path = path.real_path().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().unwrap_or(&path);
         create_private_folder(folder)?;
-        let mut temp_file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut temp_file = create_temp_file(folder, ".tmp", 0o600)?;
         temp_file.write_all(content)?;
         temp_file.as_file().sync_data()?;
-        temp_file.persist(&path)?;
-        Ok(())
+        put_in_place(temp_file.into_temp_path(), &path)
     };
     replace().with_context(|| msg!("config-cannot-write", path = path.display()))
+}
+
+/// Makes a file that is to take another's place through [`put_in_place`], and is removed if it does not.
+pub fn create_temp_file(folder: &Path, prefix: &str, mode: u32) -> io::Result<NamedTempFile> {
+    let create = |path: &Path| platform::creation_options(mode).write(true).create_new(true).open(path);
+    tempfile::Builder::new().prefix(prefix).make_in(folder, create)
+}
+
+pub fn put_in_place(mut temp_file: TempPath, path: &Path) -> io::Result<()> {
+    platform::replace_file(&temp_file, path)?;
+    temp_file.disable_cleanup(true);
+    Ok(())
 }
 
 /// Locks a file, or returns `None` if someone else holds the lock.
 pub fn try_lock(path: &Path) -> io::Result<Option<FileLockGuard>> {
     let file = open_private(path)?;
-    match file.try_lock() {
+    match file_lock::try_exclusive(&file) {
         Ok(()) => Ok(Some(FileLockGuard(file))),
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),
@@ -131,7 +140,7 @@ pub struct FileLockGuard(File);
 impl Drop for FileLockGuard {
     fn drop(&mut self) {
         // Closing is not enough while a child that is being started shares the descriptor.
-        let _ = self.0.unlock();
+        let _ = file_lock::release(&self.0);
     }
 }
 

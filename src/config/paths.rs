@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Environment;
 use crate::i18n::{Context, msg};
-use crate::platform::OsStrExt;
+use crate::platform::{self, RealPath};
 use crate::protocol::AddedFolders;
 
 /// The workspace and the home folders, from which every other path is derived.
@@ -54,9 +54,9 @@ impl Paths {
     }
 
     pub fn discover(environment: &Environment) -> Result<Self> {
-        let workspace = std::env::current_dir().and_then(|folder| folder.canonicalize());
+        let workspace = std::env::current_dir().and_then(|folder| folder.real_path());
         let workspace = workspace.with_context(|| msg!("config-no-current-folder"))?;
-        let user_home = environment.get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
+        let user_home = platform::user_home(environment.get("HOME"));
         let mut paths = Self { user_home, ..Self::new(workspace, PathBuf::new()) };
         paths.data_home = match environment.get("DEEPTHINK_HOME") {
             Some(home) => paths.absolute(home),
@@ -76,7 +76,7 @@ impl Paths {
 
     /// Whether `folder`, whose links are resolved, is the user's home folder or one above it.
     pub fn holds_user_home(&self, folder: &Path) -> bool {
-        self.user_home.as_ref().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home.starts_with(folder))
+        self.user_home.as_ref().and_then(|home| home.real_path().ok()).is_some_and(|home| home.starts_with(folder))
     }
 
     /// The workspace or the added folder that `path` belongs to.
@@ -150,7 +150,7 @@ impl Paths {
 
     /// A hash of the project's path, for use in file names.
     pub fn workspace_key(&self) -> String {
-        blake3::hash(self.project_root().as_os_str().as_bytes()).to_hex().chars().take(16).collect()
+        blake3::hash(self.project_root().as_os_str().as_encoded_bytes()).to_hex().chars().take(16).collect()
     }
 
     pub fn sessions_dir(&self) -> PathBuf {
@@ -262,7 +262,9 @@ impl Paths {
 
     pub fn display_with_tilde(&self, path: &Path) -> String {
         match self.user_home.as_ref().and_then(|user_home| path.strip_prefix(user_home).ok()) {
-            Some(rest) => Path::new("~").join(rest).to_string_lossy().trim_end_matches('/').to_owned(),
+            Some(rest) => {
+                Path::new("~").join(rest).to_string_lossy().trim_end_matches(std::path::is_separator).to_owned()
+            }
             None => path.to_string_lossy().into_owned(),
         }
     }

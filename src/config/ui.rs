@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::schema::{settings_section, variant_names};
 use super::{Environment, Paths, files, loose_field};
 use crate::i18n::Language;
+use crate::platform;
 
 settings_section! {
     /// The `ui` section as the user wrote it.
@@ -115,6 +116,7 @@ pub fn preferred_language(paths: Option<&Paths>, environment: &Environment) -> L
 
 fn choose_language(setting: Option<&str>, environment: &Environment) -> Language {
     let name = setting.filter(|name| !name.eq_ignore_ascii_case("auto")).or(locale("LC_MESSAGES", environment));
+    let name = name.or(platform::system_locale());
     if name.is_some_and(|name| name.to_lowercase().starts_with("zh")) { Language::Chinese } else { Language::English }
 }
 

@@ -17,7 +17,7 @@ use super::usage_store::FORMAT_VERSION;
 use super::{UsageRecord, UsageStore};
 use crate::config::{Paths, files};
 use crate::i18n::{Message, msg};
-use crate::platform::{FileExt, MetadataExt};
+use crate::platform::{self, file_lock};
 use crate::protocol::{RequestRecord, UsageBasis};
 
 /// While the same requests go on, their estimates are written no more often than this.
@@ -74,14 +74,14 @@ impl InFlightFile {
             Some(file) => file,
             None => self.file.insert(create_locked(&self.paths.in_flight_dir())?),
         };
-        Ok(file.as_file().write_all_at(&lines, 0)?)
+        Ok(platform::write_all_at(file.as_file(), &lines, 0)?)
     }
 }
 
 fn create_locked(folder: &Path) -> io::Result<NamedTempFile> {
     files::create_private_folder(folder)?;
     let file = tempfile::Builder::new().prefix("").suffix(".jsonl").tempfile_in(folder)?;
-    file.as_file().try_lock()?;
+    file_lock::try_exclusive(file.as_file())?;
     Ok(file)
 }
 
@@ -110,9 +110,9 @@ fn lock_if_abandoned(path: &Path) -> Option<File> {
     // An empty file may be one that its owner is about to lock.
     path.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() > 0)?;
     let file = File::open(path).ok()?;
-    file.try_lock().ok()?;
+    file_lock::try_exclusive(&file).ok()?;
     // Its owner may have finished since it was opened, or another instance may have taken it.
-    (path.metadata().ok()?.ino() == file.metadata().ok()?.ino()).then_some(file)
+    platform::is_file_at(&file, path).then_some(file)
 }
 
 fn store_abandoned_file(paths: &Paths, path: &Path, file: &File) -> Result<()> {

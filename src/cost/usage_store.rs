@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::local_day;
 use crate::config::{Paths, files};
-use crate::platform::FileExt;
+use crate::platform;
 use crate::protocol::{RequestRecord, UsageBasis, UsageTotal};
 
 pub(super) const FORMAT_VERSION: u32 = 1;
@@ -141,7 +141,7 @@ impl UsageStore {
 pub(super) fn ends_mid_line(file: &File) -> io::Result<bool> {
     let Some(last_offset) = file.metadata()?.len().checked_sub(1) else { return Ok(false) };
     let mut last_byte = [0];
-    file.read_exact_at(&mut last_byte, last_offset)?;
+    platform::read_exact_at(file, &mut last_byte, last_offset)?;
     Ok(last_byte != [b'\n'])
 }
 

@@ -84,7 +84,15 @@ impl ExternalTool {
         let input = arguments.to_string();
         tracing::debug!(%tool, "plugin process starting");
         let log = ExternalCallLog::for_plugin(tool);
-        let output = match tokio::time::timeout(timeout, launcher.run(program, &argv[1..], &env, &input)).await {
+        let running = async {
+            match argv {
+                [shell, flag, line] if shell == "sh" && flag == "-c" => {
+                    launcher.run_shell("sh", line, &env, &input).await
+                }
+                _ => launcher.run(program, &argv[1..], &env, &input).await,
+            }
+        };
+        let output = match tokio::time::timeout(timeout, running).await {
             Ok(Ok(output)) => output,
             Ok(Err(error)) => {
                 log.finish(ExternalCallOutcome::Failed);

@@ -154,10 +154,12 @@ impl Plugin {
             ("PLUGIN_DATA", data.clone()),
             ("CLAUDE_PLUGIN_DATA", data),
         ];
-        if let Ok(path) = std::env::var("PATH")
-            && Path::new(&root).join("bin").is_dir()
+        let programs = Path::new(&root).join("bin");
+        if let Some(path) = std::env::var_os("PATH")
+            && programs.is_dir()
+            && let Ok(path) = std::env::join_paths(std::env::split_paths(&path).chain([programs]))
         {
-            variables.push(("PATH", format!("{path}:{root}/bin")));
+            variables.push(("PATH", path.to_string_lossy().into_owned()));
         }
         variables
     }

@@ -13,6 +13,7 @@ use crate::config::mcp_servers::{McpServerConfig, McpTransportConfig};
 use crate::config::peer_settings::{opencode_project_files, project_folders};
 use crate::config::{Settings, as_list, files, loose_field};
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
 use crate::text::wildcard;
 
@@ -195,7 +196,7 @@ impl<'a> Switches<'a> {
         let paths = &self.settings.paths;
         let mut config_files = vec![paths.peer_path("~/.codex/config.toml")];
         config_files.extend(project_folders(paths).iter().map(|folder| folder.join(".codex/config.toml")));
-        let real = |path: &Path| path.canonicalize().ok();
+        let real = |path: &Path| path.real_path().ok();
         let mut real_paths: Option<Vec<Option<PathBuf>>> = None;
         let mut off = BTreeMap::new();
         for file in config_files {

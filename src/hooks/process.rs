@@ -41,15 +41,14 @@ impl HookProcess {
         let project_root = self.project_root.to_string_lossy();
         let mut variables = vec![("CLAUDE_PROJECT_DIR", &*project_root), ("DEEPTHINK_PROJECT_DIR", &*project_root)];
         variables.extend(spec.variables.iter().map(|(name, value)| (*name, value.as_str())));
-        let (program, arguments) = match &spec.arguments {
+        let running = async {
+            let Some(arguments) = &spec.arguments else {
+                return self.launcher.run_shell("bash", &spec.command, &variables, &self.input).await;
+            };
             // A hook with a list of arguments runs without a shell, so nothing else would expand its variables.
-            Some(arguments) => {
-                let arguments = arguments.iter().map(|argument| expand_variables(argument, &variables)).collect();
-                (expand_variables(&spec.command, &variables), arguments)
-            }
-            None => ("bash".to_owned(), vec!["-c".to_owned(), spec.command.clone()]),
+            let arguments: Vec<_> = arguments.iter().map(|argument| expand_variables(argument, &variables)).collect();
+            self.launcher.run(&expand_variables(&spec.command, &variables), &arguments, &variables, &self.input).await
         };
-        let running = self.launcher.run(&program, &arguments, &variables, &self.input);
         match tokio::time::timeout(spec.timeout, running).await {
             Ok(Ok(output)) => Ok(output),
             Ok(Err(error)) => Err(msg!("hook-could-not-run", cause = error)),

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::formats::{Format, Header};
 use super::records;
 use super::sources::Source;
+use crate::platform::RealPath;
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 /// The size of a conversation is only for the progress bar, and adding it up would read all of it.
@@ -112,7 +113,7 @@ fn has_table(database: &Connection, name: &str) -> rusqlite::Result<bool> {
 
 /// Even a read-only connection would make or change the files beside a database, without these options.
 fn open(path: &Path) -> Result<Connection> {
-    let path = path.canonicalize()?;
+    let path = path.real_path()?;
     let mut shared_memory = path.clone().into_os_string();
     shared_memory.push("-shm");
     let option = if PathBuf::from(shared_memory).exists() { "readonly_shm=1" } else { "immutable=1" };

@@ -13,6 +13,7 @@ use super::formats::{self, Format, Header};
 use super::opencode_database;
 use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
+use crate::platform::RealPath;
 use crate::session::now;
 use crate::text::{format, head};
 
@@ -154,7 +155,7 @@ fn belongs(source: &Source, paths: &Paths) -> bool {
 fn is_workspace(folder: &str, paths: &Paths) -> bool {
     let folder = Path::new(folder);
     let workspace = paths.project_root();
-    folder == workspace || (folder.is_absolute() && folder.canonicalize().is_ok_and(|real| real == workspace))
+    folder == workspace || (folder.is_absolute() && folder.real_path().is_ok_and(|real| real == workspace))
 }
 
 fn claude_folder_name(folder: &str) -> String {

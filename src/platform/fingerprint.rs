@@ -1,19 +1,82 @@
 //! Tells from a file's metadata whether it has changed.
 
-use std::fs;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Errno, FileType, Stat, lstat};
+use super::system::files;
 
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(super) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const NANOS_PER_MILLISECOND: i64 = 1_000_000;
 /// A second write within one tick of the file system's clock leaves a file's times as they were.
 /// These are safe bounds for the tick of a file system with precise times, and of one with rounded times.
 const FINE_TICK_NANOS: i64 = NANOS_PER_SECOND / 25;
 const COARSE_TICK_NANOS: i64 = 2 * NANOS_PER_SECOND;
+
+/// The bits of a mode that say what kind of thing it is, as every Unix has them.
+const TYPE_BITS: u32 = 0o170_000;
+pub(super) const FILE_TYPE: u32 = 0o100_000;
+pub(super) const FOLDER_TYPE: u32 = 0o040_000;
+pub(super) const LINK_TYPE: u32 = 0o120_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Link,
+    /// A pipe, a socket or a device.
+    Special,
+}
+
+/// Why a path could not be looked at, as the system's own code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LookupError(pub(super) i32);
+
+impl LookupError {
+    pub fn is_not_found(self) -> bool {
+        io::Error::from(self).kind() == io::ErrorKind::NotFound
+    }
+
+    /// Whether nothing is there, which is also so where a file has taken the place of one of its folders.
+    pub fn leads_nowhere(self) -> bool {
+        matches!(io::Error::from(self).kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    }
+}
+
+impl From<LookupError> for io::Error {
+    fn from(error: LookupError) -> Self {
+        Self::from_raw_os_error(error.0)
+    }
+}
+
+/// What is the same for all the names of one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FileId {
+    pub device: u64,
+    pub inode: u64,
+}
+
+/// What the standard library's metadata does not tell on every system.
+pub struct FileDetails {
+    pub id: FileId,
+    pub link_count: u64,
+    /// When its content or its metadata last changed, in nanoseconds since the Unix epoch.
+    pub changed_nanos: i64,
+}
+
+impl FileDetails {
+    /// Links are followed.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        Self::of(path, &path.metadata()?)
+    }
+
+    /// Of the thing at `path` whose metadata this is. On Unix that takes no further call.
+    pub fn of(path: &Path, metadata: &fs::Metadata) -> io::Result<Self> {
+        files::details(path, metadata)
+    }
+}
 
 /// The metadata that shows whether a file has changed, without reading it.
 /// Every write changes one of the fields, unless it falls in the same clock tick as the write before.
@@ -22,9 +85,9 @@ const COARSE_TICK_NANOS: i64 = 2 * NANOS_PER_SECOND;
 pub struct FileFingerprint {
     pub inode: u64,
     pub size: u64,
-    modified_nanos: i64,
-    changed_nanos: i64,
-    mode: u32,
+    pub(super) modified_nanos: i64,
+    pub(super) changed_nanos: i64,
+    pub(super) mode: u32,
 }
 
 /// The store keeps a fingerprint as a JSON array, which is smaller than an object.
@@ -42,23 +105,9 @@ impl From<FileFingerprint> for StoredFingerprint {
     }
 }
 
-impl From<Stat> for FileFingerprint {
-    #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
-    fn from(stat: Stat) -> Self {
-        let to_nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(NANOS_PER_SECOND).saturating_add(nanos);
-        Self {
-            inode: stat.st_ino as u64,
-            size: stat.st_size as u64,
-            modified_nanos: to_nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
-            changed_nanos: to_nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
-            mode: stat.st_mode as u32,
-        }
-    }
-}
-
 impl FileFingerprint {
-    pub fn of(path: &Path) -> Result<Self, Errno> {
-        lstat(path).map(Self::from)
+    pub fn of(path: &Path) -> Result<Self, LookupError> {
+        files::fingerprint(path)
     }
 
     pub fn changed_ms(&self) -> i64 {
@@ -66,7 +115,7 @@ impl FileFingerprint {
     }
 
     pub fn is_folder(&self) -> bool {
-        self.file_type() == FileType::Directory
+        self.kind() == FileKind::Folder
     }
 
     /// Whether the entry is unchanged. Only a folder's mode counts, since its contents have a listing of their own.
@@ -102,8 +151,13 @@ impl FileFingerprint {
             as i64
     }
 
-    pub fn file_type(&self) -> FileType {
-        FileType::from_raw_mode(self.mode as _)
+    pub fn kind(&self) -> FileKind {
+        match self.mode & TYPE_BITS {
+            FILE_TYPE => FileKind::File,
+            FOLDER_TYPE => FileKind::Folder,
+            LINK_TYPE => FileKind::Link,
+            _ => FileKind::Special,
+        }
     }
 
     pub fn permissions(&self) -> u32 {

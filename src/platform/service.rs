@@ -164,7 +164,11 @@ fn optional(arguments: &[&str]) -> ServiceCommand {
 }
 
 fn launchd_domain() -> String {
-    format!("gui/{}", rustix::process::getuid().as_raw())
+    #[cfg(unix)]
+    let user = rustix::process::getuid().as_raw();
+    #[cfg(windows)]
+    let user = 0;
+    format!("gui/{user}")
 }
 
 fn systemd_unit(name: &str, definition: &ServiceDefinition) -> String {

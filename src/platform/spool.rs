@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+use memmap2::MmapRaw;
+
+use super::system::files;
 
 const SEGMENT_BYTES: usize = 16 << 20;
 
@@ -37,14 +38,13 @@ impl TextSpool {
             Some(open) if open.1 + text.len() <= SEGMENT_BYTES => open,
             open => {
                 let file = tempfile::tempfile_in(&self.folder)?;
-                // The file grows into the mapping, so that a limit on file size meets only what is written.
-                let segment = MmapOptions::new().len(SEGMENT_BYTES.max(text.len())).map_raw_read_only(&file)?;
+                let segment = files::map_for_growth(&file, SEGMENT_BYTES.max(text.len()))?;
                 self.segments.push(Arc::new(segment));
                 open.insert((file, 0))
             }
         };
         // The text is not written through the mapping, where a full disk would be a crash.
-        file.write_all_at(text.as_bytes(), *used as u64)?;
+        files::write_all_at(file, text.as_bytes(), *used as u64)?;
         let range = *used..*used + text.len();
         *used = range.end;
         Ok(SpooledText { segment: self.segments[self.segments.len() - 1].clone(), range })
@@ -53,8 +53,7 @@ impl TextSpool {
     /// Gives back the memory of all that has been read. What is read again comes back by itself.
     pub fn release_memory(&self) {
         for segment in &self.segments {
-            // SAFETY: the mapping is shared and read-only, so its pages come back as they were.
-            let _ = unsafe { segment.unchecked_advise(UncheckedAdvice::DontNeed) };
+            files::release_pages(segment);
         }
     }
 }
@@ -83,6 +82,7 @@ mod tests {
         spool.release_memory();
         drop(spool);
         assert!(kept.each_ref().map(SpooledText::as_str) == texts);
+        #[cfg(unix)]
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }

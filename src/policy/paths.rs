@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use super::look_alike_names;
 use crate::config::Paths;
 use crate::i18n::msg;
+use crate::platform::stored_form;
 
 const MAX_SYMLINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -152,7 +153,11 @@ impl PathResolver {
     pub fn display_name(&self, path: &Path) -> String {
         let path = &*self.paths.as_commands_see(path);
         let relative = path.strip_prefix(&self.paths.workspace).unwrap_or(path);
-        if relative.as_os_str().is_empty() { ".".to_owned() } else { relative.to_string_lossy().into_owned() }
+        if relative.as_os_str().is_empty() {
+            ".".to_owned()
+        } else {
+            stored_form(relative.as_os_str().into()).display().to_string()
+        }
     }
 
     /// Returns the zone of a path whose links have already been followed.

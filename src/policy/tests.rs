@@ -7,7 +7,7 @@ use crate::platform;
 use crate::protocol::ToolAccess;
 
 /// Returns a gate for a new workspace, and the temporary folder that holds it.
-fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (PermissionGate, tempfile::TempDir) {
+pub(super) fn gate(mode: PermissionMode, rules: &[(RuleKind, &str)]) -> (PermissionGate, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().canonicalize().unwrap();
     let paths = Paths { user_home: Some(root.clone()), ..Paths::new(root.join("shop"), root.join(".deepthink")) };

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::{Deserialize, Serialize};
 
 use super::PathContent;
-use crate::platform::FileExt;
+use crate::platform;
 use crate::process::lock;
 use crate::protocol::RawPath;
 
@@ -73,7 +73,7 @@ impl Baseline {
             if count == 0 {
                 break;
             }
-            self.pack.write_all_at(&buffer[..count], offset + bytes)?;
+            platform::write_all_at(&self.pack, &buffer[..count], offset + bytes)?;
             also_write(&buffer[..count])?;
             bytes += count as u64;
         }
@@ -103,7 +103,7 @@ impl Baseline {
                     return Err(ErrorKind::UnexpectedEof.into());
                 }
                 let mut content = vec![0; bytes as usize];
-                self.pack.read_exact_at(&mut content, offset)?;
+                platform::read_exact_at(&self.pack, &mut content, offset)?;
                 PathContent::File { bytes: content, mode }
             }
             BaselineEntry::Link(target) => PathContent::Symlink(target.to_path_buf()),

@@ -11,7 +11,7 @@ use super::source::is_cache_folder;
 use super::{MAX_BYTES, MAX_FILES, PathContent, PrivateCopy};
 use crate::config::ignore_rules::IgnoreRules;
 use crate::i18n::msg;
-use crate::platform::MetadataExt;
+use crate::platform::FileFingerprint;
 
 /// A path that differs from what it was when the copy was made. A link's target is as it would be in the source.
 pub struct CopyChange {
@@ -35,8 +35,7 @@ impl PrivateCopy {
         let root = self.folder.paths.workspace_on_disk();
         let mut paths = self.paths_to_compare(named_files)?;
         paths.retain(|path| {
-            let touched_ms =
-                root.join(path).symlink_metadata().map(|it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000);
+            let touched_ms = FileFingerprint::of(&root.join(path)).map(|found| found.changed_ms());
             !(self.baseline.contains(path) && touched_ms.is_ok_and(|touched_ms| touched_ms < time_ms))
         });
         Ok(paths.into_iter().filter_map(|path| self.change_of(path).transpose()))

@@ -1,11 +1,11 @@
 //! Reads and writes what is at one path, whole.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
-use crate::config::files::TEMP_FILE_PREFIX;
-use crate::platform::{self, PermissionsExt};
+use crate::config::files::{TEMP_FILE_PREFIX, create_temp_file, put_in_place};
+use crate::platform;
 
 /// What is at a path. A link is never followed.
 #[derive(Clone, PartialEq)]
@@ -31,7 +31,7 @@ impl PathContent {
             Err(error) => Err(error),
             Ok(metadata) if metadata.is_symlink() => fs::read_link(full).map(Self::Symlink),
             Ok(metadata) if metadata.is_file() => {
-                Ok(Self::File { bytes: fs::read(full)?, mode: metadata.permissions().mode() & 0o777 })
+                Ok(Self::File { bytes: fs::read(full)?, mode: platform::mode_of(&metadata) & 0o777 })
             }
             Ok(_) => Ok(Self::Other),
         }
@@ -47,7 +47,7 @@ impl PathContent {
     pub fn write_to(&self, full: &Path) -> io::Result<()> {
         let folder = full.parent().unwrap_or(full);
         if !matches!(self, Self::File { .. }) && full.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()) {
-            fs::remove_file(full)?;
+            platform::remove_file(full)?;
         }
         let make_room = || {
             // A folder in the way is removed only if it is empty.
@@ -57,11 +57,10 @@ impl PathContent {
         match self {
             Self::File { bytes, mode } => {
                 make_room()?;
-                let mut temp_file = tempfile::Builder::new().prefix(TEMP_FILE_PREFIX).tempfile_in(folder)?;
+                let mut temp_file = create_temp_file(folder, TEMP_FILE_PREFIX, 0o600)?;
                 temp_file.write_all(bytes)?;
-                temp_file.as_file().set_permissions(Permissions::from_mode(*mode))?;
-                temp_file.persist(full)?;
-                Ok(())
+                platform::set_file_mode(temp_file.as_file(), *mode)?;
+                put_in_place(temp_file.into_temp_path(), full)
             }
             Self::Symlink(target) => {
                 make_room()?;

@@ -1,25 +1,24 @@
 //! A folder to work in, the user's own or a private copy: what its paths mean, and how its commands are started.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
 use super::CopyRequest;
 use crate::config::{Paths, Settings};
 use crate::i18n::{Context, msg};
-use crate::platform::pipe;
-use crate::process::{MountNamespace, ProcessLauncher, Sandbox, SandboxBackend, SandboxMode, find_git_dir};
+use crate::process::{
+    MountNamespace, OutputPipe, ProcessLauncher, Sandbox, SandboxBackend, SandboxMode, decode_output, find_git_dir,
+};
 use crate::protocol::AddedFolders;
 use crate::text::redact::Secrets;
-use crate::text::{encoding, tail};
+use crate::text::tail;
 
 /// Far more is kept than is shown, so that a key is redacted whole wherever the shown part begins.
 const KEPT_OUTPUT_BYTES: usize = 64 << 10;
@@ -88,11 +87,7 @@ impl WorkingFolder {
         kept_bytes: usize,
         cancel: &CancellationToken,
     ) -> Result<(ExitStatus, Vec<u8>)> {
-        let start = |shell| self.launcher.spawn(shell, &["-c", command], Stdio::null(), SandboxMode::WorkspaceWrite);
-        let started = match start("bash") {
-            Err(error) if error.kind() == ErrorKind::NotFound => start("sh"),
-            started => started,
-        };
+        let started = self.launcher.spawn_shell(command, SandboxMode::WorkspaceWrite);
         let (mut group, pipe) = started.with_context(|| msg!("tool-cannot-start-shell"))?;
         let mut output = Vec::new();
         let status = {
@@ -165,12 +160,10 @@ fn variables_for_copy(settings: &Settings, paths: &Paths) -> Vec<(&'static str, 
     variables
 }
 
-async fn keep_end_of(mut pipe: pipe::Receiver, output: &mut Vec<u8>, kept_bytes: usize) {
-    loop {
-        output.reserve(KEPT_OUTPUT_BYTES);
-        if !pipe.read_buf(output).await.is_ok_and(|count| count > 0) {
-            return;
-        }
+async fn keep_end_of(pipe: OutputPipe, output: &mut Vec<u8>, kept_bytes: usize) {
+    let mut buffer = vec![0; KEPT_OUTPUT_BYTES];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        output.extend_from_slice(&buffer[..count]);
         if output.len() > 2 * kept_bytes {
             let cut = output.len() - kept_bytes;
             // A cut inside a character would make the rest look like another encoding.
@@ -183,7 +176,7 @@ async fn keep_end_of(mut pipe: pipe::Receiver, output: &mut Vec<u8>, kept_bytes:
 }
 
 fn last_lines(output: &[u8], secrets: &Secrets) -> String {
-    let text = encoding::decode(output);
+    let text = decode_output(output);
     let text = secrets.redact(&text);
     let lines: Vec<_> = tail(text.trim_end(), SHOWN_OUTPUT_BYTES).lines().collect();
     lines[lines.len().saturating_sub(SHOWN_OUTPUT_LINES)..].join("\n")

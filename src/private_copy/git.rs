@@ -4,12 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 
 use super::{CopyRequest, mounts};
-use crate::platform::OsStrExt;
-
-/// The clone has no remote through which to change the source. Its index is filled without reading the files, which
-/// git does by itself at the first `git status`.
-const CLONE_SCRIPT: &str = r#"git clone -q --shared --no-checkout --origin origin -- "$0" "$1" && cd "$1" &&
-    git remote remove origin && { git read-tree HEAD || true; }"#;
 
 /// A copy is of use without a history, so a failure is ignored.
 pub async fn share_history(request: &CopyRequest, is_mounted: bool) {
@@ -17,16 +11,30 @@ pub async fn share_history(request: &CopyRequest, is_mounted: bool) {
     if !source.paths.workspace_on_disk().join(".git").exists() {
         return;
     }
-    let arguments = [
-        "-c".to_owned(),
-        CLONE_SCRIPT.to_owned(),
-        source.paths.workspace.display().to_string(),
-        request.storage.join("clone").display().to_string(),
-    ];
-    let cloned = request.cancel.run_until_cancelled(source.launcher.run("sh", &arguments, &[], "")).await;
-    if cloned.is_some_and(|output| output.is_ok_and(|output| output.status.success())) {
+    if request.cancel.run_until_cancelled(clone(request)).await == Some(true) {
         let _ = move_into_copy(request, is_mounted);
     }
+}
+
+/// The clone has no remote through which to change the source. Its index is filled without reading the files, which
+/// git does by itself at the first `git status`.
+async fn clone(request: &CopyRequest) -> bool {
+    let source = request.source.paths.workspace.display().to_string();
+    let clone = request.storage.join("clone").display().to_string();
+    if !git(request, &["clone", "-q", "--shared", "--no-checkout", "--origin", "origin", "--", &source, &clone]).await
+        || !git(request, &["-C", &clone, "remote", "remove", "origin"]).await
+    {
+        return false;
+    }
+    // This fails in a repository that has no commit yet.
+    git(request, &["-C", &clone, "read-tree", "HEAD"]).await;
+    true
+}
+
+/// Returns whether it succeeded.
+async fn git(request: &CopyRequest, arguments: &[&str]) -> bool {
+    let arguments: Vec<_> = arguments.iter().map(|argument| (*argument).to_owned()).collect();
+    request.source.launcher.run("git", &arguments, &[], "").await.is_ok_and(|output| output.status.success())
 }
 
 fn move_into_copy(request: &CopyRequest, is_mounted: bool) -> io::Result<()> {
@@ -35,7 +43,7 @@ fn move_into_copy(request: &CopyRequest, is_mounted: bool) -> io::Result<()> {
     if is_mounted && objects.is_dir() {
         let mut alternates =
             File::options().create(true).append(true).open(repository.join("objects/info/alternates"))?;
-        alternates.write_all(&[objects.as_os_str().as_bytes(), b"\n"].concat())?;
+        alternates.write_all(&[objects.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
     }
     // Without the source's own rules, git would take what they ignore for new files.
     let _ =

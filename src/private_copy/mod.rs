@@ -37,6 +37,7 @@ use self::populate::FileCopier;
 use self::source::{FileTree, SourceReader};
 use crate::config::{Settings, files};
 use crate::i18n::{Context, Message, msg};
+use crate::platform::RealPath;
 use crate::policy::PermissionGate;
 use crate::process::{MountNamespace, describe_exit_status, run_blocking};
 use crate::protocol::RawPath;
@@ -87,7 +88,7 @@ impl PrivateCopy {
     pub async fn create(mut request: CopyRequest) -> Result<Self> {
         let storage = request.storage.clone();
         files::create_private_folder(&storage).with_context(|| msg!("tool-cannot-make", path = storage.display()))?;
-        request.storage = storage.canonicalize()?;
+        request.storage = storage.real_path()?;
         let created = Self::fill_storage(request).await;
         if created.is_err() {
             let _ = run_blocking(move || Ok(files::remove_folder(&storage)?)).await;
@@ -97,7 +98,7 @@ impl PrivateCopy {
 
     /// Opens the copy that [`Self::keep`] left in the storage, if there is one.
     pub async fn reopen(mut request: CopyRequest) -> Result<Option<Self>> {
-        let Ok(storage) = request.storage.canonicalize() else { return Ok(None) };
+        let Ok(storage) = request.storage.real_path() else { return Ok(None) };
         request.storage = storage;
         run_blocking(move || {
             let Some((mut manifest, baseline)) = manifest::load(&request)? else { return Ok(None) };

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::CopyRequest;
 use super::source::SourceReader;
 use crate::config::files;
+use crate::platform::RealPath;
 use crate::process::{MountNamespace, MountStep, make_whiteout};
 use crate::protocol::RawPath;
 
@@ -85,7 +86,7 @@ fn outside_build_cache(request: &CopyRequest, variable: &str) -> Option<PathBuf>
         return None;
     }
     fs::create_dir_all(&cache).ok()?;
-    let cache = cache.canonicalize().ok()?;
+    let cache = cache.real_path().ok()?;
     let overlaps = cache.starts_with(workspace) || workspace.starts_with(&cache) || request.storage.starts_with(&cache);
     (!overlaps).then_some(cache)
 }

@@ -13,7 +13,7 @@ use super::manifest::CopyKind;
 use super::source::{FileTree, SourceEntry, SourceEntryKind};
 use super::{CopyRequest, PathContent, virtual_env};
 use crate::i18n::{Context, msg};
-use crate::platform::{self, Mode, OFlags, OpenOptionsExt, PermissionsExt};
+use crate::platform;
 
 const MAX_THREADS: usize = 8;
 /// A thread takes this many neighbours at a time, so that threads seldom wait for each other in one folder.
@@ -41,7 +41,7 @@ pub struct FileCopier<'a> {
 impl<'a> FileCopier<'a> {
     pub fn new(request: &'a CopyRequest, kind: CopyKind) -> Self {
         let to_root = request.files_dir();
-        let creatable_mode = to_root.metadata().map_or(0, |metadata| metadata.permissions().mode() & 0o777);
+        let creatable_mode = to_root.metadata().map_or(0, |metadata| platform::mode_of(&metadata) & 0o777);
         Self { request, kind, from_root: request.source.paths.workspace_on_disk(), to_root, creatable_mode }
     }
 
@@ -52,7 +52,7 @@ impl<'a> FileCopier<'a> {
                 return baseline.set(&entry.path, &PathContent::Symlink(self.copy_link(&entry.path)?));
             }
             self.copy_file(&entry.path, |original, metadata, copy| {
-                let mode = metadata.permissions().mode();
+                let mode = platform::mode_of(metadata);
                 baseline.add_file(&entry.path, original, metadata.len(), mode, |bytes| copy.write_all(bytes))
             })
         })
@@ -76,7 +76,7 @@ impl<'a> FileCopier<'a> {
         let original = self.from_root.join(&entry.path);
         let clone = self.to_root.join(&entry.path);
         reflink_copy::reflink_or_copy(&original, &clone)?;
-        File::open(&clone)?.set_modified(original.metadata()?.modified()?)?;
+        platform::set_modified(&clone, original.metadata()?.modified()?)?;
         virtual_env::retarget(&original, &clone, &self.request.source.paths.workspace, &self.to_root)
     }
 
@@ -101,15 +101,13 @@ impl<'a> FileCopier<'a> {
         path: &Path,
         copy_content: impl FnOnce(&mut File, &Metadata, &mut File) -> io::Result<()>,
     ) -> io::Result<()> {
-        // The file may have become a link or a pipe since it was listed.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let mut original = File::from(platform::open(self.from_root.join(path), flags, Mode::empty())?);
+        let mut original = platform::open_unless_link(&self.from_root.join(path))?;
         let metadata = original.metadata()?;
-        let mode = metadata.permissions().mode() & 0o7777;
-        let mut copy = File::options().write(true).create_new(true).mode(mode).open(self.to_root.join(path))?;
+        let mode = platform::mode_of(&metadata);
+        let mut copy = platform::creation_options(mode).write(true).create_new(true).open(self.to_root.join(path))?;
         copy_content(&mut original, &metadata, &mut copy)?;
         if mode & !self.creatable_mode != 0 {
-            copy.set_permissions(metadata.permissions())?;
+            platform::set_file_mode(&copy, mode)?;
         }
         copy.set_modified(metadata.modified()?)
     }

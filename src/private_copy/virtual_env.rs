@@ -8,7 +8,6 @@ use std::io;
 use std::path::Path;
 
 use super::PathContent;
-use crate::platform::OsStrExt;
 
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 /// A path ends at one of these. Before anything else, it is only the start of a longer name.
@@ -20,7 +19,8 @@ pub fn retarget(original: &Path, clone: &Path, source_root: &Path, copy_root: &P
         return Ok(());
     }
     let PathContent::File { bytes, mode } = PathContent::read(Path::new(""), clone)? else { return Ok(()) };
-    let retargeted = replace_path(&bytes, source_root.as_os_str().as_bytes(), copy_root.as_os_str().as_bytes());
+    let retargeted =
+        replace_path(&bytes, source_root.as_os_str().as_encoded_bytes(), copy_root.as_os_str().as_encoded_bytes());
     // A compiled program would not survive a change of length.
     if retargeted == bytes || bytes.contains(&0) {
         return Ok(());
@@ -30,7 +30,7 @@ pub fn retarget(original: &Path, clone: &Path, source_root: &Path, copy_root: &P
 
 fn holds_paths(file: &Path) -> bool {
     let Some((folder, name)) = file.parent().zip(file.file_name()) else { return false };
-    let name = name.as_bytes();
+    let name = name.as_encoded_bytes();
     if folder.ends_with("site-packages") {
         return name.ends_with(b".pth") || name.ends_with(b".egg-link") || name.starts_with(b"__editable__");
     }

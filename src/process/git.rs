@@ -4,10 +4,8 @@
 //! monitor, hooks, filters and transports are turned off here. Callers must keep to commands that print no patch, since
 //! those run `textconv` and external diff programs.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
@@ -15,8 +13,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::stdin_from;
+use super::{stdin_from, system};
 use crate::i18n::{Context, msg};
+use crate::platform::path_from_bytes;
 use crate::text::{encoding, one_line};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,7 +56,7 @@ impl Git {
         for key in keys.split(|byte| *byte == 0).filter(|key| !key.is_empty()) {
             // `-c` ends a key at its first `=`, so such a filter would stay on.
             ensure!(!key.contains(&b'='), msg!("text-git-filter-name", key = String::from_utf8_lossy(key)));
-            let mut setting = OsStr::from_bytes(key).to_owned();
+            let mut setting = path_from_bytes(key).into_owned().into_os_string();
             setting.push("=");
             git.filter_overrides.push(setting);
         }
@@ -85,7 +84,7 @@ impl Git {
             return Ok(None);
         }
         let line = successful_output(output)?;
-        Ok(Some(OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into()))
+        Ok(Some(path_from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned()))
     }
 
     /// Returns what git printed, and fails with git's own words unless it succeeded.
@@ -121,7 +120,8 @@ impl Git {
         for name in REMOVED_VARIABLES {
             command.env_remove(name);
         }
-        command.args(arguments).envs(VARIABLES).current_dir(&self.folder).process_group(0);
+        command.args(arguments).envs(VARIABLES).current_dir(&self.folder);
+        system::keep_off_terminal(&mut command);
         command.stdin(if input.is_empty() { Stdio::null() } else { stdin_from(input)? });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(command)

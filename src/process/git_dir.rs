@@ -5,6 +5,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::platform::RealPath;
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Where git keeps this folder's history, which for a subfolder, a worktree or a submodule is outside it.
@@ -48,7 +50,7 @@ fn is_repository(folder: &Path) -> bool {
 
 /// Where a path that git has written leads, which may be relative to `base`.
 fn resolve(base: &Path, path: &str) -> Option<PathBuf> {
-    base.join(path.trim()).canonicalize().ok()
+    base.join(path.trim()).real_path().ok()
 }
 
 fn read_small_file(path: &Path) -> Option<String> {

@@ -1,46 +1,48 @@
-//! Starts and ends child processes. Each gets its own session and process group, and ends with its owner.
+//! Starts and ends child processes. Each is in a group with all that it starts, and ends with its owner.
 
-mod descendants;
+mod desktop;
 pub mod git;
 mod git_dir;
 pub mod helper;
 mod namespace;
-mod notifier;
-mod output_keeper;
 mod parallel;
 mod sandbox;
-pub mod signals;
-mod terminal;
 mod threads;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
-use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, join, select};
-use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::net::unix::pipe;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-use self::output_keeper::OutputKeeper;
-use crate::i18n::{Message, msg};
+#[cfg(unix)]
+use self::unix as system;
+#[cfg(windows)]
+use self::windows as system;
+use crate::i18n::msg;
+use crate::platform::{self, programs};
 use crate::text::encoding;
 
-pub use descendants::kill_marked;
+pub use desktop::{notify_desktop, open_in_browser};
 pub use git_dir::find_git_dir;
 pub use namespace::{MountNamespace, MountStep, make_whiteout};
-pub use notifier::notify_desktop;
-pub use output_keeper::run_output_keeper;
 pub use parallel::parallel_map;
 pub use sandbox::{Sandbox, SandboxBackend, SandboxMode};
-pub use terminal::{PseudoTerminal, TerminalReadState};
+pub use system::{OutputPipe, ProcessGroup, PseudoTerminal, describe_exit_status, kill_marked, run_output_keeper};
 pub use threads::{lock, run_blocking};
+
+pub const TERMINAL_COLUMNS: u16 = 80;
+pub const TERMINAL_ROWS: u16 = 24;
 
 /// How long a group has between TERM and KILL. It is short because Esc waits for it.
 const KILL_GRACE_PERIOD: Duration = Duration::from_millis(150);
@@ -83,6 +85,28 @@ pub struct ProcessLauncher {
     pub leaves_commands_running: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChildLifetime {
+    EndsWithUs,
+    MayOutliveUs,
+}
+
+/// Our ends of a child's input, output and errors, where those are pipes.
+type ChildPipes = (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>);
+
+/// What can be told, from a terminal alone, of whether a program is waiting there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(windows, allow(dead_code))]
+pub enum TerminalReadState {
+    /// Something has been typed that no program has read yet.
+    HasUnreadInput,
+    /// A program is blocked reading a line, or has asked for single keys.
+    Reading,
+    /// A program has asked for a line without echo, as it does for a password.
+    ReadingHidden,
+    Unknown,
+}
+
 /// How a program ended, and what it printed.
 pub struct ProcessOutput {
     pub status: ExitStatus,
@@ -110,33 +134,47 @@ impl ProcessLauncher {
         arguments: &[&str],
         input: Stdio,
         sandbox_mode: SandboxMode,
-    ) -> io::Result<(ProcessGroup, pipe::Receiver)> {
-        let (reader, writer) = io::pipe()?;
+    ) -> io::Result<(ProcessGroup, OutputPipe)> {
         let mut command = self.confined_command(program, sandbox_mode)?;
-        command.args(arguments).stdin(input).stdout(writer.try_clone()?).stderr(writer);
-        self.prepare_tool_command(&mut command)?;
-        Ok((ProcessGroup::spawn(command)?, pipe::Receiver::from_owned_fd(reader.into())?))
+        command.args(arguments).stdin(input);
+        self.start_with_output(command)
     }
 
-    /// Starts `shell` with a terminal of its own for its input, output and errors.
+    /// As [`Self::spawn`], for a command line, and with no input.
+    pub fn spawn_shell(&self, line: &str, sandbox_mode: SandboxMode) -> io::Result<(ProcessGroup, OutputPipe)> {
+        with_shell(|shell| {
+            let mut command = self.confined_command(shell, sandbox_mode)?;
+            programs::pass_line(command.as_std_mut(), line)?;
+            command.stdin(Stdio::null());
+            self.start_with_output(command)
+        })
+    }
+
+    /// Starts a command line with a terminal of its own for its input, output and errors.
     pub fn spawn_in_terminal(
         &self,
-        shell: &str,
-        arguments: &[&str],
+        line: &str,
         sandbox_mode: SandboxMode,
     ) -> io::Result<(ProcessGroup, PseudoTerminal)> {
-        let (terminal, device) = PseudoTerminal::open()?;
-        let mut command = self.confined_command(shell, sandbox_mode)?;
-        let has_bubblewrap = self.sandbox.as_ref().is_some_and(|sandbox| sandbox.backend == SandboxBackend::Bubblewrap);
-        if has_bubblewrap && sandbox_mode != SandboxMode::None {
-            command.args(["-c", RUN_AS_FOREGROUND_GROUP, shell]);
-        }
-        command.args(arguments).envs(TERMINAL_ENV);
-        command.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
+        with_shell(|shell| {
+            let mut command = self.confined_command(shell, sandbox_mode)?;
+            let has_bubblewrap =
+                self.sandbox.as_ref().is_some_and(|sandbox| sandbox.backend == SandboxBackend::Bubblewrap);
+            if has_bubblewrap && sandbox_mode != SandboxMode::None {
+                command.args(["-c", RUN_AS_FOREGROUND_GROUP, shell]);
+            }
+            programs::pass_line(command.as_std_mut(), line)?;
+            command.envs(TERMINAL_ENV);
+            self.prepare_tool_command(&mut command)?;
+            PseudoTerminal::spawn(command)
+        })
+    }
+
+    fn start_with_output(&self, mut command: Command) -> io::Result<(ProcessGroup, OutputPipe)> {
+        let (reader, writer) = OutputPipe::open()?;
+        command.stdout(writer.try_clone()?).stderr(writer);
         self.prepare_tool_command(&mut command)?;
-        // SAFETY: `take_control` makes one async-signal-safe system call and allocates nothing.
-        unsafe { command.pre_exec(terminal::take_control) };
-        Ok((ProcessGroup::spawn(command)?, terminal))
+        Ok((ProcessGroup::spawn(command)?, reader))
     }
 
     fn confined_command(&self, program: &str, sandbox_mode: SandboxMode) -> io::Result<Command> {
@@ -144,8 +182,18 @@ impl ProcessLauncher {
             Some(sandbox) if sandbox_mode != SandboxMode::None => {
                 sandbox.command(program, &self.cwd, sandbox_mode, self.namespace.as_deref())
             }
-            _ => Ok(Command::new(program)),
+            _ => Ok(self.command(program, &[])),
         }
+    }
+
+    /// A command with these variables, whose program is looked for on the `PATH` that it will have.
+    fn command(&self, program: &str, variables: &[(&str, &str)]) -> Command {
+        let given = variables.iter().map(|(name, value)| (*name, OsStr::new(*value)));
+        let mut all = given.chain(self.variables.iter().map(|(name, value)| (*name, value.as_os_str())));
+        let search_path = all.find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, value)| value);
+        let mut command = Command::new(programs::locate(program, &self.cwd, search_path));
+        command.envs(variables.iter().copied());
+        command
     }
 
     /// Runs one of the user's own programs, outside the sandbox. What it leaves running ends with it.
@@ -156,18 +204,30 @@ impl ProcessLauncher {
         variables: &[(&str, &str)],
         input: &str,
     ) -> io::Result<ProcessOutput> {
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .envs(variables.iter().copied())
-            .stdin(stdin_from(input)?)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        let mut command = self.command(program, variables);
+        command.args(arguments);
+        self.run_to_end(command, input).await
+    }
+
+    /// As [`Self::run`], for a command line. Unix gives it to `unix_shell`, and Windows to the shell of all commands.
+    pub async fn run_shell(
+        &self,
+        unix_shell: &'static str,
+        line: &str,
+        variables: &[(&str, &str)],
+        input: &str,
+    ) -> io::Result<ProcessOutput> {
+        let mut command = self.command(programs::shell_program(unix_shell)?, variables);
+        programs::pass_line(command.as_std_mut(), line)?;
+        self.run_to_end(command, input).await
+    }
+
+    async fn run_to_end(&self, mut command: Command, input: &str) -> io::Result<ProcessOutput> {
+        command.stdin(stdin_from(input)?).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = self.start(command)?;
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
-        let stdout_pipe = group.leader.stdout.take();
-        let stderr_pipe = group.leader.stderr.take();
+        let (_, stdout_pipe, stderr_pipe) = group.take_pipes();
         let exit = async {
             let status = group.wait_for_leader().await;
             group.terminate().await;
@@ -184,8 +244,8 @@ impl ProcessLauncher {
         }?;
         Ok(ProcessOutput {
             status,
-            stdout: encoding::decode(&stdout).into_owned(),
-            stderr: encoding::decode(&stderr).into_owned(),
+            stdout: decode_output(&stdout).into_owned(),
+            stderr: decode_output(&stderr).into_owned(),
         })
     }
 
@@ -196,48 +256,46 @@ impl ProcessLauncher {
         variables: &[(String, String)],
     ) -> io::Result<(ProcessGroup, ChildStdin, ChildStdout, ChildStderr)> {
         let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other(msg!("text-command-empty")))?;
-        let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .envs(variables.iter().cloned())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        let variables: Vec<_> = variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let mut command = self.command(program, &variables);
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = self.start(command)?;
-        match (group.leader.stdin.take(), group.leader.stdout.take(), group.leader.stderr.take()) {
+        match group.take_pipes() {
             (Some(input), Some(output), Some(errors)) => Ok((group, input, output, errors)),
             _ => Err(io::Error::other(msg!("text-child-without-pipes"))),
         }
     }
 
     fn start(&self, mut command: Command) -> io::Result<ProcessGroup> {
-        self.prepare(&mut command, detach)?;
+        self.prepare(&mut command, ChildLifetime::EndsWithUs)?;
         ProcessGroup::spawn(command)
     }
 
     fn prepare_tool_command(&self, command: &mut Command) -> io::Result<()> {
-        self.prepare(command, if self.leaves_commands_running { leave_terminal } else { detach })
+        let lifetime =
+            if self.leaves_commands_running { ChildLifetime::MayOutliveUs } else { ChildLifetime::EndsWithUs };
+        self.prepare(command, lifetime)
     }
 
-    /// Has `command` start in a session of its own. A variable that was set on it is neither hidden nor replaced.
-    fn prepare(&self, command: &mut Command, detach: fn() -> io::Result<()>) -> io::Result<()> {
+    /// Has `command` start apart from our terminal. A variable that was set on it is neither hidden nor replaced.
+    fn prepare(&self, command: &mut Command, lifetime: ChildLifetime) -> io::Result<()> {
         let explicit: Vec<_> = command.as_std().get_envs().map(|(name, _)| name.to_owned()).collect();
         match &self.namespace {
             // This comes before `detach`, because a change of user namespace clears the signal that it asks for.
             Some(namespace) => namespace.enter_before(command, &self.cwd)?,
             None => _ = command.current_dir(&self.cwd),
         }
-        let non_interactive = NON_INTERACTIVE_ENV.map(|(name, value)| (name, OsString::from(value)));
-        for (name, value) in non_interactive.iter().chain(&self.variables) {
-            if !explicit.iter().any(|explicit_name| explicit_name == *name) {
+        let non_interactive = NON_INTERACTIVE_ENV.into_iter().chain(system::SYSTEM_ENV);
+        let fixed = non_interactive.map(|(name, value)| (name, OsStr::new(value)));
+        for (name, value) in fixed.chain(self.variables.iter().map(|(name, value)| (*name, value.as_os_str()))) {
+            if !explicit.iter().any(|explicit_name| explicit_name == name) {
                 command.env(name, value);
             }
         }
         for name in self.hidden_variables.iter().filter(|name| !explicit.contains(name)) {
             command.env_remove(name);
         }
-        // SAFETY: `detach` makes only async-signal-safe system calls and allocates nothing.
-        unsafe { command.pre_exec(detach) };
+        system::detach(command, lifetime);
         Ok(())
     }
 }
@@ -255,57 +313,15 @@ async fn read_into(bytes: &mut Vec<u8>, pipe: Option<impl AsyncRead + Unpin>) ->
     pipe.take(MAX_OUTPUT_BYTES).read_to_end(bytes).await
 }
 
-/// Runs in the child before its program starts. It leaves our terminal and, on Linux, arranges to die with us.
-fn detach() -> io::Result<()> {
-    leave_terminal()?;
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    Ok(())
-}
-
-fn leave_terminal() -> io::Result<()> {
-    rustix::process::setsid()?;
-    Ok(())
-}
-
-/// A child and everything it started. Dropping it kills them all, unless they are to be left running.
-pub struct ProcessGroup {
-    leader: Child,
-    id: Pid,
-    /// Once the group is empty its id may be given to a stranger, and must not be signalled.
-    has_exited: bool,
-    keeper: Option<OutputKeeper>,
+/// Starts something with bash, or with sh on a Unix that lacks it.
+fn with_shell<T>(start: impl Fn(&str) -> io::Result<T>) -> io::Result<T> {
+    match start(programs::shell_program("bash")?) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => start(programs::shell_program("sh")?),
+        started => started,
+    }
 }
 
 impl ProcessGroup {
-    fn spawn(mut command: Command) -> io::Result<Self> {
-        let leader = command.spawn()?;
-        let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let id = id.ok_or_else(|| io::Error::other(msg!("text-child-without-id")))?;
-        Ok(Self { leader, id, has_exited: false, keeper: None })
-    }
-
-    /// From now on the processes survive when this is dropped. What they then write to `output` goes to `log`.
-    pub fn leave_running(&mut self, output: impl AsFd, log: &Path, max_log_bytes: u64) -> io::Result<()> {
-        self.keeper = Some(OutputKeeper::start(output.as_fd(), log, max_log_bytes)?);
-        Ok(())
-    }
-
-    /// The process groups that `kill` has to be given.
-    pub fn group_ids(&self) -> Vec<i32> {
-        descendants::groups(self.id).into_iter().map(Pid::as_raw_pid).collect()
-    }
-
-    pub async fn wait_for_leader(&mut self) -> io::Result<ExitStatus> {
-        self.leader.wait().await
-    }
-
-    pub fn is_alive(&mut self) -> bool {
-        let leader_runs = matches!(self.leader.try_wait(), Ok(None));
-        self.has_exited = self.has_exited || !(leader_runs || descendants::any_alive(self.id));
-        !self.has_exited
-    }
-
     /// Waits until the last member has ended.
     pub async fn wait_for_all(&mut self) -> io::Result<ExitStatus> {
         let status = self.wait_for_leader().await;
@@ -314,63 +330,12 @@ impl ProcessGroup {
         }
         status
     }
-
-    /// Asks the group to end, and kills what is left after the grace period.
-    pub async fn terminate(&mut self) {
-        for signal in [Signal::TERM, Signal::KILL] {
-            self.signal(signal);
-            let deadline = tokio::time::Instant::now() + KILL_GRACE_PERIOD;
-            while self.is_alive() && tokio::time::Instant::now() < deadline {
-                tokio::time::sleep(KILL_POLL_INTERVAL).await;
-            }
-        }
-    }
-
-    fn signal(&self, signal: Signal) {
-        if !self.has_exited {
-            descendants::signal_all(self.id, signal);
-        }
-    }
 }
 
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        if self.keeper.is_none() {
-            self.signal(Signal::KILL);
-        }
-    }
-}
-
-/// Opens a web address. Callers also show the address to the user, so a failure is ignored.
-pub fn open_in_browser(url: &str, hidden_variables: &[OsString]) {
-    if !url.starts_with("http") {
-        return;
-    }
-    let Some(program) = browser_program() else { return };
-    let mut browser = Command::new(program);
-    for name in hidden_variables {
-        browser.env_remove(name);
-    }
-    browser.arg(url).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let _ = browser.spawn();
-}
-
-/// `$BROWSER`, or else the desktop's own opener if there is a desktop.
-fn browser_program() -> Option<OsString> {
-    if let Some(program) = std::env::var_os("BROWSER") {
-        return Some(program);
-    }
-    if cfg!(target_os = "macos") {
-        return Some("open".into());
-    }
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
-    has_desktop.then(|| "xdg-open".into())
-}
-
-/// Says how a process ended, as in "exit code 2" or "signal 9".
-pub fn describe_exit_status(status: ExitStatus) -> Message {
-    match status.code() {
-        Some(code) => msg!("text-exit-code", code = code),
-        None => msg!("text-exit-signal", signal = status.signal().unwrap_or_default()),
+/// Decodes what a program has printed: in the encoding that the system gives programs, or else in one that is guessed.
+pub fn decode_output(bytes: &[u8]) -> Cow<'_, str> {
+    match platform::decode_program_output(bytes) {
+        Some(text) => Cow::Owned(text),
+        None => encoding::decode(bytes),
     }
 }

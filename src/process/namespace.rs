@@ -5,7 +5,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 /// One change to what a namespace shows. A path means what it does after the steps before.
@@ -42,7 +41,7 @@ impl MountNamespace {
 
     /// The path at which this process finds the namespace's root folder.
     pub fn root(&self) -> PathBuf {
-        Path::new("/proc/self/fd").join(self.root.as_raw_fd().to_string())
+        kernel::root(self)
     }
 
     /// The path at which this process finds what the namespace has at `path`, if it has anything there.
@@ -65,7 +64,7 @@ pub fn make_whiteout(path: &Path) -> io::Result<()> {
 #[cfg(target_os = "linux")]
 mod kernel {
     use std::ffi::{CStr, CString};
-    use std::os::fd::RawFd;
+    use std::os::fd::{AsRawFd, RawFd};
     use std::os::unix::ffi::OsStrExt;
     use std::os::unix::fs::MetadataExt;
     use std::os::unix::process::CommandExt;
@@ -116,6 +115,10 @@ mod kernel {
         // SAFETY: `enter` makes only system calls, on data that was built before the fork.
         unsafe { command.pre_exec(enter) };
         Ok(())
+    }
+
+    pub fn root(namespace: &MountNamespace) -> PathBuf {
+        Path::new("/proc/self/fd").join(namespace.root.as_raw_fd().to_string())
     }
 
     pub fn make_whiteout(path: &Path) -> io::Result<()> {
@@ -247,6 +250,11 @@ mod kernel {
 
     pub fn enter_before(_: &MountNamespace, _: &mut tokio::process::Command, _: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// No namespace can be made, so this is never asked.
+    pub fn root(_: &MountNamespace) -> PathBuf {
+        PathBuf::new()
     }
 
     pub fn make_whiteout(_: &Path) -> io::Result<()> {

@@ -1,7 +1,6 @@
 //! Limits where a command can write, and whether it can use the network. The kernel does the refusing.
 
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Once;
@@ -107,7 +106,7 @@ impl Sandbox {
                 |program| std::env::split_paths(&search_path).any(|folder| folder.join(program).exists());
             for (_, cache) in self.tool_caches.iter().filter(|(program, _)| is_installed(*program)) {
                 // A tool that cannot have its cache says so itself.
-                let _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(cache);
+                let _ = crate::platform::create_private_folder(cache);
             }
         });
         let mut writable = self.writable_paths.clone();

@@ -10,7 +10,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::RawPath;
 use crate::i18n::{MessageId, id};
-use crate::platform::{Connection, OwnedFd};
+use crate::platform::Connection;
+use crate::platform::terminal::LentTerminal;
 
 /// Whether a session has work in progress.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,8 +35,8 @@ impl SessionState {
     }
 }
 
-/// The first message on a session's socket. Files come before it: the session's record, opened for writing, and with
-/// [`Self::Attach`] the client's standard input, output and error.
+/// The first message on a session's socket. `Connection::ask_admission` comes before it, and with [`Self::Attach`]
+/// lends the client's terminal.
 #[derive(Serialize, Deserialize)]
 pub enum SocketRequest {
     Attach(AttachOptions),
@@ -114,7 +115,7 @@ pub enum DetachCause {
 /// A client that has passed the checks of the socket, and waits for the screen.
 pub struct AttachRequest {
     pub connection: Connection,
-    pub terminal: [OwnedFd; 3],
+    pub terminal: LentTerminal,
     pub options: AttachOptions,
 }
 

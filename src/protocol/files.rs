@@ -1,5 +1,6 @@
 //! What became of files. These types are part of the stored format: see `docs/sessions.md`.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::ops::Deref;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{CallId, EntryId, GitRecord, StoredMessage, in_repository, is_default};
 use crate::i18n::{Message, MessageId, id};
-use crate::platform::{OsStrExt, OsStringExt};
+use crate::platform::{path_from_bytes, stored_form};
 
 /// The files that one step changed. For a call, it comes just before the result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -168,14 +169,19 @@ impl TryFrom<String> for ContentId {
     }
 }
 
-/// A path, byte for byte. A folder sorts before what is in it.
+/// A path, byte for byte, except that a relative one has `/` on Windows too. A folder sorts before what is in it.
 /// It is stored as a string, or as a list of bytes if it is not UTF-8, as names from a GBK archive are not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RawPath(OsString);
 
 impl RawPath {
     pub fn new(path: impl Into<OsString>) -> Self {
-        Self(path.into())
+        Self(stored_form(Cow::Owned(path.into())).into_owned())
+    }
+
+    /// For a path that was stored as bytes, or that git has printed.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::new(path_from_bytes(bytes).into_owned())
     }
 }
 
@@ -203,7 +209,7 @@ impl Serialize for RawPath {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.to_str() {
             Some(text) => serializer.serialize_str(text),
-            None => serializer.collect_seq(self.0.as_bytes()),
+            None => serializer.collect_seq(self.0.as_encoded_bytes()),
         }
     }
 }
@@ -228,7 +234,7 @@ impl<'de> Visitor<'de> for PathVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, bytes: A) -> Result<RawPath, A::Error> {
-        Vec::deserialize(de::value::SeqAccessDeserializer::new(bytes)).map(|bytes| RawPath(OsString::from_vec(bytes)))
+        Vec::<u8>::deserialize(de::value::SeqAccessDeserializer::new(bytes)).map(|bytes| RawPath::from_bytes(&bytes))
     }
 }
 

@@ -29,8 +29,7 @@ pub async fn fetch(command: &KeyCommand, timeout: Duration) -> Result<CommandKey
 async fn run(command: &KeyCommand) -> Result<String, Message> {
     // No variable is hidden from it, since one may hold what unlocks the key.
     let launcher = ProcessLauncher::new(command.folder.clone(), Vec::new());
-    let arguments = ["-c".to_owned(), command.command.clone()];
-    let output = launcher.run("bash", &arguments, &[], "").await;
+    let output = launcher.run_shell("bash", &command.command, &[], "").await;
     let output = output.map_err(|error| msg!("provider-key-command-not-started", cause = error))?;
     let key = output.stdout.trim();
     if !output.status.success() {

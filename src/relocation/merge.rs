@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::config::files;
+use crate::platform::RealPath;
 
 /// These are lists of lines, so two of them can be joined. So are the files of the memory's journal.
 const LINE_FILES: [&str; 3] = ["history.jsonl", "audit.jsonl", "MEMORY.md"];
@@ -39,7 +40,7 @@ pub fn move_into(from: &Path, to: &Path) -> Result<()> {
 }
 
 fn lead_to_same(one: &Path, other: &Path) -> bool {
-    one.canonicalize().ok() == other.canonicalize().ok()
+    one.real_path().ok() == other.real_path().ok()
 }
 
 fn merge_files(from: &Path, to: &Path) -> Result<()> {

@@ -18,6 +18,7 @@ use self::record::{FolderIdentity, FolderRecord};
 use self::stored_folders::{StoredFolder, has_history};
 use crate::config::{Paths, trust};
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 
 const MAX_SUGGESTIONS: usize = 3;
 
@@ -142,7 +143,7 @@ pub fn quote_for_shell(word: &str) -> String {
 /// The paths of the folder that the user means by `typed`, which need not exist any more.
 pub fn find_folder(paths: &Paths, typed: &Path) -> Paths {
     let found = stored_folders::find(paths, typed);
-    match typed.canonicalize() {
+    match typed.real_path() {
         Ok(real) if !has_history(&found) => paths.for_folder(&real),
         _ => found,
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Paths, files};
-use crate::platform::MetadataExt;
+use crate::platform::{FileDetails, FileId};
 use crate::protocol::RawPath;
 
 const FORMAT_VERSION: u32 = 1;
@@ -29,7 +29,8 @@ impl FolderIdentity {
         let metadata = folder.metadata().ok()?;
         let since_epoch = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let created = since_epoch.and_then(|time| u64::try_from(time.as_nanos()).ok()).filter(|time| *time > 0);
-        Some(Self { device: metadata.dev(), inode: metadata.ino(), created })
+        let FileId { device, inode } = FileDetails::of(folder, &metadata).ok()?.id;
+        Some(Self { device, inode, created })
     }
 
     pub fn is_surely(self, other: Self) -> bool {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::record::{FolderIdentity, FolderRecord};
 use crate::config::Paths;
+use crate::platform::RealPath;
 
 /// What a user would miss. A folder with only a draft or a list of typed lines is not worth a question.
 const HISTORY_NAMES: [&str; 5] = ["sessions", "memory", "jobs.db", "knowledge.db", "permissions.json"];
@@ -52,7 +53,7 @@ pub fn has_history(paths: &Paths) -> bool {
 
 /// A link that was left in the folder's place does not count, since data is stored under real paths.
 pub fn is_gone(paths: &Paths) -> bool {
-    !paths.workspace.canonicalize().is_ok_and(|real| real == paths.workspace)
+    !paths.workspace.real_path().is_ok_and(|real| real == paths.workspace)
 }
 
 pub fn all_but(own: &Paths) -> Vec<StoredFolder> {
@@ -86,7 +87,7 @@ pub fn find(own: &Paths, typed: &Path) -> Paths {
         return as_written;
     }
     // The way to the folder may lead through a link.
-    let real_parent = as_written.workspace.parent().and_then(|parent| parent.canonicalize().ok());
+    let real_parent = as_written.workspace.parent().and_then(|parent| parent.real_path().ok());
     match (real_parent, as_written.workspace.file_name()) {
         (Some(parent), Some(name)) => at(own, &parent.join(name)),
         _ => as_written,

@@ -12,7 +12,7 @@ use super::merge;
 use super::record::{self, FolderRecord};
 use crate::config::{Paths, files};
 use crate::i18n::{Context, Message, msg};
-use crate::platform::symlink;
+use crate::platform::{file_lock, symlink};
 use crate::schedule::ScheduledJobStore;
 use crate::session::SessionIndex;
 use crate::{checkpoint, knowledge, policy};
@@ -41,7 +41,9 @@ pub fn transfer(old: &Paths, new: &Paths, warnings: &mut Vec<Message>) -> Result
 
 fn is_in_use(paths: &Paths) -> bool {
     let is_locked = |path: &Path| {
-        path.is_file() && File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+        path.is_file()
+            && File::open(path)
+                .is_ok_and(|file| matches!(file_lock::try_exclusive(&file), Err(TryLockError::WouldBlock)))
     };
     let folders = LOCKED_FOLDERS.iter().filter_map(|name| fs::read_dir(paths.project_data_dir().join(name)).ok());
     folders.flatten().flatten().any(|entry| is_locked(&entry.path()))

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::ScheduledJobStore;
 use crate::config::{Paths, files};
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 use crate::protocol::RawPath;
 
 const FORMAT_VERSION: u32 = 1;
@@ -86,7 +87,7 @@ pub fn label(folder: &Paths, here: &Paths, message: Message) -> Message {
 
 /// A link that was left in the folder's place does not count, since jobs are stored under real paths.
 pub fn is_gone(folder: &Paths) -> bool {
-    !folder.workspace.canonicalize().is_ok_and(|real| real == folder.workspace && real.is_dir())
+    !folder.workspace.real_path().is_ok_and(|real| real == folder.workspace && real.is_dir())
 }
 
 fn read_record(path: &Path) -> Option<PathBuf> {

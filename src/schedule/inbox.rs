@@ -1,6 +1,5 @@
 //! Stores the inbox in `inbox.db`, which the instances of every folder share.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -9,7 +8,6 @@ use rusqlite::{Connection, Params, Row, params};
 use super::{DatabaseStamp, stored_text};
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::platform::{OsStrExt, OsStringExt};
 use crate::protocol::{InboxItem, RawPath, ScheduledRunOutcome};
 use crate::session::database::{self, DatabaseSchema};
 use crate::text::{format, head};
@@ -70,7 +68,7 @@ impl JobInbox {
                 item.finished,
                 item.due,
                 item.job,
-                item.folder.as_os_str().as_bytes(),
+                item.folder.as_os_str().as_encoded_bytes(),
                 item.status.name(),
                 item.remind,
                 item.prompt,
@@ -137,7 +135,7 @@ impl JobInbox {
 
     /// For a folder that has moved.
     pub(super) fn rename_folder(&mut self, old: &Paths, new: &Paths) -> Result<()> {
-        let [new, old] = [new, old].map(|paths| paths.workspace.as_os_str().as_bytes());
+        let [new, old] = [new, old].map(|paths| paths.workspace.as_os_str().as_encoded_bytes());
         self.database.execute("UPDATE items SET folder = ? WHERE folder = ?", [new, old])?;
         Ok(())
     }
@@ -149,7 +147,7 @@ impl JobInbox {
     }
 
     fn item_from_row(&self, row: &Row) -> rusqlite::Result<InboxItem> {
-        let folder = RawPath::new(OsString::from_vec(row.get("folder")?));
+        let folder = RawPath::from_bytes(&row.get::<_, Vec<u8>>("folder")?);
         Ok(InboxItem {
             id: row.get("id")?,
             job: row.get("job")?,

@@ -12,6 +12,7 @@ use super::log_reader::SessionLogHeader;
 use super::recorder::redact;
 use crate::config::{Paths, files};
 use crate::i18n::{Context, msg};
+use crate::platform;
 use crate::protocol::{Entry, EntryBody, EntryId};
 use crate::text::redact::Secrets;
 
@@ -27,7 +28,7 @@ impl BulkLogWriter {
     /// `draft` is a file that only this writer uses, on the sessions' drive. What a crash has left there is replaced.
     pub fn create(draft: PathBuf, paths: &Paths, secrets: Secrets) -> Result<Self> {
         let file = files::open_private(&draft)?;
-        file.set_len(0)?;
+        platform::truncate(&file, 0)?;
         let mut writer = Self { draft, file: BufWriter::new(file), secrets, last_id: 0, latest_time: 0 };
         serde_json::to_writer(&mut writer.file, &SessionLogHeader::new(&paths.workspace.to_string_lossy()))?;
         writer.file.write_all(b"\n")?;

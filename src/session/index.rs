@@ -18,7 +18,7 @@ use super::log_reader::{SessionLogLine, SessionLogReader};
 use super::summary::SummaryBuilder;
 use super::{log_path, store};
 use crate::config::Paths;
-use crate::platform::MetadataExt;
+use crate::platform::FileDetails;
 use crate::protocol::{Entry, EntryBody, SessionSearchHit, SessionSummary};
 use crate::text::{one_line, search_terms};
 
@@ -203,8 +203,8 @@ impl LogFingerprint {
         if !metadata.is_file() {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-        Ok(Self { inode: metadata.ino() as i64, size: metadata.len() as i64, changed })
+        let details = FileDetails::of(path, &metadata)?;
+        Ok(Self { inode: details.id.inode as i64, size: metadata.len() as i64, changed: details.changed_nanos })
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{SessionIndex, log_path, now};
 use crate::config::{Paths, files};
 use crate::i18n::msg;
-use crate::platform::{FileExt, Listener, MetadataExt};
+use crate::platform::{self, Listener, file_lock};
 use crate::protocol::{RawPath, SessionState, SessionSummary};
 
 const FORMAT_VERSION: u32 = 1;
@@ -61,7 +61,7 @@ impl LiveSession {
     fn read(paths: &Paths, path: &Path) -> Option<Self> {
         let file = File::open(path).ok()?;
         let record: Option<Self> = io::read_to_string(&file).ok().and_then(|text| serde_json::from_str(&text).ok());
-        if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+        if matches!(file_lock::try_shared(&file), Err(TryLockError::WouldBlock)) {
             return record;
         }
         if let Some(record) = record.filter(|record| record_path(paths, &record.id) == path) {
@@ -84,7 +84,7 @@ impl LiveSession {
     pub fn wait(&self, paths: &Paths) -> io::Result<()> {
         let path = record_path(paths, &self.id);
         match File::open(&path) {
-            Ok(file) => file.lock_shared()?,
+            Ok(file) => file_lock::shared(&file)?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
@@ -167,7 +167,7 @@ impl LiveClaim {
         // The record gets its name last, so whoever finds it also finds its lock, its content and its socket.
         let draft = tempfile::NamedTempFile::new_in(&folder)?;
         let file = draft.as_file().try_clone()?;
-        file.lock()?;
+        file_lock::exclusive(&file)?;
         let claim = Self { record_path: record_path(paths, id), socket_path: record.socket_path(paths), record, file };
         claim.write()?;
         let listener = Listener::bind(&claim.socket_path)?;
@@ -192,7 +192,7 @@ impl LiveClaim {
     }
 
     fn write(&self) -> io::Result<()> {
-        self.file.write_all_at(&serde_json::to_vec(&self.record)?, 0)
+        platform::write_all_at(&self.file, &serde_json::to_vec(&self.record)?, 0)
     }
 }
 
@@ -201,19 +201,13 @@ impl Drop for LiveClaim {
         remove_unless_replaced(&self.file, &self.record_path);
         let _ = fs::remove_file(&self.socket_path);
         // Closing is not enough while a child that is being started shares the descriptor.
-        let _ = self.file.unlock();
+        let _ = file_lock::release(&self.file);
     }
-}
-
-/// Whether `file` is the one that is at `path` now.
-pub fn is_file_at(file: &File, path: &Path) -> bool {
-    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
-    file.metadata().ok().map(identity).is_some_and(|open| path.metadata().ok().map(identity) == Some(open))
 }
 
 /// Another process may have taken the session up since `file` was opened.
 fn remove_unless_replaced(file: &File, path: &Path) {
-    if is_file_at(file, path) {
+    if platform::is_file_at(file, path) {
         let _ = fs::remove_file(path);
     }
 }

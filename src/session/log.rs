@@ -14,7 +14,7 @@ use super::log_reader::{SessionLogHeader, SessionLogLine, SessionLogReader};
 use super::{AncestryKind, SessionTree};
 use crate::config::files;
 use crate::i18n::{Context, Message, msg};
-use crate::platform::TextSpool;
+use crate::platform::{self, TextSpool, file_lock};
 use crate::protocol::{Entry, EntryBody, EntryId};
 
 const LOCK_ATTEMPTS: u32 = 25;
@@ -256,7 +256,7 @@ impl SessionLog {
         record.push(b'\n');
         let written: io::Result<()> = file.write_all(&record);
         // A full disk may have taken half of the record.
-        self.ends_mid_line = written.is_err() && (file.set_len(length).is_err() || self.ends_mid_line);
+        self.ends_mid_line = written.is_err() && (platform::truncate(file, length).is_err() || self.ends_mid_line);
         Ok(written?)
     }
 }
@@ -264,7 +264,7 @@ impl SessionLog {
 impl Drop for SessionLog {
     /// A thread that is still flushing the file shares its lock, and would keep it.
     fn drop(&mut self) {
-        let _ = self.file.as_ref().map(File::unlock);
+        let _ = self.file.as_ref().map(file_lock::release);
     }
 }
 
@@ -275,7 +275,7 @@ pub fn id_from_path(path: &Path) -> String {
 pub(super) fn lock(path: &Path) -> Result<File> {
     let file = files::open_private(path).with_context(|| msg!("agent-cannot-open", path = path.display()))?;
     for _ in 0..LOCK_ATTEMPTS {
-        match file.try_lock() {
+        match file_lock::try_exclusive(&file) {
             // A child that a killed instance was just starting shares its lock for a moment.
             Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY_DELAY),
             // A file system without locks is no reason to refuse to work.

@@ -22,7 +22,7 @@ mod tree;
 
 pub use bulk_writer::BulkLogWriter;
 pub use index::SessionIndex;
-pub use live::{LiveClaim, LiveSession, PROGRAM_VERSION, is_file_at, list_with_states, mark_states};
+pub use live::{LiveClaim, LiveSession, PROGRAM_VERSION, list_with_states, mark_states};
 pub use log::{SessionInUseError, SessionLog, id_from_path};
 pub use notices::{NoticeKind, SessionNotice};
 pub use outline::{outline, sibling_branches};

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::config::{Paths, files};
+use crate::platform::{self, file_lock};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_DRAFT_FILES: usize = 16;
@@ -55,7 +56,7 @@ impl DraftFile {
         }
         if let Some(file) = &mut self.locked_file {
             // A full disk costs only this protection, so it is not reported.
-            let _ = file.set_len(0).and_then(|()| file.write_all(text.as_bytes()));
+            let _ = platform::truncate(file, 0).and_then(|()| file.write_all(text.as_bytes()));
         }
         text.clone_into(&mut self.saved_text);
     }
@@ -65,7 +66,7 @@ impl DraftFile {
             let path = self.folder.join(format!("{slot}.txt"));
             if accepts_size(path.metadata().map_or(0, |metadata| metadata.len()))
                 && let Ok(file) = files::open_private(&path)
-                && file.try_lock().is_ok()
+                && file_lock::try_exclusive(&file).is_ok()
             {
                 return Some(file);
             }

@@ -12,7 +12,7 @@ const LINE_FLAG_EDITORS: [&str; 7] = ["idea", "pycharm", "webstorm", "goland", "
 
 /// `editor` is the command line in `$EDITOR`. Any editor that is not known here gets vi's `+LINE`, as most take.
 pub fn arguments(editor: &str, path: &Path, line: usize) -> Vec<OsString> {
-    let names = editor.split_whitespace().map(|word| word.trim_matches(['"', '\'']).rsplit('/').next().unwrap_or(word));
+    let names = editor.split_whitespace().map(program_name);
     let is_among = |known: &[&str]| names.clone().any(|name| known.contains(&name));
     let mut path_and_line = path.as_os_str().to_owned();
     path_and_line.push(format!(":{line}"));
@@ -22,9 +22,16 @@ pub fn arguments(editor: &str, path: &Path, line: usize) -> Vec<OsString> {
         vec![path_and_line]
     } else if is_among(&LINE_FLAG_EDITORS) {
         vec!["--line".into(), line.to_string().into(), path.into()]
+    } else if is_among(&["notepad"]) {
+        vec![path.into()]
     } else {
         vec![format!("+{line}").into(), path.into()]
     }
+}
+
+fn program_name(word: &str) -> &str {
+    let name = word.trim_matches(['"', '\'']).rsplit(std::path::is_separator).next().unwrap_or(word);
+    name.trim_end_matches(".exe").trim_end_matches(".cmd")
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use crossterm::clipboard::CopyToClipboard;
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use super::app::App;
 use super::draw::Theme;
@@ -18,6 +18,8 @@ use super::terminal::{ScreenRenderer, TerminalGuard, tmux};
 use super::{commands, editor};
 use crate::config::{Environment, NotificationMethod, Settings, UiSettings, files, try_update_user_settings};
 use crate::i18n::{Context, Message, msg};
+use crate::platform::host;
+use crate::platform::programs::{self, DEFAULT_EDITOR, DEFAULT_PAGER};
 use crate::protocol::{AttachRequest, RawPath, SessionState, SuspendCause};
 use crate::text::{head, one_line};
 
@@ -25,11 +27,11 @@ use crate::text::{head, one_line};
 const AWAY_AFTER: Duration = Duration::from_secs(15);
 const MAX_NOTIFICATION_BYTES: usize = 240;
 const EDITOR_VARIABLES: [&str; 2] = ["VISUAL", "EDITOR"];
-const DEFAULT_EDITOR: &str = "vi";
 
 /// Something for the [`TerminalHost`] to do.
 pub enum TerminalEffect {
     Repaint,
+    Resized,
     Suspend,
     ToggleMouse,
     Copy(String),
@@ -132,6 +134,8 @@ impl<'a> TerminalHost<'a> {
                 );
                 self.screen.invalidate();
             }
+            TerminalEffect::Resized => self.screen.invalidate(),
+            TerminalEffect::Suspend if !host::CAN_SUSPEND => app.show_status(msg!("session-cannot-suspend")),
             TerminalEffect::Suspend => self.suspend(SuspendCause::Keyboard)?,
             TerminalEffect::Copy(text) => self.copy(text)?,
             TerminalEffect::CopySelection(selection) => app.copy_to_clipboard(selection.text(self.screen.shown())),
@@ -151,7 +155,7 @@ impl<'a> TerminalHost<'a> {
                 ensure!(has_succeeded?, msg!("review-editor-failed", program = program));
             }
             TerminalEffect::OpenPager(text) => {
-                self.open_in_external_program(&text, &["PAGER"], "less +G")?;
+                self.open_in_external_program(&text, &["PAGER"], DEFAULT_PAGER)?;
             }
             TerminalEffect::OpenThemePicker => {
                 let names = Theme::names(&self.settings.paths);
@@ -222,30 +226,32 @@ impl<'a> TerminalHost<'a> {
     fn edit_draft(&mut self, app: &mut App) -> Result<()> {
         let file = self.open_in_external_program(&app.composer.text(), &EDITOR_VARIABLES, DEFAULT_EDITOR)?;
         let original = app.composer.take();
-        let edited = files::read_text(file.path()).ok().flatten();
+        let edited = files::read_text(&file).ok().flatten();
         if !edited.is_some_and(|text| app.composer.paste(text.trim_end())) {
             app.composer.set_text(&original);
-            let (_, path) = file.keep()?;
+            let path = file.keep()?;
             bail!(msg!("command-edited-draft-too-large", path = path.display()));
         }
         Ok(())
     }
 
     /// Opens `text` in the program named by the first of `variables` that is set, and returns the file that has it.
-    fn open_in_external_program(&mut self, text: &str, variables: &[&str], fallback: &str) -> Result<NamedTempFile> {
+    fn open_in_external_program(&mut self, text: &str, variables: &[&str], fallback: &str) -> Result<TempPath> {
         let program = self.configured_program(variables, fallback);
         let mut file = tempfile::Builder::new().suffix(".md").tempfile()?;
         file.write_all(text.as_bytes())?;
-        let has_succeeded = self.run_program(&program, &[file.path().into()])?;
+        // On Windows, many editors cannot save a file that is open here.
+        let file = file.into_temp_path();
+        let has_succeeded = self.run_program(&program, &[file.as_os_str().into()])?;
         ensure!(has_succeeded, msg!("command-external-program-failed", program = program, variable = variables[0]));
         Ok(file)
     }
 
     /// `program` is a command line of the user's. The shell never reads `arguments` as code.
     fn run_program(&mut self, program: &str, arguments: &[OsString]) -> io::Result<bool> {
-        let mut shell_arguments = ["-c", &format!("{program} \"$@\""), "sh"].map(OsString::from).to_vec();
-        shell_arguments.extend_from_slice(arguments);
-        let has_succeeded = self.guard.run_in_foreground("sh", shell_arguments, &self.settings.paths.workspace);
+        let folder = &self.settings.paths.workspace;
+        let (program, arguments) = programs::with_arguments(program, arguments, folder);
+        let has_succeeded = self.guard.run_in_foreground(program, arguments, folder);
         self.screen.invalidate();
         has_succeeded
     }

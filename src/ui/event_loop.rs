@@ -13,7 +13,7 @@ use super::composer::Composer;
 use super::draft_file::DraftFile;
 use super::draw::{Canvas, Highlighter, Theme};
 use super::effects::{TerminalHost, UiExitReason};
-use super::host::{HostSignals, NextPhase, ScreenHost};
+use super::host::{NextPhase, ScreenHost};
 use super::input::InputRouter;
 use super::overlay::{SessionPicker, SetupDialog};
 use super::state::UiState;
@@ -22,7 +22,7 @@ use super::terminal::{TerminalInput, join_pasted_lines};
 use super::{commands, keys, view};
 use crate::config::{Settings, TERMINAL_VARIABLES};
 use crate::i18n::{Message, MessageId, id, msg};
-use crate::platform::{self, Connection, Errno, WatchedConnection};
+use crate::platform::{self, Connection, TerminationSignals, WatchedConnection};
 use crate::protocol::{
     AttachRequest, ClientMessage, Event, FrontEndChannels, MessageDelivery, RacePlan, ScreenLink, SuspendCause,
 };
@@ -107,9 +107,9 @@ pub fn run(front_end: FrontEndChannels, settings: &Settings, options: UiStartOpt
     app.settle(Instant::now());
 
     if !starts_detached {
-        platform::wait_for_foreground();
+        platform::terminal::wait_for_foreground();
     }
-    platform::leave_job_control()?;
+    platform::host::leave_job_control()?;
     let mut host = ScreenHost {
         app,
         settings,
@@ -128,7 +128,7 @@ pub fn run(front_end: FrontEndChannels, settings: &Settings, options: UiStartOpt
     };
     let was_interrupted = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         // Signals are caught before the terminal is touched, so none can leave it in raw mode.
-        let mut signals = HostSignals::listen()?;
+        let mut signals = TerminationSignals::listen()?;
         let first_phase = match background_prompt {
             Some(prompt) => host.start_in_background(prompt, race, &client).await?,
             None => NextPhase::Attached(client),
@@ -183,7 +183,7 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
             if !self.is_frame_held
                 && let Err(error) = self.draw(&mut highlighter, now)
             {
-                let is_closed = Errno::from_io_error(&error) == Some(Errno::IO);
+                let is_closed = platform::terminal::is_closed(&error);
                 return if is_closed { Ok(UiExitReason::Hangup) } else { Err(error.into()) };
             }
             if std::mem::take(&mut self.host.app.has_unsaved_draft)

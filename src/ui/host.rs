@@ -18,7 +18,7 @@ use super::event_loop::UiEventLoop;
 use super::terminal::{InputThread, TerminalGuard, spawn_reader};
 use crate::config::{ColourDepth, Environment, HangupAction, Settings, UiSettings};
 use crate::i18n::{self, Context, Message, msg};
-use crate::platform::{self, Connection, SignalKind, SignalListener, WatchedConnection, signal};
+use crate::platform::{Connection, Termination, TerminationSignals, WatchedConnection, host, terminal};
 use crate::protocol::{
     AttachRequest, Command, DetachCause, Event, EventReceiver, HostMessage, MessageDelivery, Presence, RacePlan, Reply,
     Response, ScreenLink,
@@ -45,30 +45,6 @@ pub struct ScreenHost<'a> {
     pub was_detached: bool,
 }
 
-/// The signals that end the screen or its terminal.
-pub struct HostSignals {
-    termination: [SignalListener; 3],
-    hangup: SignalListener,
-}
-
-impl HostSignals {
-    pub fn listen() -> io::Result<Self> {
-        let termination =
-            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::quit())?];
-        Ok(Self { termination, hangup: signal(SignalKind::hangup())? })
-    }
-
-    async fn recv(&mut self) -> UiExitReason {
-        let [interrupt, terminate, quit] = &mut self.termination;
-        tokio::select! {
-            _ = interrupt.recv() => UiExitReason::Signal,
-            _ = terminate.recv() => UiExitReason::Signal,
-            _ = quit.recv() => UiExitReason::Signal,
-            _ = self.hangup.recv() => UiExitReason::Hangup,
-        }
-    }
-}
-
 /// What follows a time with or without a terminal.
 pub enum NextPhase {
     Attached(Connection),
@@ -78,7 +54,7 @@ pub enum NextPhase {
 
 impl ScreenHost<'_> {
     /// Returns whether a signal ended it.
-    pub async fn run(&mut self, mut phase: NextPhase, signals: &mut HostSignals) -> Result<bool> {
+    pub async fn run(&mut self, mut phase: NextPhase, signals: &mut TerminationSignals) -> Result<bool> {
         loop {
             phase = match phase {
                 NextPhase::Attached(client) => self.run_attached(client, signals).await?,
@@ -131,7 +107,7 @@ impl ScreenHost<'_> {
         self.draft_file.save(&self.settings.secrets.redact(&self.app.composer.text()));
     }
 
-    async fn run_attached(&mut self, client: Connection, signals: &mut HostSignals) -> Result<NextPhase> {
+    async fn run_attached(&mut self, client: Connection, signals: &mut TerminationSignals) -> Result<NextPhase> {
         let watched = Rc::new(WatchedConnection::new(client)?);
         let client = watched.blocking();
         // A client that has gone is noticed when its connection is read.
@@ -149,7 +125,10 @@ impl ScreenHost<'_> {
         let mut event_loop = UiEventLoop::new(self, terminal);
         let reason = tokio::select! {
             biased;
-            reason = signals.recv() => Ok(reason),
+            termination = signals.recv() => Ok(match termination {
+                Termination::Requested => UiExitReason::Signal,
+                Termination::Hangup => UiExitReason::Hangup,
+            }),
             reason = event_loop.run(inputs, &watched) => reason,
         };
         let ui = event_loop.into_terminal().into_settings();
@@ -159,10 +138,10 @@ impl ScreenHost<'_> {
         let cause = match reason? {
             UiExitReason::Quit => return Ok(close(client, false)),
             UiExitReason::Signal => return Ok(close(client, true)),
-            UiExitReason::Hangup if !outlasts_terminal => return Ok(close(client, true)),
+            UiExitReason::Hangup if !(outlasts_terminal && host::SURVIVES_HANGUP) => return Ok(close(client, true)),
             // Only `kill -9` ends the first client without a word, and it is meant for the whole program.
             UiExitReason::ClientGone if !self.was_detached => {
-                platform::kill_self();
+                host::kill_self();
                 return Ok(close(client, true));
             }
             UiExitReason::Detach | UiExitReason::Hangup | UiExitReason::ClientGone => {
@@ -182,12 +161,12 @@ impl ScreenHost<'_> {
         Ok(self.become_detached())
     }
 
-    async fn run_detached(&mut self, signals: &mut HostSignals) -> Result<NextPhase> {
+    async fn run_detached(&mut self, signals: &mut TerminationSignals) -> Result<NextPhase> {
         loop {
             tokio::select! {
                 biased;
-                reason = signals.recv() => {
-                    if matches!(reason, UiExitReason::Signal) {
+                termination = signals.recv() => {
+                    if matches!(termination, Termination::Requested) {
                         return Ok(NextPhase::Exit { was_interrupted: true });
                     }
                 }
@@ -217,8 +196,8 @@ impl ScreenHost<'_> {
 
     /// The client is told last, because its shell then takes the terminal back.
     fn release_terminal(&mut self, client: &Connection, input: Option<InputThread>, cause: DetachCause) -> Result<()> {
-        platform::outlive_parent();
-        platform::release_standard_files()?;
+        host::outlive_client();
+        terminal::release()?;
         if let Some(input) = input {
             input.join();
         }
@@ -236,7 +215,7 @@ impl ScreenHost<'_> {
     /// Takes a client's terminal, with that terminal's language and colours.
     fn adopt(&mut self, request: AttachRequest) -> Result<NextPhase> {
         let AttachRequest { connection, terminal, options } = request;
-        platform::replace_standard_files(terminal)?;
+        terminal.adopt()?;
         self.client_variables = options.variables.into_iter().collect();
         self.ui = self.ui.for_terminal(&self.client_variables);
         i18n::set_language(self.ui.language);

@@ -39,6 +39,7 @@ impl InputRouter {
             TerminalInput::Mouse(event) => mouse::handle_event(app, event),
             TerminalInput::Paste(text) => route_paste(app, &text, now),
             TerminalInput::Focus(has_focus) => app.effects.push(TerminalEffect::FocusChanged(has_focus)),
+            TerminalInput::Resized => app.effects.push(TerminalEffect::Resized),
             TerminalInput::BackgroundColour { is_light } => {
                 app.effects.push(TerminalEffect::MatchBackground { is_light });
             }

@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::support::files_under;
 
 const ROWS: &[&[&str]] = &[
-    &["platform", "i18n"],
+    &["i18n"],
+    &["platform"],
     &["protocol"],
     &["text"],
     &["process", "config"],
@@ -21,6 +22,23 @@ const ROWS: &[&[&str]] = &[
     &["cli"],
 ];
 const KNOWN_TO_UI: &[&str] = &["platform", "i18n", "protocol", "text", "config"];
+/// The last four exist on Windows too, but lock a file against its readers there.
+const SYSTEM_NAMES: &[&str] = &[
+    "::unix",
+    "os::fd",
+    "os::windows",
+    "rustix::",
+    "libc::",
+    "windows_sys::",
+    "cfg(unix",
+    "cfg(windows",
+    "cfg!(unix",
+    "cfg!(windows",
+    "file.lock()",
+    "file.try_lock()",
+    ".lock_shared()",
+    ".try_lock_shared()",
+];
 
 #[test]
 fn a_module_imports_only_from_the_rows_above_it() {
@@ -37,10 +55,12 @@ fn a_module_imports_only_from_the_rows_above_it() {
                 assert!(name == module || allowed.contains(&name), "{} imports {name}", path.display());
             }
         }
-        let uses_unix = ["os::unix", "rustix::", "libc::", "signal::unix", "net::unix", "io::unix"]
-            .iter()
-            .any(|name| text.contains(name));
-        assert!(!uses_unix || ["platform", "process"].contains(&module), "{} goes round `platform`", path.display());
+        if !["platform", "process"].contains(&module) && !path.ends_with("tests.rs") {
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            for name in SYSTEM_NAMES {
+                assert!(!code.contains(name), "{} goes round `platform` with {name}", path.display());
+            }
+        }
         assert!(
             text.starts_with("//!") || path.ends_with("tests.rs"),
             "{} does not say what it is for",

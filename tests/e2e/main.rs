@@ -1,5 +1,6 @@
 //! Tests of the real binary, headless and in a pseudo-terminal, against a strict mock on loopback.
 //! They are one executable, which keeps linking short.
+#![cfg(unix)]
 
 mod added_folders;
 mod approvals;
@@ -109,4 +110,5 @@ mod terminal;
 mod throwaway;
 mod tree;
 mod web;
+mod windows;
 mod worktrees;

@@ -38,6 +38,7 @@ policy-runs-download = it runs what it downloads
 policy-runs-as-another-user = it runs as another user
 policy-runs-unanalysable-code = it runs code that cannot be analysed
 policy-partly-unanalysable = part of it cannot be analysed
+policy-shell-not-analysed = it is not a plain command, and { $shell } cannot be analysed further
 policy-too-complex = it is too large or too deeply nested to analyse
 policy-sets-variable = it sets a variable that may change what runs
 policy-opens-connection = it opens a connection

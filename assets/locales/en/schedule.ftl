@@ -63,6 +63,7 @@ schedule-service-not-running =
 schedule-service-not-installed = The service is not installed. `cron service install` installs it.
 schedule-service-removed = Removed the service. Your jobs are kept, and fire while the screen or `cron run` is open.
 schedule-service-no-manager = neither systemd nor launchd runs services for you here, so start `deepthink-tui cron run` yourself, or call `deepthink-tui cron run --once` from crontab
+schedule-service-unsupported = no service can be installed on this system; have its scheduler (Task Scheduler on Windows) start `deepthink-tui cron run` at login
 schedule-service-program-missing = `{ $program }` is not on the PATH
 schedule-service-command-failed = `{ $command }` failed: { $cause }
 schedule-service-timeout = `{ $command }` did not end in { $duration }

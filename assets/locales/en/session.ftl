@@ -66,5 +66,7 @@ session-unreachable = cannot reach session { $session }
 session-refused = the session refused the connection: only its own user may attach to it or stop it, and not from inside a sandbox
 session-no-answer = the session does not answer; it may be suspended, or in an editor, in another terminal
 session-host-ended = the session's process ended unexpectedly; --resume takes it up where it stopped
+session-cannot-suspend = Windows cannot suspend a program; /detach leaves it running
+session-cannot-outlast-window = `onHangup` is finish, but Windows ends a session with its window; use /detach before closing it
 session-attach-needs-owner = session { $session } is running with rights of its own, so it cannot be attached to with --role
 session-other-version = session { $session } is being run by version { $theirs }, and this is { $ours }; attach with that version, or use `sessions wait` or `sessions stop` and then resume it

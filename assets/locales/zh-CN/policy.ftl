@@ -33,6 +33,7 @@ policy-runs-download = 它会运行下载来的内容
 policy-runs-as-another-user = 它会以其他用户的身份运行
 policy-runs-unanalysable-code = 它会运行无法分析的代码
 policy-partly-unanalysable = 其中一部分无法分析
+policy-shell-not-analysed = 它不是简单命令，而更复杂的 { $shell } 语句无法分析
 policy-too-complex = 它过大或嵌套过深，无法分析
 policy-sets-variable = 它设置的变量可能改变运行的内容
 policy-opens-connection = 它会建立网络连接

@@ -60,6 +60,7 @@ schedule-service-not-running =
 schedule-service-not-installed = 服务尚未安装。可用 `cron service install` 安装。
 schedule-service-removed = 服务已移除。任务仍然保留，在界面或 `cron run` 打开时运行。
 schedule-service-no-manager = 这里没有可用的 systemd 或 launchd 用户服务，请自行启动 `deepthink-tui cron run`，或在 crontab 中调用 `deepthink-tui cron run --once`
+schedule-service-unsupported = 本系统不支持安装服务；请让系统的计划程序（Windows 上是“任务计划程序”）在登录时启动 `deepthink-tui cron run`
 schedule-service-program-missing = PATH 中没有 `{ $program }`
 schedule-service-command-failed = `{ $command }` 失败：{ $cause }
 schedule-service-timeout = `{ $command }` 在 { $duration } 内没有结束

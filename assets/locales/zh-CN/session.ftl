@@ -66,5 +66,7 @@ session-unreachable = 无法连接会话 { $session }
 session-refused = 会话拒绝了连接：只有其所属用户可以接入或停止它，且不能在沙箱内进行
 session-no-answer = 会话没有响应；它可能在另一个终端中被挂起，或正在使用编辑器
 session-host-ended = 会话进程意外结束；用 --resume 可从中断处继续
+session-cannot-suspend = Windows 无法挂起程序；可用 /detach 让它在后台继续
+session-cannot-outlast-window = `onHangup` 为 finish，但 Windows 会在关闭窗口时结束会话；请先用 /detach 再关闭窗口
 session-attach-needs-owner = 会话 { $session } 正以其自身的权限运行，不能带 --role 接入
 session-other-version = 会话 { $session } 由 { $theirs } 版运行，而当前是 { $ours } 版；请用该版本接入，或先执行 `sessions wait` 或 `sessions stop` 再继续它

@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::platform::{ShellKind, programs};
 use crate::text::slice;
 
 const PLACEHOLDER: &str = "{file}";
@@ -29,6 +30,20 @@ pub fn takes_a_file(command: &str) -> bool {
 
 impl ShellScript {
     pub fn of(command: &str) -> Self {
+        match programs::shell_kind() {
+            ShellKind::Bash => Self::for_bash(command),
+            ShellKind::PowerShell => Self::for_windows_shell(command, &format!("\"$env:{FILE_VARIABLE}\"")),
+            ShellKind::Cmd => Self::for_windows_shell(command, &format!("\"%{FILE_VARIABLE}%\"")),
+        }
+    }
+
+    /// Many checkers are `.cmd` scripts there, and cmd reads their arguments as code however they were passed.
+    fn for_windows_shell(command: &str, variable: &str) -> Self {
+        let unquoted = command.replace("'{file}'", PLACEHOLDER).replace("\"{file}\"", PLACEHOLDER);
+        Self { text: unquoted.replace(PLACEHOLDER, variable), may_be_run_as_code: true }
+    }
+
+    fn for_bash(command: &str) -> Self {
         let mut script = Self { text: String::new(), may_be_run_as_code: false };
         let mut quoting = Quoting::None;
         let mut rest = command;
@@ -54,7 +69,8 @@ impl ShellScript {
 
     /// Whether the file's name is certain to stay a name in this script.
     pub fn is_safe_for(&self, file: &Path) -> bool {
-        let is_plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "._-/+@".contains(c));
+        let is_plain =
+            |name: &str| name.chars().all(|c| c.is_alphanumeric() || "._-+@".contains(c) || std::path::is_separator(c));
         !self.may_be_run_as_code || file.to_str().is_some_and(is_plain)
     }
 

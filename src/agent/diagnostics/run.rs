@@ -12,8 +12,8 @@ use super::problems::CheckerOutput;
 use crate::agent::Turn;
 use crate::config::DiagnosticCommand;
 use crate::i18n::{Message, msg};
-use crate::process::{describe_exit_status, lock, run_blocking};
-use crate::text::{encoding, format, one_line, sanitize, width};
+use crate::process::{decode_output, describe_exit_status, lock, run_blocking};
+use crate::text::{format, one_line, sanitize, width};
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// A command that has run out of time this often in a row is not run again, since each edit would wait for it.
@@ -69,7 +69,7 @@ impl DiagnosticRun {
         let secrets = turn.session.settings().secrets.clone();
         let file = self.file.clone();
         run_blocking(move || {
-            let output = secrets.redact(&sanitize(&encoding::decode(&bytes))).into_owned();
+            let output = secrets.redact(&sanitize(&decode_output(&bytes))).into_owned();
             ensure_it_ran(status, &output)?;
             Ok(CheckerOutput::parse(&output, !status.success(), file.as_deref().and_then(Path::to_str)))
         })

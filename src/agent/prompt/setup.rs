@@ -8,6 +8,7 @@ use super::{listing_budget, skills, tool_list};
 use crate::agent::{ActiveSession, Session, Turn};
 use crate::config::Model;
 use crate::context::{self, prompt};
+use crate::platform::programs;
 use crate::protocol::{EntryBody, RequestSetup};
 use crate::session::{SessionSnapshot, now};
 use crate::tools::subagent::SPAWN;
@@ -57,7 +58,7 @@ fn due_setup(
         subagent_prompt: session.parent.as_ref().map(|link| link.system_prompt.clone()),
         extra_sections: listings(session, model),
         workspace: home.workspace.paths().workspace.to_string_lossy().into_owned(),
-        operating_system: std::env::consts::OS,
+        operating_system: programs::describe_system(),
         ..instructions::system_prompt_inputs(instructions, snapshot.branch())
     };
     let due = session.recorder.redact(EntryBody::Setup(RequestSetup {

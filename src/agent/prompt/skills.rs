@@ -10,6 +10,7 @@ use crate::extension::agents::DEFAULT_AGENT;
 use crate::extension::skills::{Skill, SkillSegment};
 use crate::hooks::HookSource;
 use crate::i18n::{Context, msg};
+use crate::platform::RealPath;
 use crate::policy::{PermissionRequest, PermissionRule, PermissionVerdict};
 use crate::protocol::{EntryBody, Note, RuleKind, RuleOrigin, RuleText, ToolAccess, ToolCall, ToolStatus};
 use crate::tools::subagent::{SPAWN, SpawnArguments};
@@ -132,7 +133,7 @@ async fn expand(turn: &Turn, skill: &Skill, arguments: &str, run: &ToolRun) -> R
 fn lend_rights(session: &Session, skill: &Skill, rules: &[RuleText]) -> Result<()> {
     let may_lend = |rule: &&RuleText| session.is_users_own() || rule.kind == RuleKind::Deny;
     let mut rules: Vec<_> = rules.iter().filter(may_lend).cloned().collect();
-    if let Some(folder) = skill.folder().and_then(|folder| folder.canonicalize().ok())
+    if let Some(folder) = skill.folder().and_then(|folder| folder.real_path().ok())
         && let Some(text) = PermissionRule::text_for_path("read_file", &folder)
     {
         rules.push(RuleText { kind: RuleKind::Allow, text, origin: RuleOrigin::Skill });

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::checkpoint::{CheckpointManager, WriteScope};
 use crate::i18n::Context;
-use crate::platform::PermissionsExt;
+use crate::platform;
 use crate::private_copy::{CopyChange, PathContent, PrivateCopy, is_plain_path};
 use crate::protocol::{FileChange, FileState, RawPath};
 use crate::session::now;
@@ -136,5 +136,5 @@ impl BranchFiles {
 
 fn folder_state(path: &Path) -> Option<FileState> {
     let metadata = path.symlink_metadata().ok().filter(|metadata| metadata.is_dir())?;
-    Some(FileState::Folder { mode: metadata.permissions().mode() & 0o7777 })
+    Some(FileState::Folder { mode: platform::mode_of(&metadata) })
 }

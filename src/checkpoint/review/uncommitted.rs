@@ -1,7 +1,6 @@
 //! Asks git which files differ from `HEAD`, and for their committed contents. The comparing is left to the review.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -10,7 +9,7 @@ use super::versions::{self, LoadedVersion, MAX_COMPARED_BYTES, OldVersions};
 use crate::checkpoint::CheckpointManager;
 use crate::checkpoint::disk::content_id;
 use crate::i18n::{Context, Message, msg};
-use crate::platform::OsStrExt;
+use crate::platform::path_from_bytes;
 use crate::process::git::Git;
 use crate::protocol::{BaseVersion, FileState, RawPath, ReviewFile, ReviewList};
 
@@ -86,9 +85,8 @@ fn parse_status(output: &[u8], prefix: &Path) -> BTreeMap<RawPath, StatusEntry> 
             Some(b'?') => fields(2),
             _ => continue,
         };
-        let Some(Ok(path)) = fields.last().map(|path| Path::new(OsStr::from_bytes(path)).strip_prefix(prefix)) else {
-            continue;
-        };
+        let Some(path) = fields.last().map(|path| path_from_bytes(path)) else { continue };
+        let Ok(path) = path.strip_prefix(prefix) else { continue };
         // A file that was taken out of the index is reported twice: as deleted, and as untracked.
         let entry: &mut StatusEntry = entries.entry(RawPath::new(path)).or_default();
         let (states, head_mode, file_mode, blob) = match fields[..] {
@@ -126,7 +124,7 @@ impl Blobs {
             if let BaseVersion::Git { blob, .. } = &file.old {
                 ensure!(blob.bytes().all(|byte| byte.is_ascii_hexdigit()), msg!("review-bad-blob", blob = blob));
                 ids.extend([blob.as_str(), "\n"]);
-                paths.extend_from_slice(file.old_path().as_os_str().as_bytes());
+                paths.extend_from_slice(file.old_path().as_os_str().as_encoded_bytes());
                 paths.push(0);
             }
         }
@@ -151,7 +149,7 @@ impl Blobs {
             None => LoadedVersion::unavailable(msg!("checkpoint-remark-not-stored")),
             Some(Err(reason)) => LoadedVersion::unavailable(reason.clone()),
             Some(Ok(target)) if mode == LINK_MODE => {
-                LoadedVersion { state: FileState::Link(RawPath::new(OsStr::from_bytes(target))), bytes: Ok(Vec::new()) }
+                LoadedVersion { state: FileState::Link(RawPath::from_bytes(target)), bytes: Ok(Vec::new()) }
             }
             Some(Ok(bytes)) => {
                 LoadedVersion { state: FileState::File { content: content_id(bytes), mode }, bytes: Ok(bytes.clone()) }
@@ -196,5 +194,5 @@ fn parse_header(line: &[u8]) -> Option<(&str, usize)> {
 fn filtered_paths(output: &[u8]) -> HashSet<RawPath> {
     let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
     let filtered = fields.chunks_exact(3).filter(|record| !matches!(record[2], b"unspecified" | b"unset"));
-    filtered.map(|record| RawPath::new(OsStr::from_bytes(record[0]))).collect()
+    filtered.map(|record| RawPath::from_bytes(record[0])).collect()
 }

@@ -8,6 +8,7 @@ mod updates;
 
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -26,6 +27,7 @@ use super::{CliExitCode, non_interactive};
 use crate::config::mcp_servers::McpConfigReader;
 use crate::config::{Environment, Paths, SettingsSources};
 use crate::i18n::{Context, Message, msg, tr};
+use crate::platform::RealPath;
 use crate::protocol::{
     ApprovalId, Command, CommandSender, Event, EventReceiver, LimitKind, PermissionMode, Reply, RequestId, Response,
     TurnEnd,
@@ -241,7 +243,7 @@ impl AcpServer<'_> {
 
     fn open_session(&mut self, request_id: &Value, params: &Value) -> Result<()> {
         let folder = params["cwd"].as_str().context("give `cwd`")?;
-        let workspace = std::fs::canonicalize(folder).with_context(|| msg!("cli-acp-cannot-open", folder = folder))?;
+        let workspace = Path::new(folder).real_path().with_context(|| msg!("cli-acp-cannot-open", folder = folder))?;
         let paths = Paths { workspace, ..self.paths.clone() };
         let mut warnings = super::relocation::before_conversation(&paths, &session::SessionSelector::New);
         let sources = SettingsSources::read(paths.clone(), self.environment.clone());

@@ -9,6 +9,7 @@ use super::{Marketplace, read_records};
 use crate::config::{Paths, Settings, files};
 use crate::extension::package::git_source::GitSource;
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
 use crate::text::one_line;
 
@@ -48,7 +49,7 @@ fn source_of(source: &Value, folder: &Path) -> Result<String> {
     match source["source"].as_str().unwrap_or_default() {
         "github" => Ok(GitSource::from_catalogue(source, "repo", true)?.to_source()),
         "git" => Ok(GitSource::from_catalogue(source, "url", true)?.to_source()),
-        "directory" | "file" => Ok(folder.canonicalize().unwrap_or_else(|_| folder.to_owned()).display().to_string()),
+        "directory" | "file" => Ok(folder.real_path().unwrap_or_else(|_| folder.to_owned()).display().to_string()),
         kind => bail!(msg!("market-unsupported-marketplace", kind = one_line(kind))),
     }
 }

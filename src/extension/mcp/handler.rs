@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{Notify, oneshot};
 
 use crate::config::Settings;
+use crate::platform::RealPath;
 use crate::process::lock;
 use crate::protocol::{CallId, ElicitationForm, Event, EventSender};
 
@@ -192,7 +193,7 @@ impl ClientHandler for McpClientHandler {
     #[expect(deprecated)]
     async fn list_roots(&self, _: RequestContext<RoleClient>) -> Result<rmcp::model::ListRootsResult, ErrorData> {
         let paths = &self.settings.paths;
-        let added = self.settings.added_folders.iter().filter_map(|typed| paths.absolute(typed).canonicalize().ok());
+        let added = self.settings.added_folders.iter().filter_map(|typed| paths.absolute(typed).real_path().ok());
         let folders = [paths.workspace.clone()].into_iter().chain(added);
         let roots = folders.filter_map(|folder| reqwest::Url::from_file_path(folder).ok());
         Ok(rmcp::model::ListRootsResult::new(roots.map(rmcp::model::Root::new).collect()))

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::fetcher::{TEMP_DIR_PREFIX, is_content_of};
 use crate::i18n::msg;
-use crate::platform;
+use crate::platform::{self, RealPath};
 use crate::text::format;
 
 const MAX_FILES: usize = 20_000;
@@ -100,7 +100,7 @@ impl TreeCopy<'_> {
     }
 
     fn copy_link(&mut self, link: &Path, relative: &Path) -> Result<()> {
-        let target = link.canonicalize().ok().filter(|target| is_content_of(self.source_root, target));
+        let target = link.real_path().ok().filter(|target| is_content_of(self.source_root, target));
         match &target {
             Some(target) if let Ok(inside) = target.strip_prefix(self.root) => {
                 // The link is written anew, since the original may get there by a way that only exists in the source.

@@ -15,6 +15,7 @@ use super::git_source::{GitRevision, GitSource, describe_source};
 use crate::config::{Paths, files};
 use crate::extension::plugin_manifest::join_within;
 use crate::i18n::{Context, msg};
+use crate::platform::RealPath;
 use crate::process::git::REMOVED_VARIABLES;
 use crate::process::{ProcessLauncher, ProcessOutput};
 use crate::text::{encoding, one_line};
@@ -47,7 +48,7 @@ pub struct SourceFolder {
 impl SourceFolder {
     /// For files that are on disk already.
     pub fn at(folder: &Path, source: String, commit: Option<String>) -> Result<Self> {
-        let root = folder.canonicalize().with_context(|| msg!("config-cannot-read", path = folder.display()))?;
+        let root = folder.real_path().with_context(|| msg!("config-cannot-read", path = folder.display()))?;
         Ok(Self { root, source, commit, _temp_dir: None })
     }
 
@@ -62,7 +63,7 @@ impl SourceFolder {
 
     /// Follows a path that a catalogue gave, links included, and refuses one that leaves this folder.
     pub(super) fn resolve(&self, path: &str) -> Result<PathBuf> {
-        let resolved = join_within(&self.root, path)?.canonicalize();
+        let resolved = join_within(&self.root, path)?.real_path();
         let resolved = resolved.with_context(|| msg!("extension-package-no-folder", path = one_line(path)))?;
         ensure!(is_content_of(&self.root, &resolved), msg!("extension-path-leads-out", path = one_line(path)));
         Ok(resolved)
@@ -107,7 +108,7 @@ impl Fetcher {
         ensure!(!source.starts_with("npm:"), msg!("extension-package-npm"));
         let folder = self.paths.absolute(source);
         if folder.is_dir() && !source.ends_with(".git") {
-            return SourceFolder::at(&folder, folder.canonicalize()?.display().to_string(), None);
+            return SourceFolder::at(&folder, folder.real_path()?.display().to_string(), None);
         }
         self.clone_repository(&GitSource::parse(source)?)
     }
@@ -117,7 +118,7 @@ impl Fetcher {
         // A plugin that does not name itself is named after its folder.
         let name = repository.url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next();
         let name = name.filter(|name| name.starts_with(char::is_alphanumeric)).unwrap_or("plugin");
-        let root = temp_dir.path().canonicalize()?.join(name);
+        let root = temp_dir.path().real_path()?.join(name);
         let source = repository.to_source();
         let commit = self.check_out(repository, &root);
         ensure!(!self.cancel.is_cancelled(), msg!("market-stopped"));

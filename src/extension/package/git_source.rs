@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use crate::i18n::{Context, msg};
+use crate::platform::RealPath;
 use crate::text::one_line;
 
 const REMOTE_SCHEMES: [&str; 4] = ["https", "http", "ssh", "git"];
@@ -40,7 +41,7 @@ impl GitSource {
     /// Takes `URL`, `URL#REF`, `URL@REF` or pi's `git:HOST/PATH@REF`. The URL may be a repository's folder.
     pub fn parse(source: &str) -> Result<Self> {
         let (url, reference) = split_reference(source);
-        let url = match Path::new(&url).canonicalize() {
+        let url = match Path::new(&url).real_path() {
             Ok(folder) if folder.is_dir() => format!("file://{}", folder.display()),
             Ok(_) | Err(_) => url,
         };

@@ -13,12 +13,13 @@ use crate::config::definition_files::{DefinitionFile, DefinitionKind};
 use crate::config::mcp_servers::McpTransportConfig;
 use crate::extension::plugins::Plugin;
 use crate::i18n::{Message, msg};
-use crate::platform::PermissionsExt;
+use crate::platform;
 use crate::protocol::{PluginReview, PluginReviewSection, PluginReviewTopic};
 use crate::text::format;
 use crate::text::front_matter::FrontMatterDocument;
 
-const SCRIPT_EXTENSIONS: [&str; 11] = ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "ps1"];
+const SCRIPT_EXTENSIONS: [&str; 14] =
+    ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "ps1", "cmd", "bat", "exe"];
 const MAX_SCRIPTS_SHOWN: usize = 40;
 
 /// What one version of a plugin would run and add.
@@ -203,7 +204,7 @@ impl PackageFile {
         file.by_ref().take(2).read_to_end(&mut start)?;
         let extension = path.extension().unwrap_or_default();
         let is_script = start == b"#!"
-            || file.metadata()?.permissions().mode() & 0o111 != 0
+            || platform::mode_of(&file.metadata()?) & 0o111 != 0
             || SCRIPT_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
         Ok(Self { is_script, digest: blake3::Hasher::new().update(&start).update_reader(file)?.finalize() })
     }

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use crate::config::{Paths, Settings, files, parse_base_url};
 use crate::i18n::{Context, msg};
+use crate::platform;
 use crate::process::run_blocking;
 use crate::provider::{HttpClient, root_cause};
 
@@ -101,7 +102,7 @@ async fn resume_download(
     let mut response = sent.map_err(network_error)?;
     ensure!(response.status().is_success(), msg!("knowledge-download-status", status = response.status().to_string()));
     if response.status() != StatusCode::PARTIAL_CONTENT {
-        file.set_len(0)?;
+        platform::truncate(&file, 0)?;
         length = 0;
     }
     loop {

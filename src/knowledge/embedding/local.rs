@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
@@ -14,13 +15,13 @@ use super::bert::{BertModel, read_json_or_null};
 use super::weights::WEIGHTS_FILE;
 use crate::i18n::{Context, msg};
 use crate::knowledge::subprocess_error::ErrorFromChildProcess;
-use crate::platform::{PollFd, PollFlags, Timespec, lower_priority, poll};
+use crate::platform::{lower_priority, wait_for_data};
 use crate::process::helper::HelperProcess;
 use crate::process::run_blocking;
 
 /// The child exits after this long without a request.
-const IDLE_TIMEOUT: Timespec = Timespec { tv_sec: 300, tv_nsec: 0 };
-const RESPONSE_TIMEOUT: Timespec = Timespec { tv_sec: 300, tv_nsec: 0 };
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(300);
 const BATCH_CHUNKS_PER_CORE: usize = 8;
 /// The default model takes under a second over this much. A query waits for one request, and so does a stop.
 const REQUEST_BYTES_PER_CORE: usize = 4096;
@@ -103,8 +104,7 @@ impl EmbedderProcess {
     fn exchange(&mut self, texts: &[String]) -> Result<EmbedderResponse> {
         let input = self.child.0.stdin.as_mut().with_context(|| msg!("knowledge-child-no-input"))?;
         input.write_all(format!("{}\n", serde_json::to_string(texts)?).as_bytes())?;
-        let timed_out =
-            poll(&mut [PollFd::new(self.output.get_ref(), PollFlags::IN)], Some(&RESPONSE_TIMEOUT)) == Ok(0);
+        let timed_out = !wait_for_data(self.output.get_ref(), RESPONSE_TIMEOUT);
         ensure!(!timed_out, msg!("knowledge-child-timeout"));
         let mut line = String::new();
         self.output.read_line(&mut line)?;
@@ -125,7 +125,7 @@ pub fn run_embedder_subprocess(folder: &Path) -> Result<()> {
     let model = BertModel::load(folder).map_err(ErrorFromChildProcess::from);
     let input = io::stdin();
     loop {
-        let is_idle = poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&IDLE_TIMEOUT)) == Ok(0);
+        let is_idle = !wait_for_data(&input, IDLE_TIMEOUT);
         let mut line = String::new();
         if is_idle || input.read_line(&mut line)? == 0 {
             return Ok(());

@@ -22,7 +22,7 @@ use super::index::{IndexedSource, SearchCollection, SearchIndex};
 use super::ingest::IngestStats;
 use super::{KnowledgeBase, embedding, update};
 use crate::i18n::{Message, msg};
-use crate::platform::{Errno, FileFingerprint, FileType};
+use crate::platform::{FileFingerprint, FileKind};
 use crate::policy::PermissionGate;
 
 /// The longest that a search waits for changed files to be read, and again for their vectors.
@@ -167,13 +167,13 @@ pub fn compare_with_file(source: &IndexedSource) -> Option<Staleness> {
     let path = Path::new(&source.path);
     match FileFingerprint::of(path) {
         Ok(fingerprint) if source.fingerprint == Some(fingerprint.digest()) => None,
-        Ok(fingerprint) if fingerprint.file_type() != FileType::RegularFile => Some(Staleness::Deleted),
+        Ok(fingerprint) if fingerprint.kind() != FileKind::File => Some(Staleness::Deleted),
         Ok(_) => match update::read_file(path) {
             Ok(file) if file.hash == source.hash => None,
             Err(error) if error.is::<std::io::Error>() => Some(Staleness::Unreachable),
             Ok(_) | Err(_) => Some(Staleness::Changed),
         },
-        Err(Errno::NOENT | Errno::NOTDIR) => Some(Staleness::Deleted),
+        Err(error) if error.leads_nowhere() => Some(Staleness::Deleted),
         Err(_) => Some(Staleness::Unreachable),
     }
 }

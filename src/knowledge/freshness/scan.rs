@@ -17,7 +17,7 @@ use crate::config::ignore_rules::{self, IgnoreRules};
 use crate::i18n::{Message, msg};
 use crate::knowledge::index::{IndexedSource, SearchIndex};
 use crate::knowledge::workspace_relative_path;
-use crate::platform::{Errno, FileFingerprint, MetadataExt};
+use crate::platform::{FileDetails, FileFingerprint};
 use crate::policy::PermissionGate;
 use crate::process::lock;
 
@@ -154,7 +154,7 @@ impl Walk<'_> {
             match fingerprint {
                 Ok(fingerprint) if fingerprint.is_folder() => self.visit_root_folder(root),
                 Ok(fingerprint) => self.visit_file(root, &fingerprint),
-                Err(Errno::NOENT | Errno::NOTDIR) => self.visit_absent_root(root)?,
+                Err(error) if error.leads_nowhere() => self.visit_absent_root(root)?,
                 Err(error) => self.cannot_reach(root, std::io::Error::from(error).into()),
             }
         }
@@ -237,7 +237,7 @@ impl Walk<'_> {
         match self.found.snapshot.watch(path) {
             Ok(_) if is_folder => self.visit_folder(path),
             Ok(fingerprint) => self.visit_file(path, &fingerprint),
-            Err(Errno::NOENT) => {}
+            Err(error) if error.is_not_found() => {}
             Err(error) => self.cannot_reach(path, std::io::Error::from(error).into()),
         }
     }
@@ -365,7 +365,7 @@ fn drive_mark(path: &Path) -> (PathMark, PathBuf) {
 }
 
 fn is_mount_point(folder: &Path) -> bool {
-    let device = |path: &Path| path.metadata().ok().map(|metadata| metadata.dev());
+    let device = |path: &Path| FileDetails::at(path).ok().map(|details| details.id.device);
     device(folder).zip(folder.parent().and_then(device)).is_some_and(|(own, parents)| own != parents)
 }
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use crate::knowledge::index::SearchIndex;
-use crate::platform::{self, AsFd, AtFlags, Errno, FileFingerprint, Mode, OFlags, OsStrExt};
+use crate::platform::{FileFingerprint, LookupError, OpenFolder, path_from_bytes};
 use crate::policy::PermissionGate;
 use crate::process::parallel_map;
 use crate::session::now;
@@ -46,14 +46,14 @@ impl Snapshot {
     }
 
     /// Records a path in a folder that can be listed, and returns its fingerprint.
-    pub fn watch(&mut self, path: &Path) -> Result<FileFingerprint, Errno> {
+    pub fn watch(&mut self, path: &Path) -> Result<FileFingerprint, LookupError> {
         let fingerprint = FileFingerprint::of(path);
         self.record(path.parent().unwrap_or(path), path.file_name().unwrap_or_default(), fingerprint);
         fingerprint
     }
 
     /// As [`Self::watch`], for a path whose folder need not even exist.
-    pub fn watch_alone(&mut self, path: &Path) -> Result<FileFingerprint, Errno> {
+    pub fn watch_alone(&mut self, path: &Path) -> Result<FileFingerprint, LookupError> {
         let fingerprint = FileFingerprint::of(path);
         if self.watched_alone.insert(path.to_owned()) {
             self.record(Path::new("/"), path.as_os_str(), fingerprint);
@@ -76,12 +76,12 @@ impl Snapshot {
         fingerprint.is_reliable(self.started_ms).then(|| fingerprint.digest())
     }
 
-    fn record(&mut self, folder: &Path, name: &OsStr, fingerprint: Result<FileFingerprint, Errno>) {
+    fn record(&mut self, folder: &Path, name: &OsStr, fingerprint: Result<FileFingerprint, LookupError>) {
         if fingerprint.is_ok_and(|fingerprint| !fingerprint.is_reliable(self.started_ms)) {
             self.distrust();
         }
         let digest = fingerprint.map_or(ABSENT, |fingerprint| fingerprint.digest());
-        let entry = [&digest.to_le_bytes()[..], name.as_bytes(), &[0]].concat();
+        let entry = [&digest.to_le_bytes()[..], name.as_encoded_bytes(), &[0]].concat();
         let rows = self.rows_by_folder.entry(folder.to_owned()).or_default();
         match rows.last_mut() {
             Some(row) if row.len() < ROW_BYTES => row.extend(entry),
@@ -101,7 +101,7 @@ impl SearchIndex {
         }
         let bytes: usize = rows.iter().filter_map(|(_, entries)| entries.as_ref()).map(Vec::len).sum();
         let verdicts = parallel_map(&rows, bytes / BYTES_PER_THREAD, |(path, entries)| {
-            let path = Path::new(OsStr::from_bytes(path));
+            let path = &*path_from_bytes(path);
             match entries {
                 Some(entries) => are_unchanged(path, entries),
                 None => gate.is_path_hidden(path),
@@ -122,23 +122,25 @@ impl SearchIndex {
         }
         for (folder, rows) in &snapshot.rows_by_folder {
             for entries in rows {
-                self.execute("INSERT INTO snapshot VALUES (?, ?)", params![folder.as_os_str().as_bytes(), entries])?;
+                self.execute(
+                    "INSERT INTO snapshot VALUES (?, ?)",
+                    params![folder.as_os_str().as_encoded_bytes(), entries],
+                )?;
             }
         }
         for path in &snapshot.denied {
-            self.execute("INSERT INTO snapshot VALUES (?, NULL)", [path.as_os_str().as_bytes()])?;
+            self.execute("INSERT INTO snapshot VALUES (?, NULL)", [path.as_os_str().as_encoded_bytes()])?;
         }
         Ok(())
     }
 }
 
 fn are_unchanged(folder: &Path, mut entries: &[u8]) -> bool {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let Ok(folder) = platform::open(folder, flags, Mode::empty()) else { return false };
+    let Ok(folder) = OpenFolder::open(folder) else { return false };
     while let Some((digest, rest)) = entries.split_first_chunk::<8>() {
         let Ok(name) = CStr::from_bytes_until_nul(rest) else { return false };
-        let stat = platform::statat(folder.as_fd(), name, AtFlags::SYMLINK_NOFOLLOW);
-        if stat.map_or(ABSENT, |stat| FileFingerprint::from(stat).digest()) != i64::from_le_bytes(*digest) {
+        let found = folder.fingerprint_of(&path_from_bytes(name.to_bytes()));
+        if found.map_or(ABSENT, |found| found.digest()) != i64::from_le_bytes(*digest) {
             return false;
         }
         entries = &rest[name.count_bytes() + 1..];

@@ -14,6 +14,7 @@ use super::{Memory, MemoryFolders, MemoryKind, MemoryScope, MemoryStore, PROJECT
 use crate::config::{Paths, files};
 use crate::i18n::{Context, Message, msg};
 use crate::knowledge::ingest::modified_ms;
+use crate::platform::RealPath;
 use crate::text::head;
 
 const SOURCE_FOLDER: &str = ".memory";
@@ -179,7 +180,7 @@ fn list_source_files(workspace: &Path) -> Result<Vec<PathBuf>> {
 
 /// `None` if the file holds nothing of its own, as an index that only lists the others.
 fn read_source(path: &Path, file_name: &str, workspace: &Path) -> Result<Option<SourceMemory>> {
-    ensure!(path.canonicalize()?.starts_with(workspace), msg!("knowledge-import-link"));
+    ensure!(path.real_path()?.starts_with(workspace), msg!("knowledge-import-link"));
     let Some(text) = files::read_text(path)? else { return Ok(None) };
     ensure!(!text.contains('\0'), msg!("knowledge-import-not-text"));
     let mut text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -8,6 +8,7 @@ mod known_programs;
 mod script;
 mod syntax;
 mod typed_input;
+mod windows_shells;
 mod word;
 
 use self::files::ShellPathResolver;
@@ -19,6 +20,7 @@ use super::evaluate::PLAN_MODE_REASON;
 use super::peers::{CommandSpellings, Subject};
 use super::{PathZone, PermissionDecision, PermissionGate, PermissionRule, PermissionVerdict, ResolvedPath};
 use crate::i18n::{Message, msg};
+use crate::platform::{ShellKind, programs};
 use crate::protocol::{PermissionMode, RuleKind, ToolAccess};
 
 const HARMLESS_DEVICES: &str = "/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/zero /dev/urandom /dev/tty";
@@ -28,7 +30,7 @@ const HARMLESS_DEVICES: &str = "/dev/null /dev/stdin /dev/stdout /dev/stderr /de
 pub fn commands_in(line: &str) -> Option<Vec<String>> {
     let script = ShellScript::parse(line);
     let runs_opaque_code = script.commands.iter().any(|command| command.kind == ShellCommandKind::Opaque);
-    if script.has_unsupported_syntax || runs_opaque_code {
+    if script.has_unsupported_syntax || runs_opaque_code || !windows_shells::reads_as_bash(line) {
         return None;
     }
     let spellings = |command: &SimpleShellCommand| [command.command_line(), join_words(&command.normalized_words())];
@@ -46,13 +48,21 @@ pub fn edits_files(line: &str) -> bool {
 /// Whether `covers` accepts every command of the line, and no redirect writes a file.
 pub(super) fn all_commands_match(line: &str, covers: impl Fn(&str) -> bool) -> bool {
     let script = ShellScript::parse(line);
-    !script.has_unsupported_syntax
+    windows_shells::reads_as_bash(line)
+        && !script.has_unsupported_syntax
         && script.output_redirects.iter().all(is_harmless_device)
         && script.commands.iter().all(|command| covers(&command.command_line()))
 }
 
-/// Returns the strictest of the decisions about the parts of the line.
 pub(super) fn evaluate(gate: &PermissionGate, line: &str) -> PermissionDecision {
+    match programs::shell_kind() {
+        ShellKind::Bash => evaluate_bash(gate, line),
+        shell @ (ShellKind::PowerShell | ShellKind::Cmd) => windows_shells::evaluate(gate, line, shell),
+    }
+}
+
+/// Returns the strictest of the decisions about the parts of the line.
+fn evaluate_bash(gate: &PermissionGate, line: &str) -> PermissionDecision {
     let script = ShellScript::parse(line);
     let path_resolver = ShellPathResolver::new(line, &script, gate);
     if let Some(reason) = catastrophic::denial_reason(&script, gate, &path_resolver) {

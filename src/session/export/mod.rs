@@ -6,7 +6,7 @@ mod atif;
 mod html;
 mod markdown;
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 
@@ -16,7 +16,7 @@ use pulldown_cmark::Options;
 use super::{SessionLog, summary};
 use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
-use crate::platform::OpenOptionsExt;
+use crate::platform;
 use crate::protocol::{EntryBody, ExportFormat, Note, ToolCall, ToolResult, TurnEnd};
 use crate::text::{format, one_line, sanitize};
 
@@ -52,7 +52,8 @@ pub fn render(log: &SessionLog, format: ExportFormat, paths: &Paths, warnings: &
 /// Writes a new file that only the user can read. It fails if the path exists, and leaves no partial file behind.
 pub fn save(document: &str, path: &Path) -> Result<()> {
     let cannot_write = || msg!("session-export-cannot-write", path = path.display());
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).with_context(cannot_write)?;
+    let mut file =
+        platform::creation_options(0o600).write(true).create_new(true).open(path).with_context(cannot_write)?;
     let written = file.write_all(document.as_bytes());
     if written.is_err() {
         let _ = fs::remove_file(path);

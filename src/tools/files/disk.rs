@@ -1,6 +1,6 @@
 //! Reads the files that a call changes, and puts their new contents in place: all of them, or none.
 
-use std::fs::{self, Metadata, OpenOptions, Permissions};
+use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -9,9 +9,9 @@ use tempfile::TempPath;
 
 use super::plan::PlannedFile;
 use super::{MAX_IN_MEMORY_BYTES, regular_file_metadata};
-use crate::config::files::TEMP_FILE_PREFIX;
+use crate::config::files::{TEMP_FILE_PREFIX, create_temp_file, put_in_place};
 use crate::i18n::Context;
-use crate::platform::{self, MetadataExt, PermissionsExt};
+use crate::platform::{self, FileDetails};
 use crate::policy::ResolvedPath;
 use crate::text::format;
 
@@ -71,7 +71,7 @@ fn stage_and_commit(files: &[PlannedFile]) -> Result<()> {
         let path = file.target.path();
         let outcome = match staged {
             Some(staged) => commit(path, staged),
-            None => fs::remove_file(path),
+            None => platform::remove_file(path),
         };
         outcome.with_context(|| cannot_write(file)).map_err(|error| roll_back(&touched, error))?;
     }
@@ -92,7 +92,7 @@ fn restore(file: &PlannedFile) -> io::Result<()> {
     }
     match file.old_bytes() {
         Some(bytes) => commit(path, stage(path, bytes, file.metadata.as_ref())?),
-        None => fs::remove_file(path),
+        None => platform::remove_file(path),
     }
 }
 
@@ -103,30 +103,28 @@ fn stage<'a>(path: &Path, bytes: &'a [u8], like: Option<&Metadata>) -> io::Resul
     let existing = fs::metadata(path).ok();
     // A file that stays where it is keeps the mode that it has now, which may be newer than the plan.
     let like = match (like, &existing) {
-        (Some(like), Some(existing)) if like.ino() == existing.ino() => Some(existing),
+        (Some(like), Some(existing)) if platform::may_be_same_file(like, existing) => Some(existing),
         (like, existing) => like.or(existing.as_ref()),
     };
     let mode = if like.is_some() { 0o600 } else { 0o666 };
-    let mut temp_file = tempfile::Builder::new()
-        .prefix(TEMP_FILE_PREFIX)
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(folder)?;
+    let mut temp_file = create_temp_file(folder, TEMP_FILE_PREFIX, mode)?;
     // Writing the temporary file also proves that the disk has room for a write in place.
     temp_file.write_all(bytes)?;
     temp_file.as_file().sync_data()?;
     let keeps_owner_and_mode = like.is_none_or(|like| copy_owner_and_mode(temp_file.as_file(), like).is_ok());
     // A rename would part the file from its other hard links, or from an owner that cannot be copied.
-    let can_rename = existing.is_none_or(|old| old.nlink() == 1 && keeps_owner_and_mode);
+    let has_one_name = |old: &Metadata| FileDetails::of(path, old).is_ok_and(|old| old.link_count == 1);
+    let can_rename = existing.is_none_or(|old| has_one_name(&old) && keeps_owner_and_mode);
     Ok(StagedContent { bytes, temp_file: can_rename.then(|| temp_file.into_temp_path()) })
 }
 
 fn commit(path: &Path, staged: StagedContent) -> io::Result<()> {
     if let Some(temp_file) = staged.temp_file {
-        match temp_file.persist(path) {
+        match put_in_place(temp_file, path) {
             Ok(()) => return Ok(()),
             // A file that is mounted on its own cannot be renamed over.
-            Err(failure) if failure.error.kind() == io::ErrorKind::ResourceBusy => {}
-            Err(failure) => return Err(failure.error),
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {}
+            Err(error) => return Err(error),
         }
     }
     let mut file = OpenOptions::new().write(true).open(path)?;
@@ -136,7 +134,7 @@ fn commit(path: &Path, staged: StagedContent) -> io::Result<()> {
 
 /// The mode is copied even if the owner cannot be, since a file that is moved cannot be written in place.
 fn copy_owner_and_mode(file: &fs::File, old: &Metadata) -> io::Result<()> {
-    let owner = platform::fchown(file, Some(old.uid()), Some(old.gid()));
-    file.set_permissions(old.permissions())?;
+    let owner = platform::copy_owner(file, old);
+    platform::set_file_mode(file, platform::mode_of(old))?;
     owner
 }

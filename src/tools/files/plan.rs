@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::text_file::TextFile;
 use super::{content_hash, disk, not_found_error, replace, seen_file};
 use crate::i18n::Context;
-use crate::platform::MetadataExt;
+use crate::platform::FileDetails;
 use crate::policy::ResolvedPath;
 use crate::protocol::{Diff, LargeText, SeenExtent, SeenFile, WholeFileChange};
 use crate::text::redact::{REDACTION_MARKER, Secrets};
@@ -212,7 +212,7 @@ impl ChangePlan {
             let Some(other) = &file.metadata else { continue };
             // With hard links, or where letter case is ignored, the change to one name would undo that to the other.
             ensure!(
-                (other.dev(), other.ino()) != (metadata.dev(), metadata.ino()),
+                FileDetails::of(file.target.path(), other)?.id != FileDetails::of(target.path(), metadata)?.id,
                 "{} and {} are the same file",
                 file.target.display_name,
                 target.display_name

@@ -1,7 +1,6 @@
 //! `bash`: runs one command in a fresh shell.
 
-use std::io::{self, ErrorKind};
-use std::process::Stdio;
+use std::io;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -10,6 +9,7 @@ use serde_json::{Value, json};
 use super::execution::{CommandWaitMode, DEFAULT_TIMEOUT, RunningCommand, timeout_from_seconds};
 use super::output::CommandChannel;
 use crate::i18n::{Context, msg};
+use crate::platform::programs;
 use crate::protocol::{CallPreview, ToolAccess};
 use crate::text::format;
 use crate::tools::{PreparedCall, SubagentToolScope, Tool, ToolArguments, ToolContext, ToolFuture, ToolRun};
@@ -105,30 +105,25 @@ impl PreparedCall for BashCall {
     }
 
     fn preview(&mut self, _: &ToolContext) -> Result<CallPreview> {
-        Ok(CallPreview::Code { language: "bash", source: self.command.clone() })
+        Ok(CallPreview::Code { language: programs::shell_kind().language(), source: self.command.clone() })
     }
 
     fn run(self: Box<Self>, run: ToolRun) -> ToolFuture {
         Box::pin(async move {
-            let child = match self.start("bash", &run) {
-                Err(error) if error.kind() == ErrorKind::NotFound => self.start("sh", &run),
-                started => started,
-            };
-            let running = child.with_context(|| msg!("tool-cannot-start-shell"))?;
+            let running = self.start(&run).with_context(|| msg!("tool-cannot-start-shell"))?;
             running.supervise(&self.command, self.wait_mode(), run).await
         })
     }
 }
 
 impl BashCall {
-    fn start(&self, shell: &str, run: &ToolRun) -> io::Result<RunningCommand> {
+    fn start(&self, run: &ToolRun) -> io::Result<RunningCommand> {
         let launcher = &run.context.launcher;
-        let arguments = ["-c", &self.command];
         if self.tty {
-            let (group, terminal) = launcher.spawn_in_terminal(shell, &arguments, run.confinement)?;
+            let (group, terminal) = launcher.spawn_in_terminal(&self.command, run.confinement)?;
             return Ok(RunningCommand::new(group, CommandChannel::Terminal(terminal), run));
         }
-        let (group, pipe) = launcher.spawn(shell, &arguments, Stdio::null(), run.confinement)?;
+        let (group, pipe) = launcher.spawn_shell(&self.command, run.confinement)?;
         Ok(RunningCommand::new(group, CommandChannel::Pipe(pipe), run))
     }
 

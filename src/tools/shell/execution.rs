@@ -86,7 +86,9 @@ impl RunningCommand {
             let log = self.output.log_path();
             match &self.channel {
                 CommandChannel::Pipe(pipe) => self.group.leave_running(pipe, log, MAX_FILE_BYTES as u64)?,
-                CommandChannel::Terminal(terminal) => self.group.leave_running(terminal, log, MAX_FILE_BYTES as u64)?,
+                CommandChannel::Terminal(terminal) => {
+                    self.group.leave_running_in(terminal, log, MAX_FILE_BYTES as u64)?
+                }
             }
         }
         match self.channel {
@@ -114,14 +116,18 @@ impl RunningCommand {
             ForegroundEnd::SentToBackground => (ToolStatus::Ok, CommandRemark::for_model(SENT_TO_BACKGROUND)),
         };
         if is_alive {
-            let groups: String = self.group.group_ids().iter().map(|id| format!(" -{id}")).collect();
+            let stop_command = self.group.stop_command();
             let job = run.context.background_jobs.start(command, self, &run);
             job.leave_own_call();
             let log = job.log.display();
-            remark.text += &format!("Still running as job {}. Log: {log} Stop it with: kill --{groups}", job.number);
-        } else if is_pipe_open && let CommandChannel::Pipe(mut pipe) = self.channel {
+            remark.text += &format!("Still running as job {}. Log: {log} Stop it with: {stop_command}", job.number);
+        } else if is_pipe_open {
             // A daemon has left the group with our pipe. Closing it would kill the daemon on its next write.
-            tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+            let channel = self.channel;
+            tokio::spawn(async move {
+                let mut buffer = vec![0; READ_BYTES];
+                while channel.read(&mut buffer).await > 0 {}
+            });
         }
         Ok(printed.into_result_of(status, remark))
     }

@@ -1,15 +1,13 @@
 //! A command's output on its way from a pipe or a terminal to a result: read, decoded, redacted and bounded.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::terminal_text::TerminalText;
 use crate::i18n::{Message, msg};
-use crate::platform::{self, pipe};
-use crate::process::{PseudoTerminal, SandboxMode};
+use crate::process::{OutputPipe, PseudoTerminal, SandboxMode, decode_output};
 use crate::protocol::{TerminalCursor, ToolStatus};
 use crate::text::redact::Secrets;
-use crate::text::{encoding, sanitize, tail};
+use crate::text::{sanitize, tail};
 use crate::tools::capture::OutputCapture;
 use crate::tools::{ToolContext, ToolOutput, ToolRun};
 
@@ -24,7 +22,7 @@ const NEEDS_TERMINAL_PATTERNS: [&str; 6] =
 
 /// Where a command's merged standard output and standard error arrive.
 pub enum CommandChannel {
-    Pipe(pipe::Receiver),
+    Pipe(OutputPipe),
     Terminal(PseudoTerminal),
 }
 
@@ -41,15 +39,7 @@ impl CommandChannel {
         // A child that never pauses must not keep the thread from noticing Esc.
         tokio::task::yield_now().await;
         match self {
-            Self::Pipe(pipe) => {
-                while pipe.readable().await.is_ok() {
-                    match pipe.try_read(buffer) {
-                        Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                        outcome => return outcome.unwrap_or(0),
-                    }
-                }
-                0
-            }
+            Self::Pipe(pipe) => pipe.read(buffer).await.unwrap_or(0),
             Self::Terminal(terminal) => terminal.read(buffer).await.unwrap_or(0),
         }
     }
@@ -61,7 +51,7 @@ impl CommandChannel {
         let mut is_open = true;
         while is_open && filled < buffer.len() {
             let count = match self {
-                Self::Pipe(pipe) => platform::read(pipe, &mut buffer[filled..]).ok(),
+                Self::Pipe(pipe) => pipe.read_now(&mut buffer[filled..]).ok(),
                 Self::Terminal(terminal) => terminal.read_now(&mut buffer[filled..]).ok(),
             };
             let Some(count) = count else { break };
@@ -165,7 +155,7 @@ impl CommandOutput {
     }
 
     fn decode(&mut self, byte_count: usize) {
-        let text = encoding::decode(&self.pending_bytes[..byte_count]);
+        let text = decode_output(&self.pending_bytes[..byte_count]);
         match &mut self.terminal {
             Some(terminal) => self.capture.push(&terminal.push(&text)),
             None => self.capture.push(&text),

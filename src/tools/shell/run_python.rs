@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::execution::{CommandWaitMode, DEFAULT_TIMEOUT, RunningCommand};
 use super::output::CommandChannel;
 use crate::i18n::Context;
+use crate::platform::programs::PYTHON;
 use crate::process::stdin_from;
 use crate::protocol::{CallPreview, ToolAccess};
 use crate::tools::{PreparedCall, Tool, ToolArguments, ToolContext, ToolFuture, ToolRun};
@@ -54,8 +55,9 @@ impl PreparedCall for RunPythonCall {
         Box::pin(async move {
             // The script is Python's standard input, so `input()` finds the end of the file and cannot hang.
             let script = stdin_from(&self.code).context("cannot make a temporary file")?;
-            let child = run.context.launcher.spawn("python3", &["-X", "utf8", "-"], script, run.confinement);
-            let (group, pipe) = child.context("cannot start python3; is it installed and on PATH?")?;
+            let child = run.context.launcher.spawn(PYTHON, &["-X", "utf8", "-"], script, run.confinement);
+            let (group, pipe) =
+                child.with_context(|| format!("cannot start {PYTHON}; is it installed and on PATH?"))?;
             let running = RunningCommand::new(group, CommandChannel::Pipe(pipe), &run);
             running.supervise(&self.code, CommandWaitMode::Timeout(DEFAULT_TIMEOUT), run).await
         })

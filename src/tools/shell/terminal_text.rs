@@ -8,12 +8,12 @@ use std::num::NonZeroU16;
 
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
-use crate::process::PseudoTerminal;
+use crate::process::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use crate::text::slice;
 use crate::text::width::width;
 
-const ROWS: NonZeroU16 = NonZeroU16::new(PseudoTerminal::ROWS).unwrap();
-const COLUMNS: NonZeroU16 = NonZeroU16::new(PseudoTerminal::COLUMNS).unwrap();
+const ROWS: NonZeroU16 = NonZeroU16::new(TERMINAL_ROWS).unwrap();
+const COLUMNS: NonZeroU16 = NonZeroU16::new(TERMINAL_COLUMNS).unwrap();
 /// A longer line is handed out in pieces, so that one without an end takes no more memory than this.
 const MAX_LINE_BYTES: usize = 64 << 10;
 /// Fills a last column that a wide character does not fit in. Without it the emulator takes the row for a whole line.

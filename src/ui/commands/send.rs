@@ -1,8 +1,9 @@
 //! Enter and Tab, which submit the draft as a message, a slash command or a shell command.
 
-use super::draft_intent::{ShellLine, SlashLine, is_on_path};
+use super::draft_intent::{ShellLine, SlashLine};
 use super::{UiCommand, bisect, chinese, race, shell};
 use crate::i18n::{id, msg};
+use crate::platform::programs::is_on_path;
 use crate::protocol::{Command, MessageDelivery};
 use crate::text::did_you_mean;
 use crate::ui::app::App;

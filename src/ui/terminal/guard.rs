@@ -6,24 +6,25 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
-use crossterm::terminal::{disable_raw_mode, enable_raw_mode, is_raw_mode_enabled};
-
 use super::background_colour;
 use super::input::lock_stdin;
 use crate::config::UiSettings;
-use crate::platform::{
-    LocalModes, OptionalActions, QueueSelector, Termios, WatchedConnection, tcflush, tcgetattr, tcsetattr,
-};
+use crate::platform::WatchedConnection;
+use crate::platform::terminal::{self, REPORTS_IN_SEQUENCES, SavedModes};
 use crate::protocol::{ClientMessage, HostMessage, RawPath, SuspendCause};
 use crate::text::one_line;
 
-/// Turns on the alternate screen, bracketed paste, focus reports and kitty's unambiguous keys, and turns off wrapping.
+/// Turns on the alternate screen, bracketed paste and focus reports, and turns off wrapping.
 /// A terminal ignores what it lacks, so start-up waits for no answer.
-const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h\x1b[>1u";
-const LEAVE: &str = "\x1b[?2026l\x1b[<u\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[0m\x1b[?25h\x1b[?1049l";
+const ENTER: &str = "\x1b[?1049h\x1b[?7l\x1b[?2004h\x1b[?1004h";
+const END_FRAME: &str = "\x1b[?2026l";
+const LEAVE: &str = "\x1b[?1004l\x1b[?2004l\x1b[?7h\x1b[0m\x1b[?25h\x1b[?1049l";
+/// Asks for kitty's unambiguous keys.
+const KEYS_ON: &str = if_reported("\x1b[>1u");
+const KEYS_OFF: &str = if_reported("\x1b[<u");
 /// Asks only for buttons, drags and the wheel, since other motion would wake us for nothing.
-const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
-const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l\x1b[?1000l";
+const MOUSE_ON: &str = if_reported("\x1b[?1000h\x1b[?1002h\x1b[?1006h");
+const MOUSE_OFF: &str = if_reported("\x1b[?1006l\x1b[?1002l\x1b[?1000l");
 const SAVE_TITLE: &str = "\x1b[22;2t";
 /// Ours is cleared first, for a terminal that has not saved its own.
 const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
@@ -33,18 +34,16 @@ const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
 static DEFERRED_PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// The terminal's modes before the screen took it, with which a client tidies up after a host that has crashed.
-pub struct SavedTerminal(Option<Termios>);
+pub struct SavedTerminal(SavedModes);
 
 impl SavedTerminal {
     pub fn now() -> Self {
-        Self(tcgetattr(io::stdin()).ok())
+        Self(SavedModes::now())
     }
 
     pub fn restore(&self) {
         restore(true);
-        if let Some(modes) = &self.0 {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, modes);
-        }
+        self.0.restore();
     }
 }
 
@@ -69,6 +68,7 @@ impl TerminalGuard {
     /// Returns whether the program now has the mouse.
     pub fn toggle_mouse(&mut self) -> io::Result<bool> {
         self.captures_mouse = !self.captures_mouse;
+        terminal::set_mouse_mode(self.captures_mouse)?;
         write_sequences(&[if self.captures_mouse { MOUSE_ON } else { MOUSE_OFF }])?;
         Ok(self.captures_mouse)
     }
@@ -90,22 +90,16 @@ impl TerminalGuard {
     }
 
     pub fn query_background_colour(&self) -> io::Result<()> {
-        write_sequences(&[background_colour::COLOUR_QUERY])
+        write_sequences(&[if_reported(background_colour::COLOUR_QUERY)])
     }
 
     /// Runs an editor or a pager in the foreground, and returns whether it succeeded.
-    pub fn run_in_foreground(&self, program: &str, arguments: Vec<OsString>, folder: &Path) -> io::Result<bool> {
+    pub fn run_in_foreground(&self, program: OsString, arguments: Vec<OsString>, folder: &Path) -> io::Result<bool> {
         let _stdin_lock = lock_stdin();
-        let stdin = io::stdin();
         self.restore();
+        let request = HostMessage::Run { program, arguments, folder: RawPath::new(folder) };
         // The program shares the client's process group, so a Ctrl+C that is meant for it would end us too.
-        let original = tcgetattr(&stdin)?;
-        let mut without_signals = original.clone();
-        without_signals.local_modes.remove(LocalModes::ISIG);
-        tcsetattr(&stdin, OptionalActions::Now, &without_signals)?;
-        let status =
-            self.ask_client(&HostMessage::Run { program: program.into(), arguments, folder: RawPath::new(folder) });
-        tcsetattr(&stdin, OptionalActions::Now, &original)?;
+        let status = terminal::without_interrupts(|| self.ask_client(&request))?;
         self.enable_modes()?;
         status
     }
@@ -122,15 +116,10 @@ impl TerminalGuard {
     }
 
     fn enable_modes(&self) -> io::Result<()> {
-        // A terminal that was closed could not be restored, and crossterm would take this one for raw as well.
-        if is_raw_mode_enabled()? {
-            let modes = tcgetattr(io::stdin())?;
-            disable_raw_mode()?;
-            tcsetattr(io::stdin(), OptionalActions::Now, &modes)?;
-        }
-        enable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        terminal::set_mouse_mode(self.captures_mouse)?;
         let title = self.title_sequence.as_ref().map(|sequence| format!("{SAVE_TITLE}{sequence}")).unwrap_or_default();
-        write_sequences(&[ENTER, if self.captures_mouse { MOUSE_ON } else { "" }, &title])
+        write_sequences(&[ENTER, KEYS_ON, if self.captures_mouse { MOUSE_ON } else { "" }, &title])
     }
 
     fn restore(&self) {
@@ -153,9 +142,14 @@ impl Drop for TerminalGuard {
 /// Gives the terminal back. Mouse reports are turned off first and those already sent are discarded, or the shell would
 /// print them. Each step is tried even if an earlier one failed, since the terminal may be gone.
 fn restore(has_title: bool) {
-    let _ = write_sequences(&[MOUSE_OFF, if has_title { RESTORE_TITLE } else { "" }, LEAVE]);
-    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    let _ = disable_raw_mode();
+    let _ = write_sequences(&[MOUSE_OFF, if has_title { RESTORE_TITLE } else { "" }, END_FRAME, KEYS_OFF, LEAVE]);
+    let _ = terminal::discard_input();
+    let _ = terminal::disable_raw_mode();
+}
+
+/// A sequence that asks for reports is sent only where those can be read.
+const fn if_reported(sequence: &'static str) -> &'static str {
+    if REPORTS_IN_SEQUENCES { sequence } else { "" }
 }
 
 fn write_sequences(sequences: &[&str]) -> io::Result<()> {

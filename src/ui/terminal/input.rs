@@ -5,16 +5,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::background_colour::BackgroundColourParser;
-use crate::platform::{self, PollFd, PollFlags, Timespec, poll};
+use crate::platform::terminal;
 
 /// With a timeout of zero, crossterm does not check for input at all.
 const MIN_POLL_TIMEOUT: Duration = Duration::from_micros(60);
 const POLL_RETRIES: usize = 4;
-const POLL_RETRY_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
+const POLL_RETRY_TIMEOUT: Duration = Duration::from_millis(5);
 /// How long bytes that make no event are waited on, before it is checked that the terminal is still there.
 const TERMINAL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// This is long enough for the next piece of a paste to follow, and too short to be felt.
@@ -31,7 +31,11 @@ pub enum TerminalInput {
     Paste(String),
     Mouse(MouseEvent),
     Focus(bool),
-    BackgroundColour { is_light: bool },
+    /// Only a Windows console reports this among its keys. Elsewhere the client is told, by a signal.
+    Resized,
+    BackgroundColour {
+        is_light: bool,
+    },
 }
 
 /// The reader holds this while it reads, and so does whoever lends the terminal to another program.
@@ -47,7 +51,7 @@ pub struct InputThread(JoinHandle<()>);
 impl InputThread {
     /// Standard input must no longer be a terminal, which is what ends the thread.
     pub fn join(self) {
-        platform::interrupt_thread(&self.0);
+        terminal::interrupt_reader(&self.0);
         let _ = self.0.join();
     }
 }
@@ -77,11 +81,11 @@ pub fn spawn_reader() -> io::Result<(UnboundedReceiver<Vec<TerminalInput>>, Inpu
 /// Waits for an event, and returns the time it came with all the typed characters that follow it without a pause.
 fn read_burst() -> io::Result<(Instant, Vec<Event>)> {
     let (waiting_bytes, _stdin_lock) = wait_for_input()?;
-    while !event::poll(TERMINAL_CHECK_INTERVAL)? {
+    while !terminal::poll_event(TERMINAL_CHECK_INTERVAL)? {
         // This fails once the terminal is gone, where crossterm would wait for ever.
-        platform::ioctl_fionread(io::stdin())?;
+        terminal::waiting_bytes()?;
     }
-    let mut burst = vec![event::read()?];
+    let mut burst = vec![terminal::read_event()?];
     let began = Instant::now();
     // tmux and SSH can deliver Esc Esc in one piece, which crossterm reads as a single key.
     if waiting_bytes == 2 && burst[0] == Event::Key(KeyCode::Esc.into()) {
@@ -90,32 +94,35 @@ fn read_burst() -> io::Result<(Instant, Vec<Event>)> {
     while let Some(last) = burst.last().and_then(typed_char) {
         let may_be_paste = last == '\r' || burst.len() >= MIN_PASTED_LINE_CHARS;
         let timeout = if may_be_paste { PASTE_WAIT } else { MIN_POLL_TIMEOUT };
-        if !event::poll(timeout)? {
+        if !terminal::poll_event(timeout)? {
             break;
         }
-        burst.push(event::read()?);
+        burst.push(terminal::read_event()?);
     }
     Ok((began, burst))
 }
 
 /// Returns the number of bytes that have arrived, or 0 if crossterm has read them already.
 fn wait_for_input() -> io::Result<(u64, MutexGuard<'static, ()>)> {
-    let input = io::stdin();
-    // On a busy machine crossterm's timeout can pass before it checks its own queue. So it is asked several times
-    // before this blocks on the file descriptor with no timeout.
-    for attempt in 0..=POLL_RETRIES {
-        let timeout = if attempt < POLL_RETRIES { Some(&POLL_RETRY_TIMEOUT) } else { None };
-        let stdin_lock = lock_stdin();
-        if event::poll(MIN_POLL_TIMEOUT)? {
-            return Ok((0, stdin_lock));
+    loop {
+        // On a busy machine crossterm's timeout can pass before it checks its own queue. So it is asked several times
+        // before this blocks on the terminal with no timeout.
+        for attempt in 0..=POLL_RETRIES {
+            let timeout = (attempt < POLL_RETRIES).then_some(POLL_RETRY_TIMEOUT);
+            let stdin_lock = lock_stdin();
+            if terminal::poll_event(MIN_POLL_TIMEOUT)? {
+                return Ok((0, stdin_lock));
+            }
+            drop(stdin_lock);
+            if terminal::wait_for_input(timeout)? {
+                break;
+            }
         }
-        drop(stdin_lock);
-        if platform::retry_on_intr(|| poll(&mut [PollFd::new(&input, PollFlags::IN)], timeout))? > 0 {
-            break;
+        let stdin_lock = lock_stdin();
+        if let Some(bytes) = terminal::waiting_bytes()? {
+            return Ok((bytes, stdin_lock));
         }
     }
-    let stdin_lock = lock_stdin();
-    Ok((platform::ioctl_fionread(&input)?, stdin_lock))
 }
 
 /// Turns events into inputs, and says whether they began with an unmarked paste.
@@ -165,7 +172,7 @@ fn decode_event(event: Event) -> Option<TerminalInput> {
         Event::Mouse(mouse) => Some(TerminalInput::Mouse(mouse)),
         Event::FocusGained => Some(TerminalInput::Focus(true)),
         Event::FocusLost => Some(TerminalInput::Focus(false)),
-        Event::Resize(..) => None,
+        Event::Resize(..) => Some(TerminalInput::Resized),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Answers the session's socket: checks who is asking, and then stops the work or hands the client to the screen.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,10 +7,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::platform::{self, Connection, Listener, OwnedFd};
+use crate::platform::{Connection, Listener};
 use crate::process::lock;
 use crate::protocol::{AttachRequest, HostMessage, ScreenLink, SocketRequest};
-use crate::session::is_file_at;
 
 /// A client sends its request as it connects.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -42,18 +40,14 @@ impl SocketServer {
 
     fn answer(&self, connection: Connection) -> io::Result<()> {
         connection.set_receive_timeout(Some(REQUEST_TIMEOUT))?;
-        let mut files = connection.receive_files()?.into_iter();
-        if !files.next().is_some_and(|proof| self.is_writable_record(proof)) {
-            return connection.send(&HostMessage::Refused);
-        }
+        let Some(admission) = connection.admit(&self.record)? else { return connection.send(&HostMessage::Refused) };
         match connection.receive()? {
             SocketRequest::Stop => {
                 lock(&self.tokens).iter().for_each(CancellationToken::cancel);
                 connection.send(&HostMessage::Stopping)
             }
             SocketRequest::Attach(options) => {
-                let terminal = <[OwnedFd; 3]>::try_from(files.collect::<Vec<_>>());
-                let (Some(screen), Ok(terminal)) = (&self.screen, terminal) else {
+                let (Some(screen), Some(terminal)) = (&self.screen, admission.terminal) else {
                     return connection.send(&HostMessage::Refused);
                 };
                 connection.set_receive_timeout(None)?;
@@ -62,9 +56,5 @@ impl SocketServer {
                 Ok(())
             }
         }
-    }
-
-    fn is_writable_record(&self, proof: OwnedFd) -> bool {
-        platform::is_open_for_writing(&proof) && is_file_at(&File::from(proof), &self.record)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-use super::{BINARY, Watched, World};
+use super::{Watched, World};
 
 pub const ESC: &str = "\x1b";
 pub const UP: &str = "\x1b[A";
@@ -42,7 +42,7 @@ impl Pty {
     pub fn spawn(world: &World, columns: u16, rows: u16, arguments: &[&str]) -> Self {
         let pair = native_pty_system().openpty(PtySize { rows, cols: columns, ..Default::default() }).unwrap();
         let modes_at_start = format!("{:?}", pair.master.get_termios());
-        let mut command = CommandBuilder::new(BINARY);
+        let mut command = CommandBuilder::from_argv(world.program_in_terminal.iter().map(Into::into).collect());
         command.args(arguments);
         command.cwd(&world.project);
         command.env_clear();

@@ -22,6 +22,9 @@ pub struct World {
     pub home: PathBuf,
     pub environment: BTreeMap<&'static str, String>,
     pub mock: Mock,
+    /// The words that start the program, before its arguments.
+    pub program: Vec<String>,
+    pub program_in_terminal: Vec<String>,
 }
 
 pub struct Run {
@@ -59,7 +62,9 @@ impl World {
             ("TERM", "xterm-256color".into()),
             ("COLORTERM", "truecolor".into()),
         ]);
-        Self { _folder: folder, root, project, home, environment, mock: Mock::start() }
+        let program = vec![BINARY.to_owned()];
+        let program_in_terminal = program.clone();
+        Self { _folder: folder, root, project, home, environment, mock: Mock::start(), program, program_in_terminal }
     }
 
     pub fn new(script: impl IntoIterator<Item = Reply>) -> Self {
@@ -110,8 +115,8 @@ impl World {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(arguments).current_dir(&self.project).env_clear().envs(&self.environment);
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).args(arguments).current_dir(&self.project).env_clear().envs(&self.environment);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -1,11 +1,10 @@
 //! Asks git for the branch and the uncommitted files. It blocks, so it is not for the worker's thread.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::platform::OsStrExt;
+use crate::platform::path_from_bytes;
 use crate::process::git::Git;
 
 /// Looking into a submodule would run git there, with filters that have not been turned off.
@@ -73,7 +72,7 @@ fn parse_path(record: &[u8], prefix: &Path) -> Option<UncommittedPath> {
     let name = record.splitn(field_count, |byte| *byte == b' ').last()?;
     Some(UncommittedPath {
         code: String::from_utf8_lossy(code).replace('.', " "),
-        path: Path::new(OsStr::from_bytes(name)).strip_prefix(prefix).ok()?.to_owned(),
+        path: path_from_bytes(name).strip_prefix(prefix).ok()?.to_owned(),
         is_folder: name.ends_with(b"/"),
     })
 }

@@ -11,6 +11,7 @@ use crate::config::instruction_settings::{
 };
 use crate::config::{Paths, files};
 use crate::i18n::msg;
+use crate::platform::RealPath;
 use crate::protocol::PeerAgent;
 
 pub const CLAUDE_FOLDER: &str = ".claude";
@@ -111,7 +112,7 @@ impl<'a> SourceFinder<'a> {
         // A private copy lies elsewhere, but has the same folders above it as its original.
         let original = paths.project_root();
         let top = repository_top(original);
-        let home = paths.user_home.as_ref().and_then(|home| home.canonicalize().ok());
+        let home = paths.user_home.as_ref().and_then(|home| home.real_path().ok());
         let is_in_home = |folder: &Path| home.as_ref().is_some_and(|home| folder.starts_with(home));
         let above = original.ancestors().skip(1).take_while(|folder| folder.starts_with(top) || is_in_home(folder));
         let mut folders: Vec<_> = std::iter::once(&*paths.workspace).chain(above).collect();

@@ -13,20 +13,10 @@ use rustix::io::Errno;
 use rustix::termios::{InputModes, LocalModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::process::Command;
 
-use super::lock;
-
-/// What can be told, from a terminal alone, of whether a program is waiting there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TerminalReadState {
-    /// Something has been typed that no program has read yet.
-    HasUnreadInput,
-    /// A program is blocked reading a line, or has asked for single keys.
-    Reading,
-    /// A program has asked for a line without echo, as it does for a password.
-    ReadingHidden,
-    Unknown,
-}
+use super::ProcessGroup;
+use crate::process::{TERMINAL_COLUMNS, TERMINAL_ROWS, TerminalReadState, lock};
 
 /// Our end of a command's terminal. Dropping it hangs up.
 pub struct PseudoTerminal {
@@ -36,15 +26,21 @@ pub struct PseudoTerminal {
 }
 
 impl PseudoTerminal {
-    pub const COLUMNS: u16 = 80;
-    pub const ROWS: u16 = 24;
+    /// Starts a command that is to lead a session, with a new terminal for its input, output and errors.
+    pub fn spawn(mut command: Command) -> io::Result<(ProcessGroup, Self)> {
+        let (terminal, device) = Self::open()?;
+        command.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
+        // SAFETY: `take_control` makes one async-signal-safe system call and allocates nothing.
+        unsafe { command.pre_exec(take_control) };
+        Ok((ProcessGroup::spawn(command)?, terminal))
+    }
 
     /// Also returns the end that the command gets.
-    pub(super) fn open() -> io::Result<(Self, File)> {
+    fn open() -> io::Result<(Self, File)> {
         let (master, device_path) = open_master()?;
         let command_end = open_device(&device_path, 0)?;
         let device = open_device(&device_path, libc::O_NONBLOCK)?;
-        tcsetwinsize(&device, Winsize { ws_row: Self::ROWS, ws_col: Self::COLUMNS, ws_xpixel: 0, ws_ypixel: 0 })?;
+        tcsetwinsize(&device, Winsize { ws_row: TERMINAL_ROWS, ws_col: TERMINAL_COLUMNS, ws_xpixel: 0, ws_ypixel: 0 })?;
         // Without this, Backspace would erase only the last byte of a Chinese character.
         let mut modes = tcgetattr(&device)?;
         modes.input_modes |= InputModes::IUTF8;
@@ -99,7 +95,7 @@ impl AsFd for PseudoTerminal {
 
 /// Runs in the child, once it leads a session. It makes the terminal on its standard input the session's own, which
 /// `/dev/tty` and Ctrl+C depend on.
-pub(super) fn take_control() -> io::Result<()> {
+fn take_control() -> io::Result<()> {
     // SAFETY: descriptor 0 is open, and stays so for the whole call.
     let input = unsafe { BorrowedFd::borrow_raw(libc::STDIN_FILENO) };
     Ok(rustix::process::ioctl_tiocsctty(input)?)

@@ -1,5 +1,6 @@
 //! A connection between two processes of one user. It carries JSON messages and open files.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -8,10 +9,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::unix::AsyncFd;
+
+use super::files::is_file_at;
+use super::terminal::LentTerminal;
+use crate::platform::Admission;
 
 const MAX_MESSAGE_BYTES: u32 = 16 << 20;
 /// Room for the header of a control message and a few descriptors, aligned as that header needs.
@@ -26,7 +32,7 @@ const RECEIVE_FLAGS: libc::c_int = 0;
 pub struct Connection(UnixStream);
 
 impl Connection {
-    pub fn pair() -> io::Result<(Self, Self)> {
+    pub(super) fn pair() -> io::Result<(Self, Self)> {
         UnixStream::pair().map(|(first, second)| (Self(first), Self(second)))
     }
 
@@ -62,7 +68,31 @@ impl Connection {
         Ok(serde_json::from_slice(&body)?)
     }
 
-    pub fn send_files(&self, files: &[BorrowedFd]) -> io::Result<()> {
+    /// Sends a session's record, opened for writing, which a sandboxed command could not have done.
+    pub fn ask_admission(&self, record: &File, lends_terminal: bool) -> io::Result<()> {
+        if lends_terminal {
+            self.send_files(&[record.as_fd(), io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])
+        } else {
+            self.send_files(&[record.as_fd()])
+        }
+    }
+
+    /// Receives what [`Self::ask_admission`] sent. Returns `None` unless that had the file at `record`.
+    pub fn admit(&self, record: &Path) -> io::Result<Option<Admission>> {
+        let mut files = self.receive_files()?.into_iter();
+        let is_proof = |file: OwnedFd| {
+            let is_writable =
+                rustix::fs::fcntl_getfl(&file).is_ok_and(|flags| flags & OFlags::RWMODE == OFlags::WRONLY);
+            is_writable && is_file_at(&file.into(), record)
+        };
+        if !files.next().is_some_and(is_proof) {
+            return Ok(None);
+        }
+        let terminal = <[OwnedFd; 3]>::try_from(files.collect::<Vec<_>>());
+        Ok(Some(Admission { terminal: terminal.ok().map(LentTerminal) }))
+    }
+
+    fn send_files(&self, files: &[BorrowedFd]) -> io::Result<()> {
         if files.len() > MAX_FILES {
             return Err(io::ErrorKind::InvalidInput.into());
         }
@@ -85,7 +115,7 @@ impl Connection {
     }
 
     /// Receives what one [`Self::send_files`] sent.
-    pub fn receive_files(&self) -> io::Result<Vec<OwnedFd>> {
+    fn receive_files(&self) -> io::Result<Vec<OwnedFd>> {
         with_message_header(|header| {
             let mut files = Vec::new();
             // SAFETY: the header's buffers are alive. The kernel fills in the control message, and the descriptors in
@@ -126,7 +156,7 @@ impl Connection {
     }
 
     /// The other end sees the connection end, and can still send.
-    pub fn stop_sending(&self) {
+    pub(super) fn stop_sending(&self) {
         let _ = self.0.shutdown(Shutdown::Write);
     }
 

@@ -1,13 +1,19 @@
 //! Catches signals without a thread or a runtime, for a process that does little else and may have to fork again.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::Signal;
+
+use super::socket::Connection;
+use crate::platform::client_events::Wakeup;
+
+const SIGNALS: [Signal; 6] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::TSTP, Signal::WINCH];
 
 /// Where the handler writes the number of each signal.
 static QUEUE: AtomicI32 = AtomicI32::new(-1);
@@ -19,28 +25,25 @@ pub struct SignalQueue {
     earlier_handlers: Vec<(Signal, libc::sighandler_t)>,
 }
 
-/// What ended a [`SignalQueue::wait`].
-pub enum Wakeup {
-    Readable,
-    Signal(Signal),
-    Timeout,
-}
+/// A signal that asks a client to end.
+pub struct EndSignal(pub(super) Signal);
 
 impl SignalQueue {
-    pub fn catch(signals: &[Signal]) -> io::Result<Self> {
+    pub fn catch() -> io::Result<Self> {
         let (reader, writer) = UnixStream::pair()?;
         writer.set_nonblocking(true)?;
         QUEUE.store(writer.as_raw_fd(), Ordering::SeqCst);
         let handler = enqueue as extern "C" fn(libc::c_int) as libc::sighandler_t;
         // SAFETY: `enqueue` makes one async-signal-safe system call.
         let install = |signal: &Signal| (*signal, unsafe { libc::signal(signal.as_raw(), handler) });
-        Ok(Self { reader, _writer: writer, earlier_handlers: signals.iter().map(install).collect() })
+        Ok(Self { reader, _writer: writer, earlier_handlers: SIGNALS.iter().map(install).collect() })
     }
 
-    /// Waits for a signal, or for `file` to be readable. If both hold, the file comes first.
-    pub fn wait(&self, file: &impl AsFd, timeout: Option<&Timespec>) -> io::Result<Wakeup> {
-        let mut watched = [PollFd::new(file, PollFlags::IN), PollFd::new(&self.reader, PollFlags::IN)];
-        if retry_on_intr(|| poll(&mut watched, timeout))? == 0 {
+    /// Waits for a signal, or for the connection to be readable. If both hold, the connection comes first.
+    pub fn wait(&self, connection: &Connection, timeout: Option<Duration>) -> io::Result<Wakeup> {
+        let timeout = timeout.map(super::timespec);
+        let mut watched = [PollFd::new(connection, PollFlags::IN), PollFd::new(&self.reader, PollFlags::IN)];
+        if retry_on_intr(|| poll(&mut watched, timeout.as_ref()))? == 0 {
             return Ok(Wakeup::Timeout);
         }
         if !watched[0].revents().is_empty() {
@@ -49,7 +52,11 @@ impl SignalQueue {
         let mut number = [0];
         (&self.reader).read_exact(&mut number)?;
         let signal = Signal::from_named_raw(number[0].into()).ok_or(io::ErrorKind::InvalidData)?;
-        Ok(Wakeup::Signal(signal))
+        Ok(match signal {
+            Signal::WINCH => Wakeup::Resized,
+            Signal::TSTP => Wakeup::SuspendRequested,
+            _ => Wakeup::EndRequested(EndSignal(signal)),
+        })
     }
 }
 
