@@ -147,7 +147,7 @@ mod tests {
     fn any_log_pairs_every_call_with_one_result() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..500 {
-            let entry = |n| Arc::new(Entry { id: EntryId(n), parent: None, time: 0, body: random_body(&mut random) });
+            let entry = |n| Arc::new(Entry::new(EntryId(n), None, 0, random_body(&mut random)));
             let branch: Vec<_> = (0..12).map(entry).collect();
             let messages = build_request(&branch).messages;
             assert!(matches!(messages.first(), None | Some(ModelMessage::User(..))));

@@ -36,6 +36,8 @@ pub struct ContextItem<'a> {
     pub images: &'a [Image],
     pub pinned: bool,
     pub is_reduced: bool,
+    /// The entry, if the item is sent just as that holds it and so has its weight.
+    whole_entry: Option<&'a Entry>,
 }
 
 /// What a [`ContextItem`] is, with the part of the log that it comes from.
@@ -50,6 +52,9 @@ pub enum ContextItemContent<'a> {
 
 impl ContextItem<'_> {
     pub fn weight(&self) -> TokenWeight {
+        if let Some(entry) = self.whole_entry {
+            return tokens::of_logged(entry);
+        }
         if let ContextItemContent::Reply(reply) = &self.kind {
             return tokens::of_reply(reply);
         }
@@ -92,7 +97,11 @@ impl<'a> ContextView<'a> {
                 builder.push_summary(summary);
             }
             match &entry.body {
-                EntryBody::Setup(earlier) => setup_change = setup.and_then(|latest| latest.change_from(earlier)),
+                EntryBody::Setup(earlier) => {
+                    // Comparing the latest with itself would read every tool's schema.
+                    let later = setup.filter(|latest| !std::ptr::eq(*latest, earlier));
+                    setup_change = later.and_then(|latest| latest.change_from(earlier));
+                }
                 EntryBody::User(message) => {
                     builder.push_message(
                         entry,
@@ -203,6 +212,7 @@ impl<'a> ContextViewBuilder<'a, '_> {
         };
         let item = self.push_item(entry, ContextItemContent::Reply(content), content.text.into(), &[]);
         item.is_reduced |= edited_calls.is_some();
+        item.whole_entry = (!item.is_reduced && !content.foreign).then_some(entry);
         self.open_reply = Some((entry, &reply.calls));
     }
 
@@ -218,6 +228,7 @@ impl<'a> ContextViewBuilder<'a, '_> {
             images: &[],
             pinned: self.edits.pinned.contains(&summary.id),
             is_reduced: true,
+            whole_entry: None,
         });
     }
 
@@ -231,7 +242,9 @@ impl<'a> ContextViewBuilder<'a, '_> {
             match results.iter().find(|(_, result)| result.call == call.id) {
                 Some((entry, result)) => {
                     let kind = ContextItemContent::ToolResult(call, Some(result));
-                    self.push_item(entry, kind, Cow::Borrowed(&result.output), result.detail.image.as_slice());
+                    let item =
+                        self.push_item(entry, kind, Cow::Borrowed(&result.output), result.detail.image.as_slice());
+                    item.whole_entry = (!item.is_reduced).then_some(*entry);
                 }
                 None => {
                     let item = self.push_item(
@@ -267,6 +280,7 @@ impl<'a> ContextViewBuilder<'a, '_> {
             images: if is_reduced { &[] } else { images },
             pinned: self.edits.pinned.contains(&entry.id),
             is_reduced,
+            whole_entry: None,
         })
     }
 }

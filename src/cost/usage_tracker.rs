@@ -319,7 +319,7 @@ mod tests {
     fn tracker_of(minutes: i64, bodies: impl IntoIterator<Item = EntryBody>) -> SessionUsageTracker {
         let mut tracker = SessionUsageTracker::new(false);
         for (body, index) in bodies.into_iter().zip(0..) {
-            tracker.observe(&Arc::new(Entry { id: EntryId(0), parent: None, time: index * minutes * 60_000, body }));
+            tracker.observe(&Arc::new(Entry::new(EntryId(0), None, index * minutes * 60_000, body)));
         }
         tracker
     }

@@ -1,6 +1,7 @@
 //! How a conversation is cut down to fit, as it is stored and as the screen shows it.
 
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -217,5 +218,28 @@ impl Goal {
     /// After `$` or `!` it is a command that must succeed; otherwise a model judges it.
     pub fn command(&self) -> Option<&str> {
         self.text.strip_prefix(['$', '!', '！']).map(str::trim)
+    }
+}
+
+/// A weight that is worked out when it is first wanted. It is no part of its owner's value, and a copy, which may
+/// then be changed, starts without it.
+#[derive(Debug, Default)]
+pub struct CachedWeight(OnceLock<TokenWeight>);
+
+impl CachedWeight {
+    pub fn get_or_init(&self, weigh: impl FnOnce() -> TokenWeight) -> TokenWeight {
+        *self.0.get_or_init(weigh)
+    }
+}
+
+impl Clone for CachedWeight {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for CachedWeight {
+    fn eq(&self, _: &Self) -> bool {
+        true
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    AuthorshipMark, BoardItem, BranchEnd, CacheMissCause, ContextReduction, FileChanges, GitMove, Goal, LargeText,
-    RaceRecord, RawPath, RequestRecord, SubagentRecord, ToolCall, ToolResult, ToolSpec, is_default,
+    AuthorshipMark, BoardItem, BranchEnd, CacheMissCause, CachedWeight, ContextReduction, FileChanges, GitMove, Goal,
+    LargeText, RaceRecord, RawPath, RequestRecord, SubagentRecord, ToolCall, ToolResult, ToolSpec, is_default,
 };
 use crate::i18n::{Message, MessageId, id, stored};
 
@@ -45,6 +45,14 @@ pub struct Entry {
     pub time: i64,
     #[serde(flatten)]
     pub body: EntryBody,
+    #[serde(skip)]
+    pub weight: CachedWeight,
+}
+
+impl Entry {
+    pub fn new(id: EntryId, parent: Option<EntryId>, time: i64, body: EntryBody) -> Self {
+        Self { id, parent, time, body, weight: CachedWeight::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

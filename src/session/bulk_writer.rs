@@ -38,7 +38,7 @@ impl BulkLogWriter {
     pub fn append(&mut self, parent: Option<EntryId>, body: EntryBody, time: i64) -> Result<EntryId> {
         self.last_id = self.last_id.checked_add(1).with_context(|| msg!("agent-session-full"))?;
         self.latest_time = self.latest_time.max(time);
-        let entry = Entry { id: EntryId(self.last_id), parent, time, body: redact(body, &self.secrets)? };
+        let entry = Entry::new(EntryId(self.last_id), parent, time, redact(body, &self.secrets)?);
         serde_json::to_writer(&mut self.file, &entry)?;
         self.file.write_all(b"\n")?;
         Ok(entry.id)

@@ -186,7 +186,7 @@ impl SessionLog {
 
     fn add(&mut self, parent: Option<EntryId>, body: EntryBody, time: i64) -> Result<Arc<Entry>> {
         let id = EntryId(self.last_id.checked_add(1).context(msg!("agent-session-full"))?);
-        let entry = Entry { id, parent, time, body };
+        let entry = Entry::new(id, parent, time, body);
         self.write(&entry).with_context(|| msg!("agent-cannot-write-to", path = self.path.display()))?;
         self.last_id = id.0;
         Ok(self.push_entry(entry).clone())

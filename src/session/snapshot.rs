@@ -37,7 +37,7 @@ impl SessionSnapshot {
     pub fn with_entry(mut self, body: EntryBody) -> Self {
         let id = EntryId(self.log.last_id().0.saturating_add(1));
         let parent = self.branch.last().map(|entry| entry.id);
-        Arc::make_mut(&mut self.branch).push(Arc::new(Entry { id, parent, time: now(), body }));
+        Arc::make_mut(&mut self.branch).push(Arc::new(Entry::new(id, parent, now(), body)));
         self
     }
 

@@ -1,6 +1,6 @@
 //! Estimates token counts without a tokenizer. The `context` module calibrates them against the provider's counts.
 
-use crate::protocol::{AssistantContent, EntryBody, Image, ModelMessage, ModelRequest, TokenWeight, ToolSpec};
+use crate::protocol::{AssistantContent, Entry, EntryBody, Image, ModelMessage, ModelRequest, TokenWeight, ToolSpec};
 
 /// The weight of the role and the separators around a message or a call.
 const MESSAGE_OVERHEAD: TokenWeight = TokenWeight([0, 400, 0]);
@@ -10,22 +10,35 @@ const SPACE: u64 = 10;
 const SYMBOL: u64 = 70;
 const OTHER_SCRIPT: u64 = 70;
 
-pub fn of_text(text: &str) -> TokenWeight {
-    let mut letters = 0;
-    let mut spaces = 0;
-    let mut ascii = 0;
-    let mut others = 0;
-    // Byte-sized sums over short chunks are what lets the compiler use vector instructions.
-    for chunk in text.as_bytes().chunks(255) {
-        let count =
-            |test: fn(u8) -> bool| u64::from(chunk.iter().fold(0u8, |sum, byte| sum.wrapping_add(test(*byte).into())));
-        letters += count(|byte| (byte | 0x20).wrapping_sub(b'a') < 26);
-        spaces += count(|byte| byte == b' ');
-        ascii += count(|byte| byte < 0x80);
-        // Each character outside ASCII has exactly one such leading byte.
-        others += count(|byte| byte >= 0xc0);
+/// The three parts of a weight are summed side by side in one integer, with this many bits for each.
+const LANE_BITS: u32 = 21;
+/// The weight of this many bytes fits in a lane.
+const CHUNK_BYTES: usize = 1 << 14;
+
+/// The weight of each byte, in lanes.
+static BYTE_WEIGHTS: [u64; 256] = {
+    let mut weights = [0; 256];
+    let mut byte = 0;
+    while byte < weights.len() {
+        weights[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' => LETTER,
+            b' ' => SPACE,
+            ..0x80 => SYMBOL << LANE_BITS,
+            0x80..0xc0 => 0,
+            // Each character outside ASCII has exactly one such leading byte.
+            0xc0.. => OTHER_SCRIPT << (2 * LANE_BITS),
+        };
+        byte += 1;
     }
-    TokenWeight([letters * LETTER + spaces * SPACE, (ascii - letters - spaces) * SYMBOL, others * OTHER_SCRIPT])
+    weights
+};
+
+pub fn of_text(text: &str) -> TokenWeight {
+    let of_chunk = |chunk: &[u8]| {
+        let lanes: u64 = chunk.iter().map(|byte| BYTE_WEIGHTS[usize::from(*byte)]).sum();
+        TokenWeight([0, 1, 2].map(|lane| (lanes >> (lane * LANE_BITS)) & ((1 << LANE_BITS) - 1)))
+    };
+    text.as_bytes().chunks(CHUNK_BYTES).map(of_chunk).sum()
 }
 
 pub fn estimate(text: &str) -> u64 {
@@ -39,6 +52,11 @@ pub fn of_request(request: &ModelRequest) -> TokenWeight {
         ModelMessage::Assistant(reply) => of_reply(reply),
     };
     of_text(&request.system) + request.tools.iter().map(of_tool).chain(request.messages.iter().map(message)).sum()
+}
+
+/// Like [`of_entry`], but the entry keeps the result. A step weighs the whole conversation several times.
+pub fn of_logged(entry: &Entry) -> TokenWeight {
+    entry.weight.get_or_init(|| of_entry(&entry.body))
 }
 
 /// What an entry adds to a request.
@@ -84,4 +102,16 @@ pub fn of_reply(reply: &AssistantContent) -> TokenWeight {
     };
     let calls = reply.calls.iter().map(|call| MESSAGE_OVERHEAD + of_text(&call.name) + of_text(&call.arguments));
     MESSAGE_OVERHEAD + of_text(reply.text) + reasoning + calls.sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_character_has_its_own_part_at_any_length() {
+        assert_eq!(of_text("aZ 1\n中é😀"), TokenWeight([58, 140, 210]));
+        assert_eq!(of_text(&"{".repeat(100_000)), TokenWeight([0, 7_000_000, 0]));
+        assert_eq!(of_text(&"a中".repeat(100_000)), TokenWeight([2_400_000, 0, 7_000_000]));
+    }
 }

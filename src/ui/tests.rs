@@ -84,7 +84,7 @@ impl TestScreen {
 
 fn title_entry() -> Event {
     let body = EntryBody::Title { text: "a title".to_owned() };
-    Event::Entry(Arc::new(Entry { id: EntryId(1), parent: None, time: 0, body }))
+    Event::Entry(Arc::new(Entry::new(EntryId(1), None, 0, body)))
 }
 
 fn rules(texts: &[&str]) -> Response {
@@ -249,7 +249,7 @@ fn a_screen_that_missed_the_start_of_a_race_asks_for_its_table_and_its_transcrip
     let record =
         RaceRecord { number: 1, kind: RaceKind::Race, prompt: prompt.clone(), check: None, first_branch: 1, models };
     let body = EntryBody::Race(record);
-    screen.receive(Event::Entry(Arc::new(Entry { id: EntryId(1), parent: None, time: 0, body })));
+    screen.receive(Event::Entry(Arc::new(Entry::new(EntryId(1), None, 0, body))));
     screen.receive(Event::RaceBranch(1, Box::new(Event::Text("the middle of a reply".to_owned()))));
     let request = screen.next_request().unwrap();
     assert_eq!(request.command, Command::Get(Query::Races));

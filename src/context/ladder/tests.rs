@@ -34,7 +34,7 @@ impl TestConversation {
 
     fn add(&mut self, body: EntryBody) -> EntryId {
         let id = EntryId(self.branch.len() as u32 + 1);
-        self.branch.push(Arc::new(Entry { id, parent: None, time: self.now, body }));
+        self.branch.push(Arc::new(Entry::new(id, None, self.now, body)));
         id
     }
 
