@@ -1,5 +1,6 @@
 //! One interface to every model API. A provider makes a single attempt; the agent does the waiting and retrying.
 
+mod body_reader;
 mod chat;
 mod demo;
 pub mod discovery;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::body_reader::BodyReader;
 use super::http::root_cause;
 use super::request_log::RequestLog;
 use super::sse::SseDecoder;
@@ -176,14 +177,14 @@ fn is_output_limit(stop_reason: &str) -> Result<bool, ProviderError> {
 
 /// Streams the events of a response whose headers have arrived.
 pub fn read_reply(response: Response, decoder: ReplyDecoder, log: Option<RequestLog>) -> ReplyStream {
-    let reader =
-        ReplyStreamReader { response: Some(response), decoder, log, ready: VecDeque::new(), trailer_deadline: None };
+    let body = Some(BodyReader::start(response));
+    let reader = ReplyStreamReader { body, decoder, log, ready: VecDeque::new(), trailer_deadline: None };
     stream::unfold(reader, ReplyStreamReader::next).boxed()
 }
 
 struct ReplyStreamReader {
     /// `None` once the reply has finished or failed.
-    response: Option<Response>,
+    body: Option<BodyReader>,
     decoder: ReplyDecoder,
     log: Option<RequestLog>,
     /// What has been decoded but not yet yielded.
@@ -195,15 +196,15 @@ struct ReplyStreamReader {
 impl ReplyStreamReader {
     async fn next(mut self) -> Option<(Result<StreamEvent, ProviderError>, Self)> {
         while self.ready.is_empty() {
-            let response = self.response.take()?;
-            self.read_more(response).await;
+            let body = self.body.take()?;
+            self.read_more(body).await;
         }
         self.ready.pop_front().map(|item| (item, self))
     }
 
-    async fn read_more(&mut self, response: Response) {
+    async fn read_more(&mut self, body: BodyReader) {
         let mut events = Vec::new();
-        let result = self.decode_next_chunk(response, &mut events).await;
+        let result = self.decode_next_chunk(body, &mut events).await;
         if self.decoder.parser.stop_reason().is_some() && (self.trailer_deadline.is_none() || !events.is_empty()) {
             self.trailer_deadline = Some(Instant::now() + TRAILER_TIMEOUT);
         }
@@ -221,15 +222,15 @@ impl ReplyStreamReader {
         }
     }
 
-    /// Puts `response` back into `self` only if there is more to read.
+    /// Puts `body` back into `self` only if there is more to read.
     async fn decode_next_chunk(
         &mut self,
-        mut response: Response,
+        mut body: BodyReader,
         events: &mut Vec<StreamEvent>,
     ) -> Result<(), ProviderError> {
         let chunk = match self.trailer_deadline {
-            Some(deadline) => timeout_at(deadline, response.chunk()).await.unwrap_or(Ok(None)),
-            None => response.chunk().await,
+            Some(deadline) => timeout_at(deadline, body.chunk()).await.unwrap_or(Ok(None)),
+            None => body.chunk().await,
         };
         let bytes = match chunk {
             Ok(Some(bytes)) => bytes,
@@ -242,10 +243,10 @@ impl ReplyStreamReader {
         self.decoder.push(&bytes, events)?;
         if self.decoder.is_done() {
             // Reading the body to its end lets the next request reuse the connection.
-            tokio::spawn(timeout(TRAILER_TIMEOUT, async move { while let Ok(Some(_)) = response.chunk().await {} }));
+            tokio::spawn(timeout(TRAILER_TIMEOUT, async move { while let Ok(Some(_)) = body.chunk().await {} }));
             return self.decoder.finish(events);
         }
-        self.response = Some(response);
+        self.body = Some(body);
         Ok(())
     }
 }

@@ -157,7 +157,9 @@ impl Theme {
             bail!(msg!("ui-theme-unknown", name = name, names = Self::names(paths).join(", "), path = path.display()));
         };
         let mut theme = Self { name: name.to_lowercase(), ..Self::standard(depth) };
-        theme.apply_toml(&text, depth).with_context(|| path.display().to_string())?;
+        if built_in_toml(DARK) != Some(&text) {
+            theme.apply_toml(&text, depth).with_context(|| path.display().to_string())?;
+        }
         Ok(theme)
     }
 

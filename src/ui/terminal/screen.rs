@@ -104,6 +104,9 @@ impl AnsiWriter {
     const PLAIN: (Color, Color, Modifier) = (Color::Reset, Color::Reset, Modifier::empty());
 
     fn write_row(&mut self, y: usize, new: &[Cell], old: &[Cell]) -> io::Result<()> {
+        if new == old {
+            return Ok(());
+        }
         let mut x = 0;
         let mut rewrite_until = 0;
         while x < new.len() {
