@@ -22,6 +22,7 @@ mod provider;
 mod relocation;
 mod schedule;
 mod session;
+mod sorting;
 mod text;
 mod tools;
 mod ui;

@@ -15,6 +15,7 @@ use super::{CheckpointManager, format_paths};
 use crate::i18n::{Message, msg};
 use crate::protocol::{ContentId, FileChange, FileDiff, FileEffect, FileState, RawPath, RestorePreview, SkipReason};
 use crate::session::TreeRoute;
+use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
 
 const NEW_FOLDER_MODE: u32 = 0o755;
@@ -184,7 +185,7 @@ impl CheckpointManager {
         if unsaved.is_empty() {
             return Ok(());
         }
-        unsaved.sort_by_key(|(size, _)| *size);
+        unsaved.compact_sort_by_key(|(size, _)| *size);
         let mut room = self.store()?.room()?;
         for (size, step) in unsaved {
             if size > room {
@@ -218,7 +219,7 @@ impl CheckpointManager {
             let change = FileChange { path, before: on_disk, after: expected.clone() };
             steps.push(RestoreStep { change, expected, is_conflict, unsavable: None, is_contested: false });
         }
-        steps.sort_by(|a, b| a.change.path.cmp(&b.change.path));
+        steps.compact_sort_by(|a, b| a.change.path.cmp(&b.change.path));
     }
 
     /// Turns the plan into what the user is shown before confirming.
@@ -241,7 +242,7 @@ impl CheckpointManager {
             let remark = Some(msg!("checkpoint-remark-moved", path = from.display()));
             files.push(FileDiff { path: to, effect: FileEffect::Create, remark, diff: None });
         }
-        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files.compact_sort_by(|a, b| a.path.cmp(&b.path));
         let refusal = checked.err().map(|error| self.describe_refusal(&error));
         let uncaptured = plan.uncaptured.into_iter().collect();
         RestorePreview { files, conflicts, uncaptured, marked_as_mine: plan.marked_as_mine, refusal }

@@ -24,6 +24,7 @@ use crate::protocol::{
     ConflictChoice, EntryBody, EntryId, FileChange, FileChanges, GitMove, Note, RawPath, RewindRecord, RewindScope,
 };
 use crate::session::{self, AncestryKind, SessionLog, now};
+use crate::sorting::CompactSort;
 use crate::text::format;
 
 const MAX_PATHS_SHOWN: usize = 20;
@@ -274,7 +275,7 @@ fn user_edits(steps: &[RestoreStep], anticipated: Vec<FileChange>) -> FileChange
             });
         }
     }
-    edits.sort_by(|a, b| a.path.cmp(&b.path));
+    edits.compact_sort_by(|a, b| a.path.cmp(&b.path));
     FileChanges { changes: edits, contested, ..Default::default() }
 }
 

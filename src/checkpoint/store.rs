@@ -18,6 +18,7 @@ use crate::i18n::{Context, msg};
 use crate::platform::{self, FileFingerprint};
 use crate::protocol::ContentId;
 use crate::session::database::{self, DatabaseSchema};
+use crate::sorting::CompactSort;
 
 const COMPRESSION_LEVEL: i32 = 1;
 const GC_INTERVAL_MS: u64 = 24 * 60 * 60 * 1000;
@@ -233,7 +234,7 @@ impl CheckpointStore {
     fn drop_until_half_full(&mut self, snapshot_contents: &HashSet<ContentId>) -> Result<bool> {
         let mut candidates = self.sizes_oldest_first()?;
         candidates.retain(|(id, _)| !snapshot_contents.contains(id));
-        candidates.sort_by_key(|(_, size)| Reverse(SIZE_CLASSES.partition_point(|class| class < size)));
+        candidates.compact_sort_by_key(|(_, size)| Reverse(SIZE_CLASSES.partition_point(|class| class < size)));
         let mut excess = self.used_bytes()?.saturating_sub(self.max_bytes / 2);
         let mut dropped = false;
         let transaction = self.database.unchecked_transaction()?;

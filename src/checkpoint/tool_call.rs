@@ -17,6 +17,7 @@ use crate::config::ignore_rules::IgnoreRules;
 use crate::i18n::{Message, msg};
 use crate::platform::{Errno, MetadataExt};
 use crate::protocol::{CallId, EntryId, FileChange, FileChanges, FileState, RawPath, SkipReason};
+use crate::sorting::CompactSort;
 
 const MAX_UNTRACKED_FOLDERS: usize = 40;
 const MIN_FOLDERS_TO_GROUP: usize = 4;
@@ -236,7 +237,7 @@ impl CheckpointManager {
             }
         }
         changes.retain(|change| change.before != change.after || change.after.skip().is_some());
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.compact_sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)
     }
 

@@ -13,6 +13,7 @@ use crate::platform::{AsFd, Connection};
 use crate::protocol::{HostMessage, RawPath, SessionState, SessionSummary, SocketRequest};
 use crate::relocation;
 use crate::session::{self, LiveSession, SessionIndex};
+use crate::sorting::CompactSort;
 
 /// A host answers at once, unless it is suspended or its terminal is lent to an editor.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -97,6 +98,6 @@ pub fn list_all(paths: &Paths) -> Result<Vec<SessionSummary>> {
             }
         }
     }
-    sessions.sort_by(|a, b| (b.updated, &b.id).cmp(&(a.updated, &a.id)));
+    sessions.compact_sort_by(|a, b| (b.updated, &b.id).cmp(&(a.updated, &a.id)));
     Ok(sessions)
 }

@@ -20,6 +20,7 @@ use crate::i18n::{Message, msg, tr};
 use crate::protocol::{Event, Money, ScheduledJobChange, ScheduledJobSummary, ScheduledRun};
 use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, folders};
 use crate::session::{database, now};
+use crate::sorting::CompactSort;
 use crate::text::{format, one_line, sanitize, width};
 use crate::{relocation, worker};
 
@@ -276,7 +277,7 @@ fn list_runs(paths: &Paths, folder: Option<&str>, job_id: Option<i64>, limit: us
     if is_own_job {
         runs.retain(|run| *run.folder == *paths.workspace);
     } else {
-        runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+        runs.compact_sort_by_key(|run| std::cmp::Reverse(run.started));
         runs.truncate(limit);
     }
     let format_line = |run: &ScheduledRun| {

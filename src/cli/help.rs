@@ -11,6 +11,7 @@ use super::arguments::CliArguments;
 use super::output::print;
 use super::usage_errors::describe_usage;
 use crate::i18n::{self, Language, localize_placeholders, tr};
+use crate::sorting::CompactSort;
 use crate::text::width::{pad, width};
 
 /// The path of the program itself. A subcommand's path is its parent's, a hyphen and its name.
@@ -35,7 +36,7 @@ fn translate_command(mut command: Command, path: &str) -> Command {
     page += &section(&tr!("cli-help-commands"), subcommands.collect());
     let arguments = command.get_arguments().filter(|argument| !argument.is_hide_set());
     let (positionals, mut options): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.is_positional());
-    options.sort_by_key(|option| matches!(option.get_long(), Some("help" | "version")));
+    options.compact_sort_by_key(|option| matches!(option.get_long(), Some("help" | "version")));
     for (heading, arguments) in [(tr!("cli-help-arguments"), positionals), (tr!("cli-help-options"), options)] {
         page += &section(&heading, arguments.into_iter().map(|argument| argument_row(argument, path)).collect());
     }

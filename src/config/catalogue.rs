@@ -38,7 +38,7 @@ settings_section! {
         "thinking" => pub thinking: Option<String>, OneOfComputed(presets::thinking_styles);
         /// The thinking efforts that the model refuses.
         #[serde(skip_serializing_if = "Option::is_none")]
-        #[schemars(with = "Option<Vec<String>>")]
+        #[cfg_attr(test, schemars(with = "Option<Vec<String>>"))]
         "lacksEfforts" => pub lacks_efforts: Option<Vec<Effort>>, List(&EFFORT);
         /// How many minutes a prompt stays in the provider's cache.
         #[serde(skip_serializing_if = "Option::is_none")]

@@ -18,7 +18,7 @@ settings_section! {
         /// The most that a local day may cost, in every folder and instance together.
         "maxDayCost" => max_day_cost: Option<f64>, AMOUNT;
         /// The currency of the cost caps. By default that of the model's price, and dollars as well.
-        #[schemars(with = "Option<String>")]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         "currency" => currency: Option<Currency>, CURRENCY;
         /// How often a failed request is tried again.
         "maxRetries" => max_retries: u32 = 5, Integer(0..=100);

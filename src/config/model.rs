@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use reqwest::Url;
 use reqwest::header::HeaderMap;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Paths;
@@ -102,7 +101,8 @@ impl ProviderEndpoint {
 }
 
 /// The API that a service speaks: OpenAI's Chat Completions or Responses, or Anthropic's Messages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum WireApi {
     #[default]
@@ -130,7 +130,8 @@ impl WireApi {
 }
 
 /// How a service caches prompts: by itself, up to the marks in a request, or in objects that we create.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PromptCacheMode {
     Implicit,

@@ -25,7 +25,7 @@ settings_section! {
         /// A known provider, an entry of `providers`, or `custom`. By default, the one whose key variable is set.
         "provider" => pub provider: Option<String>, Text;
         /// How hard the model thinks. By default that is left to the provider.
-        #[schemars(with = "Option<String>")]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         "effort" => pub effort: Option<Effort>, EFFORT;
         /// The most tokens in a reply.
         "maxOutput" => pub max_output: Option<u64>, TOKENS;
@@ -42,7 +42,7 @@ settings_section! {
         /// Fields that are merged last into the body of every request for a reply. A null removes a field.
         "extraBody" => pub extra_body: Option<RequestFields>, RequestBody;
         /// The currency that the account is billed in, for a provider that has a price list in each.
-        #[schemars(with = "Option<String>")]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         "currency" => pub currency: Option<Currency>, CURRENCY;
         /// The API that the service speaks. By default the provider's, or else `chat`.
         "api" => pub api: Option<WireApi>, OneOfComputed(variant_names::<WireApi>);

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::schema::{AMOUNT, CURRENCY, SettingSchema, SettingType, settings_section};
 use crate::i18n::{Message, id, msg};
 use crate::protocol::{Currency, Price, TokenUsage};
+use crate::sorting::CompactSort;
 
 const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const MINUTES_PER_DAY: u16 = 24 * 60;
@@ -43,19 +44,19 @@ settings_section! {
         "thinkingOutput" => pub thinking_output: Option<f64>, AMOUNT;
         /// The currency of these prices. By default USD.
         #[serde(skip_serializing_if = "Option::is_none")]
-        #[schemars(with = "Option<String>")]
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
         "currency" => pub currency: Option<Currency>, CURRENCY;
         /// Prices for longer prompts. The highest tier that the whole prompt is `above` prices the whole request.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         // The derived schema cannot be inlined if it contains itself.
-        #[schemars(with = "Vec<serde_json::Value>")]
+        #[cfg_attr(test, schemars(with = "Vec<serde_json::Value>"))]
         "tiers" => pub tiers: Vec<TokenRates>, List(&Section(TokenRates::tier_keys));
         /// The times at which the prices are different.
         #[serde(skip_serializing_if = "Option::is_none")]
         "offPeak" => pub off_peak: Option<OffPeakDiscount>, Section(OffPeakDiscount::keys);
         /// Later prices. The latest whose `from` has come replaces the rates and the tiers.
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        #[schemars(with = "Vec<serde_json::Value>")]
+        #[cfg_attr(test, schemars(with = "Vec<serde_json::Value>"))]
         "changes" => pub changes: Vec<TokenRates>, List(&Section(TokenRates::change_keys));
         /// The date on which these prices were last seen at their source.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,7 +138,7 @@ impl TokenRates {
     pub fn advanced_to(&self, time_ms: i64) -> Self {
         let mut changes = self.changes.clone();
         changes.retain(|change| change.start() > Some(time_ms));
-        changes.sort_by_key(Self::start);
+        changes.compact_sort_by_key(Self::start);
         Self {
             from: None,
             currency: self.currency,

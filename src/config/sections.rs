@@ -1,7 +1,6 @@
 //! The sections that are used just as they are written: `checkpoints`, `context`, `goal`, `subagents`, `workspace` and
 //! `cron`.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::{AMOUNT, SECONDS, SettingType, settings_section, variant_names};
@@ -49,7 +48,8 @@ settings_section! {
 }
 
 /// When tool results are pruned for their age.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum AgePruningMode {
     Batch,
@@ -58,7 +58,8 @@ pub enum AgePruningMode {
 }
 
 /// What becomes of a running turn when its terminal is closed.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum HangupAction {
     #[default]

@@ -1,6 +1,5 @@
 //! The `ui` section. Where it is silent, the terminal and the locale decide the screen's look and language.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::{settings_section, variant_names};
@@ -78,7 +77,8 @@ pub enum ColourDepth {
 }
 
 /// How the screen gets the user's attention.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum NotificationMethod {
     #[default]

@@ -1,7 +1,6 @@
 //! The `webhook` section: where the results of scheduled jobs are sent. Only the user's own settings have a say in it.
 
 use reqwest::Url;
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::NetworkSettings;
@@ -33,7 +32,8 @@ settings_section! {
 }
 
 /// The service that a webhook belongs to, which decides the shape of its messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum WebhookKind {
     Json,

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::protocol::{ContextReduction, Entry, EntryBody, EntryId, ReductionEdit, ToolCall};
+use crate::sorting::CompactSort;
 
 /// The net effect of all the reductions on a branch.
 #[derive(Default)]
@@ -80,7 +81,7 @@ impl<'a> ActiveEdits<'a> {
                 visible.push(*summary);
             }
         }
-        visible.sort_by_key(|summary| (summary.last, summary.id));
+        visible.compact_sort_by_key(|summary| (summary.last, summary.id));
         visible
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{ContextItem, ContextView, TokenCalibration, prompt};
 use crate::i18n::{Message, msg};
-use crate::protocol::{ContextSize, Entry, TokenWeight};
+use crate::protocol::{ContextSize, Entry, EntryBody, TokenWeight};
+use crate::sorting::CompactSort;
 use crate::text::{format, tokens};
 
 /// When a request cannot be made to fit, the error names this many of its largest parts.
@@ -30,10 +31,8 @@ impl<'a> TokenCounts<'a> {
         let view = ContextView::of(branch);
         let item_weights: Vec<_> = view.items.iter().map(ContextItem::weight).collect();
         let mut weight: TokenWeight = item_weights.iter().copied().sum();
-        if let Some(setup) = view.setup {
-            let system_weight: TokenWeight = setup.system.iter().map(|section| tokens::of_text(&section.text)).sum();
-            let tools_weight: TokenWeight = setup.tools.iter().map(tokens::of_tool).sum();
-            weight = weight + system_weight + tools_weight;
+        if let Some(setup) = branch.iter().rfind(|entry| matches!(entry.body, EntryBody::Setup(_))) {
+            weight = weight + tokens::of_logged(setup);
         }
         let total = calibration.prompt_tokens(weight);
         let scale = total as f64 / calibration.tokens(weight).max(1.0);
@@ -77,7 +76,7 @@ impl<'a> TokenCounts<'a> {
         parts.push((msg!("context-part-pins"), self.sum_where(|index| self.view.items[index].pinned)));
 
         parts.retain(|(_, tokens)| *tokens > 0);
-        parts.sort_by_cached_key(|(name, tokens)| Reverse((*tokens, name.to_string())));
+        parts.compact_sort_by_key(|(name, tokens)| Reverse((*tokens, name.to_string())));
         parts.truncate(MAX_PARTS_NAMED);
         Message::list(
             parts.into_iter().map(|(name, tokens)| Message::join([name, format::compact_count(tokens).into()], " ")),

@@ -12,6 +12,7 @@ use super::local_day;
 use super::usage_store::ends_mid_line;
 use crate::config::{Paths, files};
 use crate::protocol::{ModelRaceStatistics, Money, RaceKind, TokenUsage, UsageTotal};
+use crate::sorting::CompactSort;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -119,7 +120,7 @@ impl RaceHistory {
             let cost_per_passed_check = divide(&row.spent.cost, row.checks_passed);
             rows.push(ModelRaceStatistics { model: model.to_owned(), cost_per_passed_check, ..row });
         }
-        rows.sort_by_key(|row| std::cmp::Reverse(row.races_won));
+        rows.compact_sort_by_key(|row| std::cmp::Reverse(row.races_won));
         rows
     }
 

@@ -14,6 +14,7 @@ use super::opencode_database;
 use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
 use crate::session::now;
+use crate::sorting::CompactSort;
 use crate::text::{format, head};
 
 const KEY_HASH_DIGITS: usize = 12;
@@ -183,7 +184,7 @@ fn in_file(path: &Path) -> Result<Option<Vec<Source>>> {
 
 /// Codex begins a new file under the same id when a thread is reverted, and the later file is the one that counts.
 fn newest_of_each(mut sources: Vec<Source>) -> Vec<Source> {
-    sources.sort_by_key(|source| Reverse((source.header.started, source.modified, source.bytes)));
+    sources.compact_sort_by_key(|source| Reverse((source.header.started, source.modified, source.bytes)));
     let mut keys = HashSet::new();
     sources.retain(|source| !source.header.is_subagent && keys.insert(source.key()));
     sources

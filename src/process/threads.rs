@@ -1,5 +1,6 @@
 //! Helpers for work on other threads of this process.
 
+use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
@@ -8,8 +9,14 @@ use crate::i18n::msg;
 
 /// Runs `work` off the worker's thread. A panic in it is an error like any other.
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    // Boxed, all the work with one type of result shares one copy of the runtime's code for a task.
-    let work: Box<dyn FnOnce() -> Result<T> + Send> = Box::new(work);
+    let result = run_erased(Box::new(|| Ok(Box::new(work()?)))).await?;
+    Ok(*result.downcast().expect("the work returned a `T`"))
+}
+
+type AnyResult = Result<Box<dyn Any + Send>>;
+
+/// With the types erased, all callers share one copy of the runtime's code for a task.
+async fn run_erased(work: Box<dyn FnOnce() -> AnyResult + Send>) -> AnyResult {
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|error| anyhow!(msg!("text-tool-crashed", error = error.to_string())))?

@@ -17,6 +17,7 @@ use crate::config::pricing::{OffPeakDiscount, TokenRates, parse_moment};
 use crate::config::{NetworkSettings, Paths, presets};
 use crate::i18n::{Context, msg};
 use crate::protocol::Currency;
+use crate::sorting::CompactSort;
 use crate::text::encoding;
 
 const PUBLIC_LIST_URL: &str =
@@ -129,7 +130,7 @@ fn parse_changes(entry: &Value) -> Vec<TokenRates> {
             scheduled.push((start, from, rates));
         }
     }
-    scheduled.sort_by_key(|(start, ..)| *start);
+    scheduled.compact_sort_by_key(|(start, ..)| *start);
 
     let mut in_force = entry.clone();
     let mut changes = Vec::new();

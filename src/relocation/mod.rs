@@ -18,6 +18,7 @@ use self::record::{FolderIdentity, FolderRecord};
 use self::stored_folders::{StoredFolder, has_history};
 use crate::config::{Paths, trust};
 use crate::i18n::{Message, msg};
+use crate::sorting::CompactSort;
 
 const MAX_SUGGESTIONS: usize = 3;
 
@@ -83,7 +84,7 @@ pub fn adopt(paths: &Paths, old_folder: &Path, force: bool, warnings: &mut Vec<M
 pub fn vanished_folders(paths: &Paths) -> Vec<PathBuf> {
     let mut folders = stored_folders::all_but(paths);
     folders.retain(|folder| has_history(&folder.paths) && stored_folders::is_gone(&folder.paths));
-    folders.sort_by_cached_key(|folder| std::cmp::Reverse(folder.last_used()));
+    folders.compact_sort_by_key(|folder| std::cmp::Reverse(folder.last_used()));
     folders.into_iter().map(|folder| folder.paths.workspace).collect()
 }
 
@@ -117,7 +118,7 @@ fn suggestions(others: &[StoredFolder], paths: &Paths, identity: FolderIdentity,
             candidates.push(((has_inode, has_name, has_parent, other.last_used()), &other.paths));
         }
     }
-    candidates.sort_by_key(|(likeness, _)| std::cmp::Reverse(*likeness));
+    candidates.compact_sort_by_key(|(likeness, _)| std::cmp::Reverse(*likeness));
     candidates.into_iter().take(MAX_SUGGESTIONS).map(|(_, old)| suggestion(old)).collect()
 }
 

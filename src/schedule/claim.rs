@@ -15,6 +15,7 @@ use crate::config::{Paths, files};
 use crate::i18n::{Message, msg};
 use crate::protocol::{ScheduledJobState, ScheduledRunOutcome, UsageTotal};
 use crate::session::{self, SessionLog, database};
+use crate::sorting::CompactSort;
 
 /// A job that has been paused or overdue for this long is retired. The notices in `schedule.ftl` name the same time.
 const RETIRED_AFTER_MS: i64 = 7 * 86_400_000;
@@ -60,7 +61,7 @@ impl ScheduledJobStore {
         let mut claims = Vec::new();
         let mut jobs = store::current_jobs(&transaction)?;
         jobs.retain(|job| is_due(job, now) && can_run(job));
-        jobs.sort_by_key(|job| job.next_slot);
+        jobs.compact_sort_by_key(|job| job.next_slot);
         for mut job in jobs {
             if claims.len() >= limit {
                 break;

@@ -20,6 +20,7 @@ use super::{log_path, store};
 use crate::config::Paths;
 use crate::platform::MetadataExt;
 use crate::protocol::{Entry, EntryBody, SessionSearchHit, SessionSummary};
+use crate::sorting::CompactSort;
 use crate::text::{one_line, search_terms};
 
 const MAX_EXCERPT_BYTES: usize = 240;
@@ -77,7 +78,7 @@ impl<'a> SessionIndex<'a> {
     /// Lists the workspace's sessions, the most recently used first.
     pub fn list(paths: &'a Paths) -> Result<Vec<SessionSummary>> {
         let mut sessions = Self::with_index(paths, Self::update_summaries)?;
-        sessions.sort_by(|a, b| (b.updated, &b.id).cmp(&(a.updated, &a.id)));
+        sessions.compact_sort_by(|a, b| (b.updated, &b.id).cmp(&(a.updated, &a.id)));
         Ok(sessions)
     }
 

@@ -15,6 +15,7 @@ use crate::config::{Paths, files};
 use crate::i18n::msg;
 use crate::platform::{FileExt, Listener, MetadataExt};
 use crate::protocol::{RawPath, SessionState, SessionSummary};
+use crate::sorting::CompactSort;
 
 const FORMAT_VERSION: u32 = 1;
 pub const PROGRAM_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -133,7 +134,7 @@ pub fn list_with_states(paths: &Paths, everywhere: bool) -> Result<Vec<SessionSu
     }
     if everywhere {
         // By id, so that the rows do not change places at each step.
-        sessions.sort_by_cached_key(|session| match session.state {
+        sessions.compact_sort_by_key(|session| match session.state {
             SessionState::Running | SessionState::Waiting => (false, session.id.clone()),
             SessionState::Idle => (true, String::new()),
         });

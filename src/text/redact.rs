@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use super::slice;
 use crate::i18n::Message;
+use crate::sorting::CompactSort;
 
 pub const REDACTION_MARKER: &str = "[redacted key]";
 
@@ -40,7 +41,7 @@ impl Secrets {
         if value.len() >= MIN_SECRET_LENGTH && !PLACEHOLDERS.contains(&&*value) && !values.contains(&value) {
             values.push(value);
             // The longest come first, in case one key contains another.
-            values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+            values.compact_sort_by_key(|value| std::cmp::Reverse(value.len()));
         }
     }
 

@@ -14,6 +14,7 @@ use super::composer::Composer;
 use super::state::UiState;
 use crate::i18n::{Message, tr};
 use crate::protocol::{Completion, ModelInfo};
+use crate::sorting::CompactSort;
 
 const MAX_MENTIONS: usize = 50;
 
@@ -222,7 +223,7 @@ pub fn complete_command(typed: &str, state: &UiState) -> Vec<CompletionMenuItem>
             by_chinese_name.push(CompletionMenuItem { chinese_name: Some(name), ..item.clone() });
         }
     }
-    by_chinese_name.sort_by_key(|item| item.chinese_name != Some(typed));
+    by_chinese_name.compact_sort_by_key(|item| item.chinese_name != Some(typed));
     by_name.extend(by_chinese_name);
     if by_name.is_empty() { others.into_iter().filter(alias_matches).collect() } else { by_name }
 }
@@ -245,7 +246,7 @@ pub fn typed_model(composer: &Composer) -> Option<&str> {
 fn complete_model(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
     let mut score = fuzzy_scorer(typed);
     let mut matches: Vec<_> = state.models.iter().filter_map(|model| Some((score(&model.id)?, model))).collect();
-    matches.sort_by_key(|(score, _)| Reverse(*score));
+    matches.compact_sort_by_key(|(score, _)| Reverse(*score));
     let item = |model: &ModelInfo| CompletionMenuItem {
         text: model.id.clone(),
         chinese_name: None,
@@ -267,7 +268,7 @@ fn complete_mention(typed: &str, state: &UiState) -> Vec<CompletionMenuItem> {
             matches.push((score, name, help));
         }
     }
-    matches.sort_by_key(|(score, name, _)| (Reverse(*score), name.len()));
+    matches.compact_sort_by_key(|(score, name, _)| (Reverse(*score), name.len()));
     matches
         .into_iter()
         .take(MAX_MENTIONS)

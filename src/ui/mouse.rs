@@ -11,6 +11,7 @@ use super::app::App;
 use super::effects::TerminalEffect;
 use super::input;
 use super::overlay::ReadOnlyPage;
+use crate::sorting::CompactSort;
 use crate::text::width::width;
 
 const WHEEL_ROWS: isize = 3;
@@ -111,7 +112,7 @@ impl MouseSelection {
     fn rows(self, buffer: &Buffer) -> Vec<(u16, Range<u16>)> {
         let area = buffer.area;
         let mut ends = [self.from, self.to];
-        ends.sort_by_key(|position| (position.y, position.x));
+        ends.compact_sort_by_key(|position| (position.y, position.x));
         let [first, last] = ends;
         let divider = self.divider_column.min(area.width);
         let side = if self.from.x < divider { 1..divider } else { divider + 2..area.width };

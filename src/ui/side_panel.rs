@@ -12,6 +12,7 @@ use super::state::UiState;
 use super::{race, status};
 use crate::i18n::{MessageId, id, tr};
 use crate::protocol::{ModelProfile, Money, SubagentStatus, TodoStatus, UsageTotal};
+use crate::sorting::CompactSort;
 use crate::text::format::{self, compact_count};
 use crate::text::one_line;
 
@@ -262,7 +263,7 @@ impl SidePanel<'_> {
         });
         // Each takes two rows. If there is no room for all, the running ones are kept first, and then the queued ones.
         let mut shown: Vec<_> = lines.iter().map(|line| &line.agent.record).collect();
-        shown.sort_by_key(|record| (record.state != SubagentStatus::Running, !record.state.is_live()));
+        shown.compact_sort_by_key(|record| (record.state != SubagentStatus::Running, !record.state.is_live()));
         shown.truncate((max_rows / 2).max(MIN_AGENTS_SHOWN));
         for line in &lines {
             if !shown.iter().any(|record| record.number == line.agent.record.number) {

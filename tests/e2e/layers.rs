@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::files_under;
 
 const ROWS: &[&[&str]] = &[
-    &["platform", "i18n"],
+    &["platform", "i18n", "sorting"],
     &["protocol"],
     &["text"],
     &["process", "config"],
@@ -20,7 +20,7 @@ const ROWS: &[&[&str]] = &[
     &["ui"],
     &["cli"],
 ];
-const KNOWN_TO_UI: &[&str] = &["platform", "i18n", "protocol", "text", "config"];
+const KNOWN_TO_UI: &[&str] = &["platform", "i18n", "sorting", "protocol", "text", "config"];
 
 #[test]
 fn a_module_imports_only_from_the_rows_above_it() {

@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::sorting::CompactSort;
+
 /// The ways to name a line: `3:5` at the start, `a.py:3:5`, `a.ts(3,5)` and `line 3`. One group holds its number.
 static POSITION: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -148,7 +150,7 @@ fn surplus<'a>(after: &'a [Problem], before: &[Problem], is_likely_new: &dyn Fn(
         *unmatched.entry(&problem.key).or_default() += 1;
     }
     let mut indices: Vec<_> = (0..after.len()).collect();
-    indices.sort_by_cached_key(|index| is_likely_new(&after[*index]));
+    indices.compact_sort_by_key(|index| is_likely_new(&after[*index]));
     indices.retain(|index| match unmatched.get_mut(after[*index].key.as_str()) {
         Some(count) if *count > 0 => {
             *count -= 1;

@@ -14,6 +14,7 @@ use crate::protocol::{
     ArmedRace, BranchEstimate, ModelChoice, RaceKind, RacePlan, RequestRecord, TokenUsage, UsageBasis, UsageTotal,
 };
 use crate::session::now;
+use crate::sorting::CompactSort;
 
 /// A typical task, for a model that has finished no branch in this project.
 const TYPICAL_STEPS: u64 = 8;
@@ -82,7 +83,7 @@ impl PreparedRace {
             return;
         }
         let mut named: Vec<_> = self.plan.models.drain(..).zip(self.models.drain(..)).collect();
-        named.sort_by_cached_key(|(_, model)| {
+        named.compact_sort_by_key(|(_, model)| {
             let cost = cost_of(model, usage);
             (cost.unpriced, cost.cost.first().map(|money| money.pico))
         });

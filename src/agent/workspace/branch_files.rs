@@ -13,6 +13,7 @@ use crate::platform::PermissionsExt;
 use crate::private_copy::{CopyChange, PathContent, PrivateCopy, is_plain_path};
 use crate::protocol::{FileChange, FileState, RawPath};
 use crate::session::now;
+use crate::sorting::CompactSort;
 
 const USUAL_FOLDER_MODE: u32 = 0o755;
 /// A file's times come from a clock that lags behind ours by up to one tick.
@@ -108,7 +109,7 @@ impl BranchFiles {
             changes.push(FileChange { path, before: after, after: before });
         }
         changes.retain(|change| change.before != change.after);
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.compact_sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)
     }
 

@@ -10,6 +10,7 @@ use super::renames::{MAX_RENAME_CANDIDATES, find_renames};
 use super::versions;
 use crate::checkpoint::CheckpointManager;
 use crate::protocol::{Entry, EntryBody, EntryId, FileChange, FileChanges, FileState, RawPath, UserPaths};
+use crate::sorting::CompactSort;
 
 /// One version of a file.
 pub struct Revision<'a> {
@@ -80,7 +81,7 @@ fn moved_here<'a>(
     let logged_origin = step.moved.iter().find(|(_, new)| *new == created.path).map(|(old, _)| old);
     let mut sources: Vec<_> = step.changes.iter().filter(|change| change.before.content().is_some()).collect();
     // The likeliest source comes first.
-    sources.sort_by_key(|change| {
+    sources.compact_sort_by_key(|change| {
         (Some(&change.path) != logged_origin, change.path.file_name() != created.path.file_name())
     });
     if let Some(unedited) = sources.iter().find(|change| change.before.content() == Some(content)) {

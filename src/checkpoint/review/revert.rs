@@ -13,6 +13,7 @@ use crate::protocol::{
     EntryBody, FileChange, FileEffect, FileState, HunkRevert, Note, RawPath, RevertKind, ReviewFile,
 };
 use crate::session::{AncestryKind, SessionTree};
+use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
 use crate::text::{diff, encoding, format, head};
 
@@ -160,7 +161,7 @@ fn prepare(checkpoints: &CheckpointManager, mut changes: Vec<FileChange>) -> Res
         }
     }
     changes.extend(folders);
-    changes.sort_by(|first, second| first.path.cmp(&second.path));
+    changes.compact_sort_by(|first, second| first.path.cmp(&second.path));
     Ok(changes)
 }
 

@@ -13,6 +13,7 @@ use crate::i18n::{Context, Message, msg};
 use crate::platform::OsStrExt;
 use crate::process::git::Git;
 use crate::protocol::{BaseVersion, FileState, RawPath, ReviewFile, ReviewList};
+use crate::sorting::CompactSort;
 
 const LINK_MODE: u32 = 0o120000;
 const SUBMODULE_MODE: u32 = 0o160000;
@@ -71,7 +72,7 @@ pub fn list(checkpoints: &mut CheckpointManager, max_files: usize) -> Result<Rev
     }
     let old_versions = OldVersions::of(checkpoints, &doubtful)?;
     files.extend(doubtful.into_iter().filter(|file| old_versions.load(checkpoints, file).state != file.new));
-    files.sort_by(|first, second| first.path.cmp(&second.path));
+    files.compact_sort_by(|first, second| first.path.cmp(&second.path));
     Ok(ReviewList { files, omitted })
 }
 

@@ -1,4 +1,4 @@
-//! The JSON Schema of a settings file, for editors.
+//! Derives the JSON Schema of a settings file, and checks that the shipped copy is the same.
 
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
@@ -15,7 +15,7 @@ const IGNORED_KEY_PATTERN: &str = "^[$/]";
 ///
 /// `schemars` derives the descriptions and the defaults from the sections' structs. The keys and the values that they
 /// take are then narrowed to what the validator accepts, which a Rust type such as `u32` does not say.
-pub fn settings_schema() -> Value {
+fn settings_schema() -> Value {
     let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
     let derived = generator.into_root_schema_for::<SettingsFile>().to_value();
     let mut schema = json!({"$schema": derived["$schema"], "title": "deepthink-tui settings"});
@@ -84,7 +84,6 @@ fn extend(schema: &mut Value, more: Value) {
     }
 }
 
-#[cfg(test)]
 mod tests {
     use super::*;
 

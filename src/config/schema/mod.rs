@@ -3,6 +3,7 @@
 //! To add a setting, add an entry to its section's `settings_section!`, describe it in `docs/`, and run
 //! `UPDATE_SCHEMA=1 cargo test --lib shipped_schema` to rewrite `assets/settings.schema.json`.
 
+#[cfg(test)]
 mod json_schema;
 mod request_parts;
 mod validate;
@@ -17,8 +18,10 @@ use serde_json::Value;
 use crate::i18n::MessageId;
 use crate::protocol::{Currency, Effort};
 
-pub use json_schema::settings_schema;
 pub use validate::{SettingsValidator, unset_variable_error};
+
+/// The JSON Schema of a settings file, for editors. A test derives it, so the program needs no code to do that.
+pub const SETTINGS_SCHEMA: &str = include_str!("../../../assets/settings.schema.json");
 
 /// Declares a section of the settings file as a struct, with one entry for each setting:
 ///
@@ -30,8 +33,8 @@ pub use validate::{SettingsValidator, unset_variable_error};
 /// That is the key in the file, the field, its default (the type's own if it is left out) and its [`SettingType`].
 /// An `extra { .. }` block after the struct adds fields that are not keys of their own.
 ///
-/// The struct gets `Default`, `Deserialize`, `JsonSchema` and a function `keys`. A file is checked against that constant
-/// table and not against the JSON Schema, so that no start has to build the schema.
+/// The struct gets `Default`, `Deserialize`, a function `keys` and, in tests, `JsonSchema`. A file is checked against
+/// that constant table and not against the JSON Schema, so that no start has to read the schema.
 macro_rules! settings_section {
     (
         $(#[$attribute:meta])*
@@ -45,7 +48,8 @@ macro_rules! settings_section {
             $($(#[$extra_attribute:meta])* $extra_visibility:vis $extra:ident: $extra_type:ty,)*
         })?
     ) => {
-        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[derive(serde::Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         $(#[$attribute])*
         #[serde(default)]
         $visibility struct $name {

@@ -17,6 +17,7 @@ use super::presets::{self, CUSTOM, ProviderPreset};
 use super::{Model, ModelRegistry, ProviderEndpoint, parse_base_url};
 use crate::i18n::{Context, msg};
 use crate::protocol::{Currency, ModelSetup, ProviderInfo};
+use crate::sorting::CompactSort;
 
 const CUSTOM_URL_TEMPLATE: &str = "https://api.example.com/v1";
 /// Stands for the model where only its service is asked about.
@@ -81,7 +82,7 @@ impl ModelRegistry {
         names.extend(configured.clone());
         let first = configured.or(preset.model.clone());
         let mut names = Vec::from_iter(names);
-        names.sort_by_key(|name| first.as_ref() != Some(name));
+        names.compact_sort_by_key(|name| first.as_ref() != Some(name));
         names
     }
 

@@ -3,6 +3,7 @@
 use super::CompactionInputs;
 use super::cuts::PruneBatch;
 use crate::context::TokenCounts;
+use crate::sorting::CompactSort;
 
 /// The size of the line that says where the full text is.
 const HINT_TOKENS: u64 = 70;
@@ -56,7 +57,7 @@ fn unsent_results(cuts: &PruneBatch) -> Vec<usize> {
 /// Fits the unsent results into `budget` tokens. Small ones stay whole, and the large ones share the rest equally.
 fn trim_to_shared_budget(cuts: &mut PruneBatch, mut budget: u64) {
     let mut results = unsent_results(cuts);
-    results.sort_by_key(|index| cuts.counts.tokens[*index]);
+    results.compact_sort_by_key(|index| cuts.counts.tokens[*index]);
     for (done, &index) in results.iter().enumerate() {
         let tokens = cuts.counts.tokens[index];
         let share = budget / (results.len() - done) as u64;

@@ -14,6 +14,7 @@ use crate::i18n::{Context, Message, msg};
 use crate::protocol::{CostCaps, RequestPurpose, RequestRecord, TokenUsage, UsageBasis, UsageTotal};
 use crate::provider::{HttpClient, ProviderError, retry};
 use crate::session::now;
+use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
 use crate::text::tokens;
 
@@ -146,7 +147,7 @@ impl RemoteEmbedder {
 
 fn parse_vectors(response: &Value, count: usize) -> Result<Vec<Vec<f32>>> {
     let mut items: Vec<_> = response["data"].as_array().into_iter().flatten().collect();
-    items.sort_by_key(|item| item["index"].as_u64());
+    items.compact_sort_by_key(|item| item["index"].as_u64());
     let vectors: Option<Vec<_>> = items.into_iter().map(parse_vector).collect();
     vectors.filter(|vectors| vectors.len() == count).with_context(|| msg!("knowledge-response-lacks-vectors"))
 }

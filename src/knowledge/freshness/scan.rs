@@ -20,6 +20,7 @@ use crate::knowledge::workspace_relative_path;
 use crate::platform::{Errno, FileFingerprint, MetadataExt};
 use crate::policy::PermissionGate;
 use crate::process::lock;
+use crate::sorting::CompactSort;
 
 /// Files with these extensions are left out of a folder without being reported as skipped.
 const NON_DOCUMENT_EXTENSIONS: &str =
@@ -333,7 +334,7 @@ impl Walk<'_> {
         }
         self.found.gone_skipped = self.unmet_skipped.into_keys().collect();
         // Old text misleads more than a missing file does, so it is replaced first if time runs short.
-        self.found.to_read.sort_by_key(|file| file.known.is_none());
+        self.found.to_read.compact_sort_by_key(|file| file.known.is_none());
         self.found
     }
 }

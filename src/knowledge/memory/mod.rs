@@ -35,6 +35,7 @@ use self::store::MemoryFile;
 use crate::config::{Settings, files};
 use crate::i18n::{Context, Message, msg};
 use crate::process::lock;
+use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
 
 const FORMAT_VERSION: u32 = 1;
@@ -103,7 +104,7 @@ impl MemoryFolders {
         let result = work(&mut after)?;
         // Deletions come last, so that a failure cannot lose a memory that is being moved.
         let mut changes = Vec::from_iter(before.changes_to(&after));
-        changes.sort_by_key(|(_, [_, text])| text.is_none());
+        changes.compact_sort_by_key(|(_, [_, text])| text.is_none());
         for (key, [_, text]) in changes {
             self.write_or_delete(&key, text.as_deref())?;
         }

@@ -12,6 +12,7 @@ use crate::knowledge::index::{SearchCollection, SearchIndex};
 use crate::knowledge::readers::DocumentSection;
 use crate::knowledge::{KnowledgeBase, PassageHit, SearchQuery, ingest};
 use crate::process::run_blocking;
+use crate::sorting::CompactSort;
 
 const MAX_CANDIDATES: usize = 24;
 
@@ -113,7 +114,7 @@ impl KnowledgeBase {
                 recalled.push(candidate);
             }
         }
-        recalled.sort_by(|a, b| b.score.total_cmp(&a.score));
+        recalled.compact_sort_by(|a, b| b.score.total_cmp(&a.score));
         Ok((recalled, results.warning))
     }
 }

@@ -4,13 +4,14 @@ use super::index_file::{MAX_INDEX_BYTES, MAX_INDEX_LINES, MAX_PROFILE_BYTES};
 use super::store::MAX_NAME_BYTES;
 use super::{MemoryStore, PROJECT_SCOPE};
 use crate::i18n::{Message, msg};
+use crate::sorting::CompactSort;
 
 impl MemoryStore {
     /// Returns the note for the model, and a warning if some memories could not go into it. Only the note's first line,
     /// which the user sees too, is translatable. Faded memories are left out, but can still be searched.
     pub fn startup_context(&self, now: i64) -> (Option<Message>, Option<Message>) {
         let mut memories = self.memories();
-        memories.sort_by_key(|memory| std::cmp::Reverse(memory.last_used));
+        memories.compact_sort_by_key(|memory| std::cmp::Reverse(memory.last_used));
         let mut profile_lines = Vec::new();
         let mut index_lines = Vec::new();
         let mut faded: usize = 0;

@@ -17,6 +17,7 @@ use crate::i18n::{Context, Message, msg};
 use crate::protocol::ScheduledRunOutcome;
 use crate::provider::{HttpClient, root_cause};
 use crate::session::now;
+use crate::sorting::CompactSort;
 use crate::text::{encoding, format, one_line, width};
 
 const MAX_REPLY_BYTES: usize = 64 << 10;
@@ -137,6 +138,6 @@ fn hide_address(text: &str, webhook: &WebhookSettings, request: &WebhookRequest)
     parts.extend([url.host_str(), url.password(), webhook.secret.as_deref()].into_iter().flatten().map(str::to_owned));
     parts.retain(|part| part.len() >= MIN_HIDDEN_BYTES);
     // The longest come first, in case one part contains another.
-    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
+    parts.compact_sort_by_key(|part| std::cmp::Reverse(part.len()));
     parts.iter().fold(text.to_owned(), |text, part| text.replace(part, HIDDEN))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::{ExportBlock, MARKDOWN_OPTIONS, is_safe_link, printable};
+use crate::sorting::CompactSort;
 use crate::text::{format, slice};
 
 /// Escaping one construct can bring another to light. After this many passes the whole text is shown as source.
@@ -85,7 +86,7 @@ fn unsafe_ranges(text: &str) -> Vec<Range<usize>> {
             _ => {}
         }
     }
-    ranges.sort_by_key(|range| range.start);
+    ranges.compact_sort_by_key(|range| range.start);
     ranges
 }
 

@@ -13,6 +13,7 @@ use crate::config::files::TEMP_FILE_PREFIX;
 use crate::i18n::Context;
 use crate::platform::{self, MetadataExt, PermissionsExt};
 use crate::policy::ResolvedPath;
+use crate::sorting::CompactSort;
 use crate::text::format;
 
 /// Content that is ready to take a path's place.
@@ -63,7 +64,7 @@ fn stage_and_commit(files: &[PlannedFile]) -> Result<()> {
         steps.push((file, staged.with_context(|| cannot_write(file))?));
     }
     // Deletions come last, so that a crash cannot lose a file that is being moved.
-    steps.sort_by_key(|(_, staged)| staged.is_none());
+    steps.compact_sort_by_key(|(_, staged)| staged.is_none());
 
     let mut touched = Vec::new();
     for (file, staged) in steps {

@@ -9,6 +9,7 @@ use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
 use crate::private_copy::PathContent;
 use crate::protocol::{FileDiff, FileEffect, Proposal, ProposalView, RawPath};
+use crate::sorting::CompactSort;
 use crate::text::encoding::{self, Charset};
 use crate::text::merge::MarkerLabels;
 use crate::text::redact::Secrets;
@@ -93,7 +94,7 @@ impl ProposalFiles {
         let conflicts = conflicts(&merged);
         ensure!(conflicts.is_empty() || force, msg!("tool-proposal-conflicts", conflicts = Message::lines(conflicts)));
         // Deletions go first, because a deleted path may be in the way of a new one.
-        merged.sort_by_key(|file| file.content != PathContent::Absent);
+        merged.compact_sort_by_key(|file| file.content != PathContent::Absent);
         for MergedPath { path, content, .. } in merged.iter().filter(|file| file.content != PathContent::Other) {
             content
                 .write_to(&workspace.join(path))

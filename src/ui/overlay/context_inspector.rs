@@ -15,6 +15,7 @@ use crate::protocol::{
     Command, ContextEdit, ContextItemKind, ContextReport, ContextReportItem, EntryId, Money, Price, Query, QueryResult,
     TokenUsage,
 };
+use crate::sorting::CompactSort;
 use crate::text::format::compact_count;
 use crate::text::one_line;
 use crate::text::width::{pad, truncate};
@@ -50,7 +51,7 @@ impl ContextInspector {
     fn sort(&mut self, report: &ContextReport) {
         self.item_indices = (0..report.items.len()).collect();
         if self.sort_by_size {
-            self.item_indices.sort_by_key(|index| Reverse(report.items[*index].tokens));
+            self.item_indices.compact_sort_by_key(|index| Reverse(report.items[*index].tokens));
         }
     }
 

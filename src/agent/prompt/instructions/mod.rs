@@ -30,6 +30,7 @@ use crate::config::{Model, Paths, Settings};
 use crate::i18n::id;
 use crate::policy::{PathResolver, PermissionGate};
 use crate::process::{lock, run_blocking};
+use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
 
 /// However large the window is, the further files take no more than this, and neither do the notes for one request.
@@ -79,7 +80,7 @@ impl Instructions {
         let mut sources: Vec<_> = user_sources.into_iter().chain(finder.of_project()).enumerate().collect();
 
         // What is read first is the last to be left out for its size, and the copy that is kept of identical texts.
-        sources.sort_by_key(|(_, source)| source.kind);
+        sources.compact_sort_by_key(|(_, source)| source.kind);
         let max_further_bytes = share_of_window(model);
         let mut reader = InstructionReader::new(access, &instruction_settings, max_further_bytes, &mut omissions);
         let unscoped = sources.iter().filter(|(_, source)| source.scope.is_none());
@@ -94,7 +95,7 @@ impl Instructions {
             }
         }
         let duplicates = reader.duplicates;
-        loaded.sort_by_key(|(position, _)| *position);
+        loaded.compact_sort_by_key(|(position, _)| *position);
         let user_file_count = loaded.partition_point(|(position, _)| *position < user_count);
         let mut user_files: Vec<_> = loaded.into_iter().map(|(_, file)| file).collect();
         let project_files = user_files.split_off(user_file_count);

@@ -15,6 +15,7 @@ use self::styles::Styles;
 use super::DocumentSection;
 use super::package::Package;
 use crate::i18n::msg;
+use crate::sorting::CompactSort;
 
 /// Each is the name of an element, the start of its reference's name and of its part's name, and our label for it.
 const NOTE_KINDS: [&str; 3] = ["footnote", "endnote", "comment"];
@@ -75,6 +76,6 @@ fn read_notes(package: &mut Package, converter: &mut MarkdownConverter, kind: &s
         };
         notes.push((number, DocumentSection::new(format!("{kind} {number}"), text, "", false)));
     }
-    notes.sort_by_key(|(number, _)| *number);
+    notes.compact_sort_by_key(|(number, _)| *number);
     Ok(notes.into_iter().map(|(_, section)| section).collect())
 }

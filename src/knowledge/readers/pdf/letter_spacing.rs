@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::sorting::CompactSort;
 use crate::text::is_cjk;
 
 // These distances are in ems.
@@ -82,7 +83,7 @@ fn is_single(text: &str) -> bool {
 /// Most gaps in a run of single characters are inside words. A run of one has none.
 fn widest_letter_gap(run: &[Word]) -> Option<f64> {
     let mut gaps: Vec<f64> = run.iter().skip(1).map(|word| word.gap).collect();
-    gaps.sort_by(f64::total_cmp);
+    gaps.compact_sort_by(f64::total_cmp);
     gaps.get(gaps.len().checked_sub(1)? / 2).map(|median| median * WORD_GAP_RATIO)
 }
 

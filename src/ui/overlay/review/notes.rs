@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::i18n::tr;
 use crate::protocol::{DiffLine, RawPath, ReviewFile};
+use crate::sorting::CompactSort;
 use crate::text::{format, head};
 
 const MAX_QUOTED_LINES: usize = 40;
@@ -51,7 +52,7 @@ impl ReviewNotes {
             return None;
         }
         let mut comments = std::mem::take(&mut self.comments);
-        comments.sort_by_key(|comment| (comment.path.clone(), comment.lines.first().map(|line| line.new)));
+        comments.compact_sort_by_key(|comment| (comment.path.clone(), comment.lines.first().map(|line| line.new)));
         let mut parts = vec![tr!("review-message-heading", count = comments.len())];
         for comment in comments {
             parts.push(format!("{}\n{}\n{}", comment.place(), comment.quote(), comment.text));

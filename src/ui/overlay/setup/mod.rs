@@ -18,6 +18,7 @@ use crate::i18n::{Message, MessageId, id, msg, tr};
 use crate::protocol::{
     Command, Currency, ModelInfo, ModelSetup, ProviderInfo, Query, QueryResult, Response, SetupCheck,
 };
+use crate::sorting::CompactSort;
 use crate::text::input_method::to_half_width;
 use crate::ui::draw::Canvas;
 use crate::ui::state::UiState;
@@ -275,7 +276,7 @@ fn matching<'a, T, N: Iterator<Item = &'a String>>(
     let typed = to_half_width(typed).to_lowercase();
     let mut found: Vec<_> =
         items.filter(|item| names(*item).any(|name| name.to_lowercase().contains(&typed))).collect();
-    found.sort_by_key(|item| names(*item).all(|name| name.to_lowercase() != typed));
+    found.compact_sort_by_key(|item| names(*item).all(|name| name.to_lowercase() != typed));
     found
 }
 
