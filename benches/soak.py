@@ -22,6 +22,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import process_tree
 from isolation import enter_private_network
 
 DICE, NUMBERS = random.Random(1), itertools.count(1)
@@ -109,9 +110,9 @@ def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
     def rest() -> int:
         os.write(terminal, ESC.encode())
         time.sleep(1.5)
-        return descriptors(pid)
+        return sum(map(descriptors, process_tree.pids(pid)))
 
-    counts = []
+    counts, memory = [], []
     for fifth in range(1, 6):
         seen, since = Model.steps, time.monotonic()
         while Model.steps < steps * fifth // 5:
@@ -120,12 +121,16 @@ def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
                 seen, since = Model.steps, time.monotonic()
             assert time.monotonic() < since + STUCK_SECONDS, "it has stopped working"
         counts.append(rest())
-        kilobytes = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+        kilobytes = process_tree.pss_bytes(pid) / 1024
+        memory.append((Model.steps, kilobytes))
         logged = sum(log.stat().st_size for log in project.parent.glob(".deepthink/projects/*/sessions/*.jsonl"))
         sizes = f"{kilobytes / 1024:6.1f} MB of memory {logged / 2**20:6.1f} MB of log"
         print(f"{Model.steps:>6} steps {sizes} {counts[-1]:>3} descriptors", flush=True)
+    (first_step, first_size), (last_step, last_size) = memory[0], memory[-1]
+    print(f"{(last_size - first_size) / (last_step - first_step):.1f} KB a step")
     assert counts[-1] <= counts[0] + SPARE_DESCRIPTORS, "descriptors leak"
-    assert working_in(project) == [pid], "a process is left over"
+    client_and_host = process_tree.pids(pid)[:2]
+    assert sorted(working_in(project)) == sorted(client_and_host), "a process is left over"
 
 
 def main() -> None:
