@@ -39,7 +39,7 @@ impl Charset {
             return None;
         }
         // chardetng gives the same answer for valid UTF-8, but reads Chinese text at only 10 MB a second.
-        if str::from_utf8(bytes).is_ok() {
+        if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
             return Some(Self::utf8());
         }
         // ISO-2022-JP is ASCII with escape sequences, as the coloured output of a command is.

@@ -1,10 +1,17 @@
 //! Reads the YAML front matter of a Markdown file. It is often not valid YAML, so each key is read by itself.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::sanitize::is_plain_line;
 use super::{sanitize, slice};
 use crate::i18n::msg;
+
+/// YAML may read these words as something other than text, in any letter case.
+const YAML_KEYWORDS: [&str; 12] =
+    ["true", "false", "yes", "no", "y", "n", "on", "off", "null", "nan", "inf", "infinity"];
 
 /// A Markdown file, split into the fields of its front matter and its body.
 #[derive(Default)]
@@ -23,10 +30,15 @@ struct FrontMatterField {
 impl FrontMatterDocument {
     /// A file without front matter is all body. An error begins with its line number.
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = match memchr::memchr(b'\r', text.as_bytes()) {
+            Some(_) => Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")),
+            None => Cow::Borrowed(text),
+        };
         let start = leading_comment_len(&text);
         let first_line = slice(&text, ..start).matches('\n').count() + 1;
-        let mut lines = slice(&text, start..).lines().zip(first_line..).skip_while(|(line, _)| line.trim().is_empty());
+        let mut body_start = start;
+        let lines = slice(&text, start..).lines().inspect(|line| body_start += line.len() + 1);
+        let mut lines = lines.zip(first_line..).skip_while(|(line, _)| line.trim().is_empty());
         let Some((_, opening_line)) = lines.next().filter(|(line, _)| is_fence(line.trim_start())) else {
             return Ok(Self { fields: Vec::new(), body: text.trim().to_owned() });
         };
@@ -42,8 +54,7 @@ impl FrontMatterDocument {
             }
             add_line(&mut fields, &line, number)?;
         }
-        let body = lines.map(|(line, _)| line).collect::<Vec<_>>().join("\n").trim().to_owned();
-        Ok(Self { fields, body })
+        Ok(Self { fields, body: slice(&text, body_start..).trim().to_owned() })
     }
 
     /// A document without front matter, whatever `body` begins with.
@@ -55,13 +66,16 @@ impl FrontMatterDocument {
     pub fn text(&self, key: &str) -> Option<String> {
         let field = self.field(key)?;
         let is_quoted_or_block = field.raw.trim_start().starts_with(['"', '\'', '|', '>']);
+        if field.is_prose() {
+            return Some(field.words());
+        }
         let text = match field.value() {
             Ok(Value::String(text)) if is_quoted_or_block => text,
             Ok(Value::Null) => return None,
             // YAML's reading of unquoted text is used only if it is one word, as in `model: opus # the best`. Otherwise
             // the raw text is used, because YAML would cut `Fix issue #12` at the `#` and read `[file]` as a list.
             Ok(Value::String(text)) if !text.contains(' ') => text,
-            _ => field.raw.split_whitespace().collect::<Vec<_>>().join(" "),
+            _ => field.words(),
         };
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
@@ -107,13 +121,47 @@ impl FrontMatterDocument {
     }
 
     fn field(&self, key: &str) -> Option<&FrontMatterField> {
-        let key = normalize_key(key);
-        self.fields.iter().find(|field| field.key == key)
+        self.fields.iter().find(|field| field.key.bytes().eq(key_letters(key)))
     }
 }
 
 impl FrontMatterField {
+    /// Whether the value begins with several unquoted words, of which YAML could not make one word or nothing.
+    fn is_prose(&self) -> bool {
+        let Some((word, rest)) = self.raw.trim_start().split_once(' ') else { return false };
+        word.starts_with(char::is_alphabetic) && is_plain_line(word) && rest.starts_with(char::is_alphanumeric)
+    }
+
+    fn words(&self) -> String {
+        let text = self.raw.trim();
+        if is_plain_line(text) { text.to_owned() } else { text.split_whitespace().collect::<Vec<_>>().join(" ") }
+    }
+
     fn value(&self) -> Result<Value> {
+        match self.simple_text() {
+            Some(text) => Ok(text.into()),
+            None => self.yaml_value(),
+        }
+    }
+
+    /// The value, if it is a line of text in which YAML would interpret nothing. Most are, and the parser is slow.
+    fn simple_text(&self) -> Option<&str> {
+        let text = self.raw.trim_matches(' ');
+        let bytes = text.as_bytes();
+        let simple = match bytes {
+            [quote @ (b'"' | b'\''), inside @ .., last] if last == quote => {
+                memchr::memchr2(*quote, b'\\', inside).is_none().then(|| slice(text, 1..text.len() - 1))
+            }
+            _ => {
+                let is_keyword = YAML_KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
+                let has_mark = memchr::memchr2(b':', b'#', bytes).is_some();
+                (text.starts_with(char::is_alphabetic) && !is_keyword && !has_mark).then_some(text)
+            }
+        };
+        simple.filter(|text| is_plain_line(text))
+    }
+
+    fn yaml_value(&self) -> Result<Value> {
         match serde_saphyr::from_str::<Value>(&format!("key: {}\n", self.raw.replace('\t', "  "))) {
             Ok(mut parsed) if parsed.is_object() => Ok(parsed["key"].take()),
             _ => bail!(msg!("text-front-matter-invalid-yaml", line = self.line, key = &self.key)),
@@ -168,7 +216,11 @@ fn is_misplaced_restriction(line: &str, above: &FrontMatterField) -> bool {
 
 /// `allowed-tools`, `allowed_tools` and `AllowedTools` are one key.
 fn normalize_key(key: &str) -> String {
-    key.trim().replace(['-', '_'], "").to_lowercase()
+    key_letters(key.trim()).map(char::from).collect()
+}
+
+fn key_letters(key: &str) -> impl Iterator<Item = u8> {
+    key.bytes().filter(|byte| !matches!(byte, b'-' | b'_')).map(|byte| byte.to_ascii_lowercase())
 }
 
 /// Returns `None` if the brackets do not match.
@@ -205,6 +257,20 @@ mod tests {
         assert_eq!(document.list("tools").unwrap().unwrap(), ["Read", "Bash(git log, x)", "Grep"]);
         assert_eq!(document.list("listed").unwrap().unwrap(), ["Read", "Bash(ls *)"]);
         assert_eq!((document.flag("off").unwrap(), &*document.body), (Some(false), "body\n---\nmore"));
+    }
+
+    #[test]
+    fn what_is_read_without_the_parser_is_what_the_parser_reads() {
+        let check = |bytes: &[u8]| {
+            let field = FrontMatterField { key: String::new(), line: 1, raw: String::from_utf8_lossy(bytes).into() };
+            if let Some(text) = field.simple_text() {
+                assert_eq!(field.yaml_value().unwrap(), text);
+            }
+        };
+        let seeds =
+            [" Read, Bash(git log *)", " \"处理，it's: #1 \"", " 'a \"b\"'", " e5", " No", "\"null\"", "'1'", "''"];
+        seeds.iter().for_each(|seed| check(seed.as_bytes()));
+        crate::text::fuzz::fuzz(&seeds, check);
     }
 
     #[test]

@@ -71,12 +71,42 @@ pub fn escape_unprintable(text: &str) -> String {
 
 /// The start of `text` as a single sanitised line, for titles and lists.
 pub fn one_line(text: &str) -> String {
-    sanitize(head(text, ONE_LINE_BYTES)).split_whitespace().collect::<Vec<_>>().join(" ")
+    let start = head(text, ONE_LINE_BYTES);
+    if is_plain_line(start) {
+        return start.trim().to_owned();
+    }
+    sanitize(start).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Whether all of `text` is printable, and its only white space is single spaces.
+pub(super) fn is_plain_line(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    for (at, byte) in bytes.iter().enumerate() {
+        if matches!(byte, b'!'..=b'~' | 0x80..=0xBF) {
+            continue;
+        }
+        let is_odd = match byte {
+            b' ' => bytes.get(at + 1) == Some(&b' '),
+            // Beyond ASCII, every such character begins with one of these bytes, so no other has to be decoded.
+            0xC2 | 0xE1..=0xE3 | 0xEF => {
+                slice(text, at..).starts_with(|c: char| c.is_whitespace() || is_unprintable(c))
+            }
+            _ => byte.is_ascii(),
+        };
+        if is_odd {
+            return false;
+        }
+    }
+    true
 }
 
 /// [`one_line`] of a reply, without the commonest marks of Markdown.
 pub fn markdown_preview(markdown: &str, bytes: usize) -> String {
-    let lines = head(markdown.trim_start(), bytes).lines().map(|line| line.trim_start_matches(['#', ' ']));
+    let start = head(markdown.trim_start(), bytes);
+    if !start.starts_with(['#', '~']) && memchr::memchr3(b'\n', b'*', b'`', start.as_bytes()).is_none() {
+        return one_line(start);
+    }
+    let lines = start.lines().map(|line| line.trim_start_matches(['#', ' ']));
     let prose: Vec<_> = lines.filter(|line| !line.starts_with("```") && !line.starts_with("~~~")).collect();
     one_line(&prose.join(" ").replace("**", "").replace('`', ""))
 }
@@ -100,6 +130,15 @@ fn skip_escape_sequence(chars: &mut Peekable<Chars>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plain_line_is_told_by_its_bytes_as_by_its_characters() {
+        for c in '\0'..=char::MAX {
+            let is_plain = c == ' ' || !(c.is_whitespace() || is_unprintable(c));
+            assert_eq!(is_plain_line(c.encode_utf8(&mut [0; 4])), is_plain, "{c:?}");
+        }
+        assert!(is_plain_line("a b，c") && !is_plain_line("a  b"));
+    }
 
     #[test]
     fn keeps_only_what_a_reader_would_see() {
