@@ -195,12 +195,8 @@ impl ToolStatus {
 /// The parts of a result that are for the program and the screen, not for the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
-    /// A line for each hook that ran for the call.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub hooks: Vec<Message>,
-    /// The same lines with their ids, so that a reopened session shows them translated.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub stored_hooks: Vec<StoredMessage>,
+    #[serde(flatten)]
+    pub hooks: HookLines,
     /// The part of the output that is in our own words, such as a refusal. The screen shows that part translated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remark: Option<Box<StoredMessage>>,
@@ -236,14 +232,38 @@ impl ToolDetail {
         self.remark.as_ref().and_then(|remark| remark.0.within(output)).unwrap_or_else(|| output.into())
     }
 
-    /// An older log has these lines only in English.
-    pub fn hook_lines(&self) -> impl Iterator<Item = &Message> {
-        let stored = self.stored_hooks.iter().map(|line| &line.0);
-        stored.chain(self.hooks.iter().skip(self.stored_hooks.len()))
-    }
-
     pub fn seen_files(&self) -> impl Iterator<Item = &SeenFile> {
         self.seen.iter().chain(&self.also_seen)
+    }
+}
+
+/// A line for each hook that ran for a call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "LoggedHookLines", into = "LoggedHookLines")]
+pub struct HookLines(pub Vec<Message>);
+
+#[derive(Serialize, Deserialize)]
+struct LoggedHookLines {
+    /// In English, for scripts. An older log has only these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hooks: Vec<Message>,
+    /// With their ids, so that a reopened session shows them translated.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stored_hooks: Vec<StoredMessage>,
+}
+
+impl From<LoggedHookLines> for HookLines {
+    fn from(LoggedHookLines { mut hooks, stored_hooks }: LoggedHookLines) -> Self {
+        for (line, stored) in hooks.iter_mut().zip(stored_hooks) {
+            *line = stored.0;
+        }
+        Self(hooks)
+    }
+}
+
+impl From<HookLines> for LoggedHookLines {
+    fn from(HookLines(hooks): HookLines) -> Self {
+        Self { stored_hooks: hooks.iter().cloned().map(StoredMessage).collect(), hooks }
     }
 }
 
@@ -369,4 +389,22 @@ pub enum TodoStatus {
     Active,
     #[serde(alias = "completed")]
     Done,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hook_lines_are_logged_in_english_and_with_their_ids_and_an_older_log_has_only_the_english() {
+        let line = crate::i18n::msg!("common-hooks", count = 2);
+        let detail = ToolDetail { hooks: HookLines(vec![line.clone()]), ..Default::default() };
+        let read = |logged: &serde_json::Value| serde_json::from_value::<ToolDetail>(logged.clone()).unwrap().hooks.0;
+        let mut logged = serde_json::to_value(detail).unwrap();
+        assert_eq!(logged["hooks"], serde_json::json!(["2 hooks"]));
+        assert_eq!(read(&logged), [line]);
+        logged.as_object_mut().unwrap().remove("stored_hooks").unwrap();
+        assert_eq!(read(&logged), [Message::verbatim("2 hooks")]);
+        assert_eq!(serde_json::to_string(&ToolDetail::default()).unwrap(), "{}");
+    }
 }

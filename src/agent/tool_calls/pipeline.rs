@@ -19,7 +19,7 @@ use crate::hooks::{HookMatchInput, HookOutcome};
 use crate::i18n::{Message, msg};
 use crate::policy::ResolvedPath;
 use crate::process::SandboxMode;
-use crate::protocol::{Event, HookEvent, PermissionMode, StoredMessage, ToolAccess, ToolCall, ToolResult, ToolStatus};
+use crate::protocol::{Event, HookEvent, PermissionMode, ToolAccess, ToolCall, ToolResult, ToolStatus};
 use crate::tools::{PreparedCall, ToolKind, ToolOutput, kind_of};
 
 /// A longer error mostly quotes a file or a server, and is not worth storing twice.
@@ -54,8 +54,7 @@ pub async fn run_one(turn: &Turn, call: &ToolCall) -> FinishedCall {
     for context in &hook_outcome.additional_context {
         output.text += &format!("\n{}", wrap_in_note_tag(context));
     }
-    output.detail.stored_hooks = hook_outcome.run_summaries.iter().cloned().map(StoredMessage).collect();
-    output.detail.hooks = hook_outcome.run_summaries;
+    output.detail.hooks.0 = hook_outcome.run_summaries;
     let ToolOutput { status, text, mut detail } = turn.tool_context().truncate_output(output);
     // What a hook or the cap has taken out of the text must not reach the log in the remark.
     detail.remark.take_if(|remark| !text.contains(&remark.0.to_string()));

@@ -83,7 +83,7 @@ impl ToolCallView {
         self.state = ToolCallState::Finished(result.status, Duration::from_millis(result.duration_ms));
         self.output = result.output.clone();
         self.detail = result.detail.clone();
-        let hook_count = self.detail.hooks.len();
+        let hook_count = self.detail.hooks.0.len();
         self.hook_count_label = (hook_count > 0).then(|| tr!("common-hooks", count = hook_count));
     }
 
@@ -157,7 +157,7 @@ impl ToolCallView {
         if let Some(todos) = &self.detail.todos {
             rows.extend(todos.iter().map(|todo| todo_row(todo, theme)));
         }
-        for hook in self.detail.hook_lines() {
+        for hook in &self.detail.hooks.0 {
             rows.extend(wrap::plain(&hook.localized(), theme.muted, columns));
         }
         if let Some(path) = &self.detail.full_output {
