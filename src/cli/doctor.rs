@@ -269,8 +269,12 @@ fn describe_run(run: &[ListedPeerItem]) -> String {
     let Some(reason) = &first.unused_because else {
         return tr!("switch-doctor-in-use", kind = first.kind.label(), names = names);
     };
-    let mut places: Vec<_> = run.iter().map(|listed| listed.place.clone()).collect();
+    let mut places: Vec<_> =
+        run.iter().filter(|listed| !listed.names_its_place()).map(|listed| listed.place.clone()).collect();
     places.dedup();
+    if places.is_empty() {
+        return tr!("switch-doctor-unused-without-files", kind = first.kind.label(), names = names, reason = reason);
+    }
     let files = format::truncated_list(places.into_iter(), 1);
     tr!("switch-doctor-unused", kind = first.kind.label(), names = names, files = files, reason = reason)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::definition_files::project_folders;
+use super::peer_settings::main_checkout;
 use super::{Paths, as_list, files};
 
 pub const RECORDS_FILE: &str = "~/.claude/plugins/installed_plugins.json";
@@ -106,12 +107,13 @@ fn decide(id: &str, is_users_copy: bool, project_files: &[SwitchFile], user_file
     }
 }
 
-/// The files are in order of precedence. Claude Code keeps the local one at the repository's root.
+/// The files are in order of precedence. Claude Code keeps the local one at the root of the main checkout.
 fn read_project_files(paths: &Paths, folders: &[&Path]) -> Vec<SwitchFile> {
     let root = folders.last().copied().unwrap_or(&paths.workspace);
     let mut files =
         vec![root.join(LOCAL_SETTINGS), paths.workspace.join(LOCAL_SETTINGS), paths.workspace.join(PROJECT_SETTINGS)];
     files.dedup();
+    files.splice(..0, main_checkout(root).map(|checkout| checkout.join(LOCAL_SETTINGS)));
     // When the workspace is the home folder, the project's file is the user's.
     files.retain(|file| *file != paths.peer_path(USER_SETTINGS));
     files.into_iter().map(SwitchFile::read).collect()

@@ -1,6 +1,6 @@
 //! Finds the files that define agents, skills and commands, in our folders and in those of other agents.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -186,11 +186,15 @@ pub struct DefinitionFile {
     /// The name that follows from the file's path in the folder that was searched.
     pub name: String,
     pub dialect: DefinitionDialect,
+    /// Its size when it was found, or `None` for a broken link.
+    pub size: Option<u64>,
 }
 
 impl DefinitionFile {
     pub fn read_text(&self) -> Result<String> {
-        files::read_text(&self.path)?.with_context(|| msg!("config-broken-link"))
+        let size = self.size.with_context(|| msg!("config-broken-link"))?;
+        files::read_text_of_size(&self.path, size)
+            .with_context(|| msg!("config-cannot-read", path = self.path.display()))
     }
 }
 
@@ -213,11 +217,22 @@ fn project_bases(paths: &Paths) -> Vec<(PathBuf, &'static DefinitionFolderLayout
     bases
 }
 
+/// Each program's folders that are the user's, in order of precedence.
+fn user_bases(paths: &Paths) -> Vec<(PathBuf, &'static DefinitionFolderLayout)> {
+    let mut bases = Vec::new();
+    for layout in &LAYOUTS {
+        if layout.dialect == DefinitionDialect::Opencode {
+            bases.extend(paths.added_opencode_folder().map(|folder| (folder.to_owned(), layout)));
+        }
+        bases.push((layout.user_folder(paths), layout));
+    }
+    bases
+}
+
 /// Every folder that is searched for other agents' definitions, with the agent that it belongs to.
 pub fn peer_folders(paths: &Paths) -> Vec<(PathBuf, PeerAgent)> {
-    let user_bases = LAYOUTS.iter().map(|layout| (layout.user_folder(paths), layout));
     let mut folders = Vec::new();
-    for (base, layout) in project_bases(paths).into_iter().chain(user_bases) {
+    for (base, layout) in project_bases(paths).into_iter().chain(user_bases(paths)) {
         let Some(agent) = layout.agent else { continue };
         let names = [layout.agents, layout.skills, layout.commands].concat();
         folders.extend(names.iter().map(|name| (base.join(name), agent)));
@@ -237,7 +252,7 @@ pub fn find_in_project(paths: &Paths, kind: DefinitionKind) -> Vec<DefinitionFil
 }
 
 pub fn find_for_user(paths: &Paths, kind: DefinitionKind) -> Vec<DefinitionFile> {
-    let folders = LAYOUTS.iter().flat_map(|layout| layout.search_folders(&layout.user_folder(paths), kind));
+    let folders = user_bases(paths).into_iter().flat_map(|(base, layout)| layout.search_folders(&base, kind));
     find_in_folders(folders.collect(), kind)
 }
 
@@ -276,18 +291,30 @@ impl DefinitionFileWalker {
         if !is_new || self.seen.len() > MAX_VISITED || components.len() >= MAX_DEPTH {
             return;
         }
-        let mut names: Vec<_> = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        names.retain(|name| !name.starts_with('.') && name != "node_modules");
-        names.sort();
-        for name in &names {
-            self.visit(&path.join(name), &[components, &[name]].concat(), dialect);
+        let mut is_file_by_name = BTreeMap::new();
+        for entry in entries.flatten() {
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            if !name.starts_with('.') && name != "node_modules" {
+                is_file_by_name.insert(name, entry.file_type().is_ok_and(|kind| kind.is_file()));
+            }
+        }
+        for (name, is_file) in &is_file_by_name {
+            let path = path.join(name);
+            let components = [components, &[name]].concat();
+            if !is_file {
+                self.visit(&path, &components, dialect);
+            } else if self.found.len() < MAX_FILES
+                && let Some(name) = definition_name(self.kind, dialect, &path, &components)
+            {
+                self.add_if_file(&path, name, dialect);
+            }
         }
     }
 
     fn visit_file(&mut self, path: &Path, components: &[&str], dialect: DefinitionDialect) {
         if !components.is_empty() && path.is_symlink() && !path.exists() {
             // A broken link is listed, so that whoever reads it reports it.
-            self.found.push(DefinitionFile { path: path.to_owned(), name: file_stem(path), dialect });
+            self.found.push(DefinitionFile { path: path.to_owned(), name: file_stem(path), dialect, size: None });
         } else if let Some(name) = definition_name(self.kind, dialect, path, components) {
             self.add_if_file(path, name, dialect);
         }
@@ -297,7 +324,7 @@ impl DefinitionFileWalker {
     fn add_if_file(&mut self, path: &Path, name: String, dialect: DefinitionDialect) -> bool {
         let Some(file) = path.metadata().ok().filter(fs::Metadata::is_file) else { return false };
         if self.seen.insert((file.dev(), file.ino())) {
-            self.found.push(DefinitionFile { path: path.to_owned(), name, dialect });
+            self.found.push(DefinitionFile { path: path.to_owned(), name, dialect, size: Some(file.len()) });
         }
         true
     }

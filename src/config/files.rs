@@ -1,7 +1,7 @@
 //! Reads the small files that people write, and writes and locks our own private files.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -30,12 +30,20 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         // `.env` is a common name for a virtual environment's folder, and opening a pipe would hang.
         Ok(metadata) if !metadata.is_file() => Ok(None),
-        metadata => {
-            ensure!(metadata?.len() <= MAX_BYTES, msg!("config-file-too-large", size = format::bytes(MAX_BYTES)));
-            Ok(Some(encoding::decode(&fs::read(path)?).into_owned()))
-        }
+        metadata => read_text_of_size(path, metadata?.len()).map(Some),
     };
     read().with_context(|| msg!("config-cannot-read", path = path.display()))
+}
+
+/// Reads what has just been seen to be an ordinary file of this size, without asking the system for that again.
+pub(super) fn read_text_of_size(path: &Path, size: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    if size <= MAX_BYTES {
+        bytes.reserve(size as usize + 1);
+        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    }
+    ensure!(size.max(bytes.len() as u64) <= MAX_BYTES, msg!("config-file-too-large", size = format::bytes(MAX_BYTES)));
+    Ok(encoding::decode(&bytes).into_owned())
 }
 
 /// Returns the text and the value of a file of TOML or of JSON with comments, or `None` if there is no such file.
@@ -47,12 +55,17 @@ pub fn read_json_or_toml(path: &Path) -> Result<Option<(String, Value)>> {
     let root = if path.extension().is_some_and(|extension| extension == "toml") {
         toml::from_str(&text)?
     } else {
-        // The strict parser is tried first because it is faster, and these files can be large.
-        serde_json::from_str(&text)
-            .or_else(|_| jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()))
-            .map_err(|error| anyhow!("{error}"))?
+        parse_json(&text)?
     };
     Ok(Some((text, root)))
+}
+
+/// Parses JSON that may have comments.
+pub fn parse_json(text: &str) -> Result<Value> {
+    // The strict parser is tried first because it is faster, and these files can be large.
+    serde_json::from_str(text)
+        .or_else(|_| jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()))
+        .map_err(|error| anyhow!("{error}"))
 }
 
 /// Returns null for a file that is missing or broken, for callers that leave it to the file's owner to report that.

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::peer_settings::project_folders;
+use super::peer_settings::{DamagedFile, project_folders, switched_off};
 use super::{Environment, Paths, as_list, files};
+use crate::i18n::Message;
 
 pub const PROJECT_SETTINGS: &str = ".gemini/settings.json";
 pub const USER_SETTINGS: &str = "~/.gemini/settings.json";
@@ -20,38 +21,66 @@ const SERVER_FIELDS: [(&str, &str); 3] =
 static BARE_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$([A-Za-z_][A-Za-z0-9_]*)").expect("a built-in pattern"));
 
-/// What the user's settings switch off, and the project's from the repository's root down. That needs no trust.
-pub struct GeminiSwitches(Vec<Value>);
+/// The user's settings, and the project's from the repository's root down. What they switch off needs no trust.
+pub struct GeminiSettings {
+    pub files: Vec<GeminiSettingsFile>,
+}
 
-impl GeminiSwitches {
+/// One file that exists.
+pub struct GeminiSettingsFile {
+    /// The file as people are shown it.
+    pub name: String,
+    pub path: PathBuf,
+    /// It is null if the file is damaged.
+    pub root: Value,
+    pub damage: Option<DamagedFile>,
+}
+
+impl GeminiSettings {
     pub fn read(paths: &Paths) -> Self {
-        Self(settings_files(paths).iter().map(|file| files::read_value_or_null(file)).collect())
+        let mut candidates = vec![paths.peer_path(USER_SETTINGS)];
+        candidates.extend(project_folders(paths).iter().map(|folder| folder.join(PROJECT_SETTINGS)));
+        candidates.dedup();
+        let mut found = Vec::new();
+        for path in candidates {
+            let (root, damage) = match files::read_json_or_toml(&path) {
+                Ok(Some((_, root))) => (root, None),
+                Ok(None) => continue,
+                Err(error) => (Value::Null, Some(DamagedFile::new(&path, error.into()))),
+            };
+            found.push(GeminiSettingsFile { name: paths.display_with_tilde(&path), path, root, damage });
+        }
+        Self { files: found }
     }
 
-    pub fn disables_skill(&self, name: &str) -> bool {
-        self.0.iter().any(|file| file["skills"]["enabled"] == false || lists(&file["skills"]["disabled"], name))
+    pub fn why_skill_is_off(&self, name: &str) -> Option<Message> {
+        self.switch("skills.enabled", &|value| *value == false)
+            .or_else(|| self.switch("skills.disabled", &|list| lists(list, name)))
     }
 
-    pub fn disables_agent(&self, name: &str) -> bool {
-        self.0.iter().any(|file| file["agents"]["overrides"][name]["enabled"] == false)
+    pub fn why_agent_is_off(&self, name: &str) -> Option<Message> {
+        self.switch("agents.overrides", &|agents| agents[name]["enabled"] == false)
     }
 
-    fn disables_server(&self, name: &str) -> bool {
-        self.0.iter().any(|file| {
-            // The second of each pair is the key of older releases.
-            let allowed = [&file["mcp"]["allowed"], &file["allowMCPServers"]];
-            let excluded = [&file["mcp"]["excluded"], &file["excludeMCPServers"]];
-            allowed.iter().any(|list| !as_list(list).is_empty() && !lists(list, name))
-                || excluded.iter().any(|list| lists(list, name))
-        })
+    fn why_server_is_off(&self, name: &str) -> Option<Message> {
+        let omits = |list: &Value| !as_list(list).is_empty() && !lists(list, name);
+        let names = |list: &Value| lists(list, name);
+        // The second of each pair is the key of older releases.
+        (self.switch("mcp.allowed", &omits).or_else(|| self.switch("allowMCPServers", &omits)))
+            .or_else(|| self.switch("mcp.excluded", &names).or_else(|| self.switch("excludeMCPServers", &names)))
+    }
+
+    /// Names the first file in which the dotted `key` has a value that switches something off.
+    pub fn switch(&self, key: &str, is_off: &dyn Fn(&Value) -> bool) -> Option<Message> {
+        let file = self.files.iter().find(|file| is_off(file.value(key)))?;
+        Some(switched_off(key, &file.name))
     }
 }
 
-pub fn settings_files(paths: &Paths) -> Vec<PathBuf> {
-    let mut files = vec![paths.peer_path(USER_SETTINGS)];
-    files.extend(project_folders(paths).iter().map(|folder| folder.join(PROJECT_SETTINGS)));
-    files.dedup();
-    files
+impl GeminiSettingsFile {
+    pub fn value(&self, dotted_key: &str) -> &Value {
+        dotted_key.split('.').fold(&self.root, |section, key| &section[key])
+    }
 }
 
 fn lists(list: &Value, name: &str) -> bool {
@@ -63,26 +92,39 @@ pub(super) fn is_settings_file(path: &Path) -> bool {
 }
 
 /// The servers of a settings file, written as ours are. Their `trust` is not adopted, since it would allow calls.
-pub(super) fn servers(settings: &Value, paths: &Paths, environment: Option<&Environment>) -> Value {
+/// Beside them is the name of each that is switched off, with the reason.
+pub(super) fn servers(
+    settings: &Value,
+    paths: &Paths,
+    environment: Option<&Environment>,
+) -> (Value, Vec<(String, Message)>) {
     let mut section = settings["mcpServers"].clone();
-    let Some(entries) = section.as_object_mut() else { return section };
-    let switches = GeminiSwitches::read(paths);
-    let server_switches = files::read_value_or_null(&paths.peer_path(SERVER_SWITCHES));
+    let mut off = Vec::new();
+    let Some(entries) = section.as_object_mut() else { return (section, off) };
+    let switches = GeminiSettings::read(paths);
+    let switches_file = paths.peer_path(SERVER_SWITCHES);
+    let server_switches = files::read_value_or_null(&switches_file);
     for (name, entry) in entries {
         brace_variables(entry, environment);
         let Some(fields) = entry.as_object_mut() else { continue };
         // An empty `includeTools` leaves no tool, where an empty `enabledTools` would leave them all.
         let has_no_tools = fields.get("includeTools").and_then(Value::as_array).is_some_and(Vec::is_empty);
-        if has_no_tools || switches.disables_server(name) || server_switches[name.to_lowercase()]["enabled"] == false {
+        let why = if server_switches[name.to_lowercase()]["enabled"] == false {
+            Some(switched_off("enabled", &paths.display_with_tilde(&switches_file)))
+        } else {
+            switches.why_server_is_off(name)
+        };
+        if has_no_tools || why.is_some() {
             fields.insert("disabled".to_owned(), true.into());
         }
+        off.extend(why.map(|why| (name.clone(), why)));
         for (theirs, ours) in SERVER_FIELDS {
             if let Some(value) = fields.remove(theirs) {
                 fields.insert(ours.to_owned(), value);
             }
         }
     }
-    section
+    (section, off)
 }
 
 /// Rewrites `$NAME` as `${NAME}`. An unset name with a small letter in it is left, as it is likely a script's own.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::peer_settings::opencode_added_files;
 use super::{Paths, as_list, files};
 use crate::i18n::{Message, msg};
 use crate::protocol::PeerAgent;
@@ -106,7 +107,11 @@ impl InstructionSettings {
     pub fn read(paths: &Paths, is_project_trusted: bool) -> Self {
         let mut read = Self { is_project_trusted, ..Self::default() };
         for location in ADDING_SETTINGS.iter().chain([&EXCLUDES]) {
-            let users = location.user_files.iter().filter_map(|name| location.read(paths.peer_path(name), true));
+            let mut user_files: Vec<_> = location.user_files.iter().map(|name| paths.peer_path(name)).collect();
+            if location.agent == PeerAgent::Opencode {
+                user_files.extend(opencode_added_files(paths));
+            }
+            let users = user_files.into_iter().filter_map(|file| location.read(file, true));
             for setting in users.chain(location.read_in_project(paths)) {
                 read.add(setting, paths);
             }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::peer_settings::{main_checkout, opencode_added_files, project_folders};
 use super::schema::loose_field;
 use super::{Environment, Paths, as_list, files, gemini};
 use crate::i18n::{Message, msg};
@@ -27,11 +28,12 @@ pub const PROJECT_FILES: [&str; 9] = [
     ".opencode/opencode.jsonc",
     gemini::PROJECT_SETTINGS,
 ];
+const OPENCODE_USER_FILE: &str = "~/.config/opencode/opencode.json";
 const USER_FILES: [&str; 6] = [
     "~/.claude.json",
     "~/.codex/config.toml",
     "~/.pi/agent/mcp.json",
-    "~/.config/opencode/opencode.json",
+    OPENCODE_USER_FILE,
     "~/.config/opencode/opencode.jsonc",
     gemini::USER_SETTINGS,
 ];
@@ -124,6 +126,11 @@ impl<'a> McpConfigReader<'a> {
     pub fn read_user_servers(&mut self) -> Vec<McpServerConfig> {
         let mut servers = self.read_file(&self.paths.user_settings_file());
         for name in USER_FILES {
+            if name == OPENCODE_USER_FILE {
+                for path in opencode_added_files(self.paths).iter().rev() {
+                    servers.extend(self.read_file(path));
+                }
+            }
             servers.extend(self.read_file(&self.paths.peer_path(name)));
         }
         servers
@@ -140,13 +147,22 @@ impl<'a> McpConfigReader<'a> {
             }
         };
         if gemini::is_settings_file(path) {
-            return self.parse_section(&gemini::servers(&root, self.paths, self.environment), &file, &text);
+            let (section, off) = gemini::servers(&root, self.paths, self.environment);
+            let servers = self.parse_section(&section, &file, &text);
+            for (name, why) in off {
+                if let Some(server) = self.left_out.iter_mut().rfind(|server| server.name == name) {
+                    server.why = why;
+                }
+            }
+            return servers;
         }
         // Claude Code keeps each project's servers in the user's file.
         let claude_project = &root["projects"][&*self.paths.workspace.to_string_lossy()];
         if root["projects"].is_object() {
-            // In a subfolder, it files the switches under the repository's root.
-            for folder in super::peer_settings::project_folders(self.paths) {
+            // In a subfolder, it files the switches under the repository's root, and in a worktree under the main one.
+            let folders = project_folders(self.paths);
+            let checkout = main_checkout(folders[0]);
+            for folder in folders.iter().copied().chain(checkout.as_deref()) {
                 let project = &root["projects"][&*folder.to_string_lossy()];
                 for key in ["disabledMcpServers", "disabledMcpjsonServers"] {
                     self.disabled_in_claude_code.extend(string_list(&project[key]));

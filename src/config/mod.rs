@@ -124,6 +124,7 @@ pub struct Settings {
     pub rules_and_hooks: RulesAndHooks,
     /// Claude Code's settings files, trusted or not. A later one wins over an earlier one.
     pub claude_settings: Vec<peer_settings::ClaudeSettings>,
+    pub gemini_settings: gemini::GeminiSettings,
     /// It is set if Claude Code's hooks are switched off.
     pub hook_switch: Option<HookSwitch>,
     /// The MCP servers that an editor or `--mcp-config` asked for, in addition to those in files.
@@ -194,6 +195,7 @@ impl Settings {
             rules_and_hooks: sources.rules_and_hooks(&mut warnings),
             hook_switch: HookSwitch::read(&sources.claude_settings, sources.project_trusted, &paths),
             claude_settings: sources.claude_settings.clone(),
+            gemini_settings: gemini::GeminiSettings::read(&paths),
             given_mcp_servers: overrides.flags.mcp_servers(&paths, &environment, &mut warnings)?,
             limits: file.limits.resolve(&model, overrides.max_cost),
             rag: file.rag.resolve(&model_registry),

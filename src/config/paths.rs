@@ -30,7 +30,7 @@ pub struct Paths {
 }
 
 /// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
-const PEER_HOME_VARIABLES: [(&str, &str, &str); 7] = [
+const PEER_HOME_VARIABLES: [(&str, &str, &str); 9] = [
     ("CLAUDE_CONFIG_DIR", "~/.claude", ""),
     ("CLAUDE_CONFIG_DIR", "~/.claude.json", ".claude.json"),
     ("CODEX_HOME", "~/.codex", ""),
@@ -38,7 +38,12 @@ const PEER_HOME_VARIABLES: [(&str, &str, &str); 7] = [
     ("PI_CODING_AGENT_DIR", "~/.pi/agent", ""),
     ("XDG_CONFIG_HOME", "~/.config/opencode", "opencode"),
     ("XDG_DATA_HOME", "~/.local/share/opencode", "opencode"),
+    // These two have no usual path, because they add to opencode's files.
+    ("OPENCODE_CONFIG", ADDED_OPENCODE_FILE, ""),
+    ("OPENCODE_CONFIG_DIR", ADDED_OPENCODE_FOLDER, ""),
 ];
+const ADDED_OPENCODE_FILE: &str = "$OPENCODE_CONFIG";
+const ADDED_OPENCODE_FOLDER: &str = "$OPENCODE_CONFIG_DIR";
 
 impl Paths {
     pub fn new(workspace: PathBuf, data_home: PathBuf) -> Self {
@@ -258,6 +263,18 @@ impl Paths {
             }
         }
         self.absolute(usual_path)
+    }
+
+    pub fn added_opencode_file(&self) -> Option<&Path> {
+        self.moved_peer_path(ADDED_OPENCODE_FILE)
+    }
+
+    pub fn added_opencode_folder(&self) -> Option<&Path> {
+        self.moved_peer_path(ADDED_OPENCODE_FOLDER)
+    }
+
+    fn moved_peer_path(&self, usual_path: &str) -> Option<&Path> {
+        self.moved_peer_paths.iter().find(|(usual, _)| *usual == usual_path).map(|(_, moved)| moved.as_path())
     }
 
     pub fn display_with_tilde(&self, path: &Path) -> String {

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use jsonc_parser::ParseOptions;
 use serde_json::{Map, Value, json};
 
@@ -46,27 +46,32 @@ pub struct SettingsSources {
 #[derive(Clone)]
 struct SettingsSource {
     path: String,
-    /// A file that cannot be read is an error only once it is used.
-    text: Result<String, Message>,
+    /// It is empty if the file cannot be read.
+    text: String,
+    /// A file that cannot be read or parsed is an error only once it is used.
+    root: Result<Value, Message>,
 }
 
 impl SettingsSource {
     fn read(path: &Path) -> Option<Self> {
         let text = files::read_text(path).map_err(Message::from).transpose()?;
-        Some(Self { path: path.display().to_string(), text })
+        let path = path.display().to_string();
+        let root = text.as_ref().map_err(Message::clone).and_then(|text| {
+            jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
+                .map_err(|error| msg!("config-bad-json", file = &path, error = error.to_string()))
+        });
+        Some(Self { path, text: text.unwrap_or_default(), root })
     }
 
-    fn parse(&self) -> Result<Value> {
-        let text = self.text.as_ref().map_err(Message::clone)?;
-        jsonc_parser::parse_to_serde_value(text, &ParseOptions::default())
-            .map_err(|error| anyhow!(msg!("config-bad-json", file = &self.path, error = error.to_string())))
+    fn root_or_null(&self) -> &Value {
+        self.root.as_ref().unwrap_or(&Value::Null)
     }
 
     /// The value of `key` in each section of the file that describes a service.
     fn service_values(&self, key: &str) -> Vec<Value> {
-        let root = self.parse().unwrap_or_default();
-        let mut sections = vec![loose_field(&root, "model"), loose_field(loose_field(&root, "rag"), "embedding")];
-        if let Some(providers) = loose_field(&root, "providers").as_object() {
+        let root = self.root_or_null();
+        let mut sections = vec![loose_field(root, "model"), loose_field(loose_field(root, "rag"), "embedding")];
+        if let Some(providers) = loose_field(root, "providers").as_object() {
             sections.extend(providers.values());
         }
         sections.into_iter().map(|section| loose_field(section, key).clone()).collect()
@@ -79,8 +84,8 @@ impl SettingsSource {
     /// Every `apiKey` in the file, every secret in its `headers` and its webhook, with their variables not expanded.
     fn raw_api_keys(&self) -> Vec<String> {
         let mut keys = self.service_texts("apiKey");
-        let root = self.parse().unwrap_or_default();
-        let webhook = ["url", "secret"].map(|key| loose_field(loose_field(&root, WEBHOOK_KEY), key).as_str());
+        let root = self.root_or_null();
+        let webhook = ["url", "secret"].map(|key| loose_field(loose_field(root, WEBHOOK_KEY), key).as_str());
         keys.extend(webhook.into_iter().flatten().map(|text| text.trim().to_owned()));
         for (name, value) in self.service_values("headers").iter().filter_map(Value::as_object).flatten() {
             let value = value.as_str().unwrap_or_default().trim();
@@ -95,8 +100,8 @@ impl SettingsSource {
 }
 
 /// Returns `None` if there is no such file.
-pub(super) fn parse_settings_file(path: &Path) -> Option<Result<Value>> {
-    SettingsSource::read(path).map(|source| source.parse())
+pub(super) fn parse_settings_file(path: &Path) -> Option<Result<Value, Message>> {
+    SettingsSource::read(path).map(|source| source.root)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -117,10 +122,8 @@ impl SettingsSources {
     pub fn trust_request(&self) -> Option<ProjectTrustRequest> {
         let mut request = ProjectTrustRequest::default();
         if let Some(project) = &self.project {
-            let text = project.text.as_deref().unwrap_or_default();
-            let parsed = project.parse().ok();
-            request.add_file(PROJECT_SETTINGS_FILE, text, parsed.as_ref());
-            let diagnostics = parsed.iter().flat_map(|root| as_list(loose_field(root, "diagnostics")));
+            request.add_file(PROJECT_SETTINGS_FILE, &project.text, project.root.as_ref().ok());
+            let diagnostics = as_list(loose_field(project.root_or_null(), "diagnostics")).iter();
             let commands = diagnostics.filter_map(|item| loose_field(item, "command").as_str());
             request.add_scripts(&scripts_named_in(commands, &self.paths));
             let key_commands = project.service_texts("apiKeyCommand");
@@ -128,7 +131,7 @@ impl SettingsSources {
         }
         for (name, root) in self.project_files() {
             let mut rules_and_hooks = RulesAndHooks::default();
-            rules_and_hooks.add_from_file(name, &root, true, &mut Vec::new());
+            rules_and_hooks.add_from_file(name, root, true, &mut Vec::new());
             if name != PROJECT_SETTINGS_FILE && rules_and_hooks.needs_trust() {
                 request.add_rules_and_hooks(name, &rules_and_hooks);
             }
@@ -137,7 +140,7 @@ impl SettingsSources {
         request.add_hook_switches(&self.claude_settings);
         request.add_opencode_exceptions(&self.paths);
         request.add_definitions_and_plugins(&self.paths);
-        request.add_mcp_servers(&self.paths);
+        request.add_mcp_servers(&self.paths, &self.claude_settings);
         request.add_instruction_settings(&self.paths);
         request.add_variables(".env", &self.dotenv, &MODEL_VARIABLES);
         (!request.files.is_empty()).then_some(request)
@@ -154,8 +157,8 @@ impl SettingsSources {
             [(false, &*user_name, &self.user), (true, PROJECT_SETTINGS_FILE, &self.project)]
         {
             let trusted = self.project_trusted || !is_projects;
-            match ours.as_ref().map(SettingsSource::parse) {
-                Some(Ok(root)) => rules_and_hooks.add_from_file(name, &root, trusted, warnings),
+            match ours.as_ref().map(|source| &source.root) {
+                Some(Ok(root)) => rules_and_hooks.add_from_file(name, root, trusted, warnings),
                 Some(Err(error)) => warnings.push(msg!("config-rules-not-in-force", error = error)),
                 None => {}
             }
@@ -198,7 +201,7 @@ impl SettingsSources {
     ) -> Result<SettingsFile> {
         let mut merged = defaults;
         for source in self.active_sources() {
-            let mut root = source.parse()?;
+            let mut root = source.root.clone()?;
             let is_users = self.user.as_ref().is_some_and(|user| user.path == source.path);
             if !is_users
                 && let Some(settings) = root.as_object_mut()
@@ -230,8 +233,8 @@ impl SettingsSources {
     /// which its `.env` or its proxy could do.
     pub(super) fn webhook(&self) -> Result<Option<WebhookSettings>> {
         let Some(user) = &self.user else { return Ok(None) };
-        let root = user.parse()?;
-        let sections = json!({WEBHOOK_KEY: loose_field(&root, WEBHOOK_KEY), "network": loose_field(&root, "network")});
+        let root = user.root.as_ref().map_err(Message::clone)?;
+        let sections = json!({WEBHOOK_KEY: loose_field(root, WEBHOOK_KEY), "network": loose_field(root, "network")});
         let environment = &self.process_environment;
         let checked =
             SettingsValidator { file: &user.path, environment, warnings: &mut Vec::new() }.validate(&sections)?;
@@ -290,10 +293,10 @@ impl SettingsSources {
     }
 
     /// The project's files that can hold rules and hooks, each with its path from the workspace.
-    fn project_files(&self) -> impl Iterator<Item = (&str, Value)> {
-        let ours = self.project.iter().map(|source| (PROJECT_SETTINGS_FILE, source.parse().unwrap_or_default()));
+    fn project_files(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let ours = self.project.iter().map(|source| (PROJECT_SETTINGS_FILE, source.root_or_null()));
         let claude_files = self.claude_settings.iter().filter(|file| file.is_projects);
-        ours.chain(claude_files.map(|file| (file.name.as_str(), file.root.clone())))
+        ours.chain(claude_files.map(|file| (file.name.as_str(), &file.root)))
     }
 
     /// Our own settings files that are in force, in the order in which they are merged.
@@ -307,8 +310,8 @@ impl SettingsSources {
 fn read_relevant_dotenv<'a>(paths: &Paths, sources: impl Iterator<Item = &'a SettingsSource>) -> Environment {
     let mut relevant: BTreeSet<&str> =
         presets::api_key_variables().chain(MODEL_VARIABLES).chain(SEARCH_KEY_VARIABLES).collect();
-    for text in sources.filter_map(|source| source.text.as_deref().ok()) {
-        relevant.extend(referenced_variables(text));
+    for source in sources {
+        relevant.extend(referenced_variables(&source.text));
     }
     let text = files::read_text(&paths.workspace.join(".env")).ok().flatten().unwrap_or_default();
     dotenv::parse(&text).iter().filter(|(name, _)| relevant.contains(name)).collect()

@@ -12,7 +12,7 @@ use super::instruction_settings;
 use super::mcp_servers::{self, McpServerConfig, McpTransportConfig};
 use super::peer_settings::{self, ClaudeSettings};
 use super::schema::same_key;
-use super::{Environment, HookSpec, Paths, RulesAndHooks, claude_plugins, files, hook_switch};
+use super::{Environment, HookSpec, Paths, RulesAndHooks, as_list, claude_plugins, files, hook_switch, loose_field};
 use crate::i18n::{Message, msg};
 use crate::protocol::RuleKind;
 use crate::text::format;
@@ -33,6 +33,8 @@ pub struct ProjectTrustRequest {
     /// The name of each file or group of files, with a line for every setting in it. API keys are not shown.
     pub files: Vec<(Message, Vec<Message>)>,
     digest: blake3::Hasher,
+    /// The servers that are not shown, because they are switched off. An answer does not cover their coming on.
+    rejected_servers: Vec<String>,
     bytes_read: u64,
     /// Set if some content was not hashed, in which case no earlier answer can be known to cover it.
     is_too_large: bool,
@@ -169,7 +171,7 @@ impl ProjectTrustRequest {
         self.files.push((title, lines));
     }
 
-    pub(super) fn add_mcp_servers(&mut self, paths: &Paths) {
+    pub(super) fn add_mcp_servers(&mut self, paths: &Paths, claude_settings: &[ClaudeSettings]) {
         for name in mcp_servers::PROJECT_FILES {
             let servers = mcp_servers::McpConfigReader::new(paths, None, &mut Vec::new()).read_project_file(name);
             self.add_scripts(&mcp_servers::server_scripts(&servers, paths));
@@ -182,7 +184,17 @@ impl ProjectTrustRequest {
                 Ok(text) => self.hash_text(&text.unwrap_or_default()),
                 Err(_) => self.add_scripts(&[path]),
             }
-            self.files.push((name.into(), servers.iter().map(describe_server).collect()));
+            let mut lines = Vec::new();
+            for server in &servers {
+                if claude_settings.iter().any(|file| rejects(file, server)) {
+                    self.rejected_servers.push(format!("{name}:{}", server.name));
+                } else {
+                    lines.push(describe_server(server));
+                }
+            }
+            if !lines.is_empty() {
+                self.files.push((name.into(), lines));
+            }
         }
     }
 
@@ -216,14 +228,23 @@ impl ProjectTrustRequest {
     }
 
     pub fn file_names(&self) -> Message {
-        Message::join(self.files.iter().map(|(name, _)| name), msg!("config-and-separator"))
+        match &self.files[..] {
+            [] => Message::default(),
+            [(only, _)] => only.clone(),
+            [others @ .., (last, _)] => {
+                let others = Message::join(others.iter().map(|(name, _)| name), msg!("config-comma-separator"));
+                Message::join([others, last.clone()], msg!("config-and-separator"))
+            }
+        }
     }
 
     /// Whether the user has trusted exactly this content before.
     pub fn is_trusted(&self, paths: &Paths) -> bool {
         let stored = files::read_text(&record_path(paths)).ok().flatten();
         let record = stored.and_then(|text| serde_json::from_str::<Value>(&text).ok());
-        !self.is_too_large && record.is_some_and(|record| record["digest"] == self.digest())
+        // An answer that was given with every server shown covers fewer of them too.
+        let digests = [self.digest(), self.digest.finalize().to_string()];
+        !self.is_too_large && record.is_some_and(|record| digests.iter().any(|digest| record["digest"] == *digest))
     }
 
     pub fn remember_trust(&self, paths: &Paths) -> Result<()> {
@@ -251,8 +272,19 @@ impl ProjectTrustRequest {
     }
 
     fn digest(&self) -> String {
-        self.digest.finalize().to_string()
+        let mut digest = self.digest.clone();
+        for server in &self.rejected_servers {
+            digest.update(blake3::hash(server.as_bytes()).as_bytes());
+        }
+        digest.finalize().to_string()
     }
+}
+
+/// Whether the file switches the server off by its name.
+fn rejects(file: &ClaudeSettings, server: &McpServerConfig) -> bool {
+    let is_its_name = |entry: &Value| *entry == server.name || *loose_field(entry, "serverName") == server.name;
+    let lists = |key: &str| as_list(file.field(key)).iter().any(is_its_name);
+    lists("deniedMcpServers") || (server.source_file.ends_with(".mcp.json") && lists("disabledMcpjsonServers"))
 }
 
 /// For a folder that has moved. The answer still holds only for the content that it was given for.

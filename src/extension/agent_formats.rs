@@ -53,7 +53,7 @@ impl AgentFileReader<'_> {
             self.unsupported_keys.extend(UNSUPPORTED_KEYS.into_iter().filter(|key| document.text(key).is_some()));
             let definition = AgentDefinition { hooks: self.read_hooks(&document)?, ..from_markdown(&document)? };
             match file.dialect {
-                DefinitionDialect::Opencode => with_opencode_limits(definition, &document)?,
+                DefinitionDialect::Opencode => with_opencode_limits(definition, &document, self.shown_path)?,
                 DefinitionDialect::Gemini => with_gemini_names(definition, &document)?,
                 DefinitionDialect::Claude | DefinitionDialect::Codex | DefinitionDialect::Pi => definition,
             }
@@ -134,26 +134,44 @@ pub fn from_markdown(document: &FrontMatterDocument) -> Result<AgentDefinition> 
     Ok(definition)
 }
 
-/// A tool with any denial is left out altogether, because opencode orders its patterns differently from our rules.
-fn with_opencode_limits(mut definition: AgentDefinition, document: &FrontMatterDocument) -> Result<AgentDefinition> {
-    let denies = |effect: &Value| match effect {
-        Value::Object(by_pattern) => by_pattern.values().any(|effect| effect == "deny"),
-        _ => effect == "deny",
-    };
-    let denied: Vec<String> = match (document.value("permission")?, document.value("permissions")?) {
-        (Value::Object(tools), _) | (_, Value::Object(tools)) => {
-            tools.into_iter().filter(|(_, effect)| denies(effect)).map(|(tool, _)| tool).collect()
+/// The gate judges the rules as it does opencode's settings. A tool that is denied whole is also left out.
+fn with_opencode_limits(
+    mut definition: AgentDefinition,
+    document: &FrontMatterDocument,
+    file: &str,
+) -> Result<AgentDefinition> {
+    let rules = json!({
+        "tools": document.value("tools").ok().filter(Value::is_object),
+        "permission": document.value("permission")?,
+        "permissions": document.value("permissions")?,
+    });
+    let mut denied = Vec::new();
+    for section in [&rules["permission"], &rules["permissions"]] {
+        match section {
+            Value::Object(tools) => {
+                let denies_all = |effect: &Value| effect == "deny" || *effect == json!({"*": "deny"});
+                denied.extend(tools.iter().filter(|(_, effect)| denies_all(effect)).map(|(tool, _)| tool.clone()));
+            }
+            Value::Array(listed) => {
+                for rule in listed {
+                    let tool = rule["action"].as_str().unwrap_or("*").replace("shell", "bash");
+                    if rule["effect"] != "deny" {
+                        denied.retain(|other| *other != tool);
+                    } else if rule["resource"] == "*" {
+                        denied.push(tool);
+                    }
+                }
+            }
+            Value::Null => {}
+            effect => ensure!(
+                matches!(effect.as_str(), Some("allow" | "ask" | "deny")),
+                msg!("extension-agent-bad-permission")
+            ),
         }
-        (_, Value::Array(rules)) => {
-            let denials = rules.iter().filter(|rule| denies(&rule["effect"]));
-            denials.filter_map(|rule| Some(rule["action"].as_str()?.replace("shell", "bash"))).collect()
-        }
-        (Value::Null, Value::Null) => Vec::new(),
-        _ => bail!(msg!("extension-agent-bad-permission")),
-    };
-    definition.read_only |= denied.iter().any(|tool| tool == "*" || our_name(tool) == "edit_file");
+    }
+    definition.read_only |= denied.iter().any(|tool| our_name(tool) == "edit_file");
     definition.disallowed_tools.extend(denied.into_iter().filter(|tool| tool != "*"));
-    Ok(definition)
+    Ok(AgentDefinition { opencode_rules: Some((file.to_owned(), rules)), ..definition })
 }
 
 fn with_gemini_names(mut definition: AgentDefinition, document: &FrontMatterDocument) -> Result<AgentDefinition> {

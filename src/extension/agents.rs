@@ -9,7 +9,7 @@ use super::plugins::Plugin;
 use super::skills::{MAX_SUGGESTIONS, Skills};
 use super::{ExtensionLoadErrors, listing};
 use crate::config::definition_files::{DefinitionDialect, DefinitionFile};
-use crate::config::gemini::GeminiSwitches;
+use crate::config::gemini::GeminiSettings;
 use crate::config::{HookSpec, Paths};
 use crate::i18n::{Context, Message, msg};
 use crate::text::front_matter::FrontMatterDocument;
@@ -36,6 +36,8 @@ pub struct AgentDefinition {
     /// `None` means all of the parent's tools. An item may be a rule, such as `Bash(git log *)`.
     pub tools: Option<Vec<String>>,
     pub disallowed_tools: Vec<String>,
+    /// For one of opencode's agents, its file as it is shown and the rules in its front matter.
+    pub opencode_rules: Option<(String, serde_json::Value)>,
     /// These hold for this agent alone, while it runs.
     pub hooks: Vec<HookSpec>,
     /// The skills whose whole text goes into its first request.
@@ -56,7 +58,7 @@ impl AgentDefinitions {
     pub fn load(
         files: Vec<(DefinitionFile, Option<&Plugin>)>,
         paths: &Paths,
-        gemini: &GeminiSwitches,
+        gemini: &GeminiSettings,
         errors: &mut ExtensionLoadErrors,
     ) -> Self {
         let ExtensionLoadErrors { files: warnings, left_out, remarks, .. } = errors;
@@ -66,7 +68,12 @@ impl AgentDefinitions {
             let mut reader =
                 AgentFileReader { file: &file, plugin, shown_path, warnings, unsupported_keys: Vec::new() };
             match reader.read() {
-                Ok(Some(agent)) if file.dialect == DefinitionDialect::Gemini && gemini.disables_agent(&agent.name) => {}
+                Ok(Some(agent))
+                    if file.dialect == DefinitionDialect::Gemini
+                        && let Some(why) = gemini.why_agent_is_off(&agent.name) =>
+                {
+                    left_out.push((file.path, why));
+                }
                 Ok(Some(agent)) if definitions.named(&agent.name).is_some() => {
                     left_out.push((file.path, msg!("extension-unused-name-taken", name = agent.name)));
                 }
@@ -140,6 +147,9 @@ impl AgentDefinitions {
                     Some(skill) if agent.skills.contains(&skill.name) => {}
                     Some(skill) if skill.is_model_invocable => agent.skills.push(skill.name.clone()),
                     Some(_) => errors.files.push(msg!("extension-agent-manual-skill", path = path, name = name)),
+                    None if let Some(why) = errors.why_skill_is_off(&name) => {
+                        errors.files.push(msg!("extension-agent-skill-off", path = path, name = name, why = why));
+                    }
                     None => errors.files.push(msg!("extension-agent-missing-skill", path = path, name = name)),
                 }
             }

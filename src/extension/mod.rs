@@ -14,6 +14,7 @@ pub mod package;
 pub mod peer_items;
 mod plugin_manifest;
 pub mod plugins;
+mod records;
 pub mod restrictions;
 pub mod schema;
 mod servers;
@@ -32,7 +33,6 @@ use self::plugins::Plugin;
 use self::skills::Skills;
 use self::switches::Switches;
 use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
-use crate::config::gemini::GeminiSwitches;
 use crate::config::mcp_servers::McpServerConfig;
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
@@ -42,6 +42,8 @@ use crate::text::markdown_preview;
 
 const HELP_BYTES: usize = 200;
 const MAX_STARTUP_WARNINGS: usize = 5;
+/// Fewer files than this are read in about the time that a thread takes to start.
+const MIN_FILES_FOR_A_THREAD: usize = 24;
 
 /// The loaded extensions and the running MCP servers.
 pub struct Extensions {
@@ -59,8 +61,6 @@ pub struct ExtensionCatalog {
     pub problems: ExtensionLoadErrors,
     /// Each server of another agent's, in use or not.
     peer_servers: Vec<PeerItem>,
-    /// The skills and commands that were found, and are not in `skills` because another agent has them switched off.
-    pub switched_off_skills: Vec<PeerItem>,
 }
 
 /// What could not be loaded. Each message begins with the file or the plugin that it is about.
@@ -74,6 +74,15 @@ pub struct ExtensionLoadErrors {
     pub left_out: Vec<(PathBuf, Message)>,
     /// The parts of loaded files that have no effect here. They are shown only on request.
     pub remarks: Vec<(PathBuf, Message)>,
+    /// The skills and commands that were found, and that another agent has switched off.
+    switched_off_skills: Vec<PeerItem>,
+}
+
+impl ExtensionLoadErrors {
+    fn why_skill_is_off(&self, name: &str) -> Option<Message> {
+        let is_named = |item: &&PeerItem| item.label.to_string().eq_ignore_ascii_case(name);
+        self.switched_off_skills.iter().find(is_named)?.unused_because.clone()
+    }
 }
 
 impl ExtensionCatalog {
@@ -83,17 +92,33 @@ impl ExtensionCatalog {
         let mut problems = ExtensionLoadErrors::default();
         let plugins = plugins::load(settings, &mut problems.plugins);
         let files = |kind| find_definition_files(kind, settings, &plugins);
-        let gemini = GeminiSwitches::read(paths);
-        let mut agents = AgentDefinitions::load(files(DefinitionKind::Agent), paths, &gemini, &mut problems);
-        let skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)];
-        let mut skills = Skills::load(skill_files, paths, &gemini, &mut problems);
+        let gemini = &settings.gemini_settings;
+        let mut agent_files = files(DefinitionKind::Agent);
+        let mut agents = AgentDefinitions(Vec::new());
+        let mut skill_files = Default::default();
+        run_both(
+            agent_files.len(),
+            &mut || agents = AgentDefinitions::load(std::mem::take(&mut agent_files), paths, gemini, &mut problems),
+            &mut || skill_files = [files(DefinitionKind::Skill), files(DefinitionKind::Command)],
+        );
+        let mut skills = Skills::load(skill_files, paths, gemini, &mut problems);
         let switches = Switches::read(settings, &mut problems.servers);
-        let switched_off_skills = switches.apply_to_skills(&mut skills, &mut problems.files);
+        let mut switched_off = switches.apply_to_skills(&mut skills, &mut problems.files);
+        problems.switched_off_skills.append(&mut switched_off);
         // This comes after all that removes or hides skills, since an agent must not be given one of those.
         agents.resolve_skills(&skills, paths, &mut problems);
         let mut peer_servers = Vec::new();
         let servers = servers::find(settings, &plugins, &switches, &mut problems.servers, &mut peer_servers);
-        Self { agents, skills, plugins, servers, problems, peer_servers, switched_off_skills }
+        Self { agents, skills, plugins, servers, problems, peer_servers }
+    }
+
+    /// Why there is no skill of this name, if that is because something has switched it off.
+    pub fn why_skill_is_off(&self, name: &str) -> Option<Message> {
+        self.problems.why_skill_is_off(name).or_else(|| {
+            let (plugin_name, _) = name.split_once(':')?;
+            let plugin = self.plugins.iter().find(|plugin| !plugin.is_enabled && plugin.name == plugin_name)?;
+            Some(msg!("extension-skill-plugin-off", name = &plugin.name))
+        })
     }
 
     /// Where a server is declared, for people: a file, or the plugin that brings it.
@@ -106,6 +131,20 @@ impl ExtensionCatalog {
 
     pub fn hooks(&self) -> Vec<HookSpec> {
         enabled(&self.plugins).flat_map(|plugin| plugin.hooks.clone()).collect()
+    }
+}
+
+/// Runs both, `first` on another thread if it has enough files to read.
+fn run_both(file_count: usize, first: &mut (dyn FnMut() + Send), second: &mut dyn FnMut()) {
+    let on_thread = &mut *first;
+    let has_thread = std::thread::scope(|scope| {
+        let has_thread =
+            file_count >= MIN_FILES_FOR_A_THREAD && std::thread::Builder::new().spawn_scoped(scope, on_thread).is_ok();
+        second();
+        has_thread
+    });
+    if !has_thread {
+        first();
     }
 }
 

@@ -5,11 +5,20 @@ use std::path::{Path, PathBuf};
 
 use super::plugins::Plugin;
 use super::{ExtensionCatalog, unsupported};
-use crate::config::Settings;
 use crate::config::claude_plugins::{self, InstalledPlugin, PluginSwitch};
 use crate::config::definition_files::{self, DefinitionKind};
+use crate::config::peer_settings::{OPENCODE_INLINE_SETTINGS, opencode_inline_settings, switched_off};
+use crate::config::{Settings, files};
 use crate::i18n::{Message, msg};
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
+
+const UNREAD_INLINE_KEYS: [(&str, PeerItemKind); 5] = [
+    ("instructions", PeerItemKind::Instructions),
+    ("mcp", PeerItemKind::McpServer),
+    ("agent", PeerItemKind::Agent),
+    ("command", PeerItemKind::Command),
+    ("plugin", PeerItemKind::Plugin),
+];
 
 /// `catalog` has to be what was loaded with these `settings`. This reads files, so it blocks.
 pub fn peer_items(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<PeerItem> {
@@ -18,6 +27,12 @@ pub fn peer_items(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<PeerIt
         items.extend(plugin_items(&installed, settings, catalog));
     }
     items.extend(unsupported::peer_items(&settings.paths));
+    let inline_settings = opencode_inline_settings(settings.environment());
+    for (key, kind) in UNREAD_INLINE_KEYS.into_iter().filter(|(key, _)| !inline_settings[*key].is_null()) {
+        let file = format!("${OPENCODE_INLINE_SETTINGS}").into();
+        let unused_because = Some(msg!("extension-unused-inline-settings"));
+        items.push(PeerItem { agent: PeerAgent::Opencode, kind, label: key.into(), file, unused_because });
+    }
     items
 }
 
@@ -84,11 +99,15 @@ fn plugin_items(installed: &InstalledPlugin, settings: &Settings, catalog: &Exte
         Some(plugin) if plugin.is_enabled => {
             return [None].into_iter().chain(plugin.warnings.iter().cloned().map(Some)).map(item).collect();
         }
+        Some(plugin) if plugin.has_own_switch => msg!("extension-unused-plugin-off"),
         Some(_) => match &installed.switch {
-            PluginSwitch::Off(file) => msg!("extension-unused-off-in", file = paths.display_with_tilde(file)),
+            PluginSwitch::Off(file) if files::read_json_or_toml(file).is_err() => {
+                msg!("extension-switch-damaged", file = paths.display_with_tilde(file))
+            }
+            PluginSwitch::Off(file) => switched_off("enabledPlugins", &paths.display_with_tilde(file)),
             PluginSwitch::OnIfTrusted { .. } if !settings.project_trusted => msg!("extension-unused-not-trusted"),
             PluginSwitch::OnIfTrusted { .. } | PluginSwitch::On | PluginSwitch::Unset => {
-                msg!("extension-unused-plugin-off")
+                msg!("extension-unused-plugin-off-by-default")
             }
         },
         None => match Plugin::read_installed(root, installed.name(), paths, None) {
@@ -148,7 +167,7 @@ mod tests {
             "Gemini CLI, bare: it has no `prompt`",
             "Claude Code, far@m: it is installed for another project",
             "Claude Code, gone@m: its folder is not there",
-            "Claude Code, off@m: ~/.claude/settings.json switches it off, or cannot be read",
+            "Claude Code, off@m: it is switched off by `enabledPlugins` in ~/.claude/settings.json",
             "Claude Code, on@m: in use",
             "pi, extensions: JavaScript extensions need their own host",
         ];

@@ -27,6 +27,8 @@ pub struct Plugin {
     /// Where the plugin may store data, which outlives an update.
     pub(super) data_dir: PathBuf,
     pub is_enabled: bool,
+    /// Whether our own settings say if it is on.
+    pub(super) has_own_switch: bool,
     /// The files of its agents, skills and commands.
     pub(super) definition_files: Vec<(DefinitionKind, DefinitionFile)>,
     pub hooks: Vec<HookSpec>,
@@ -70,6 +72,7 @@ pub fn load(settings: &Settings, problems: &mut Vec<Message>) -> Vec<Plugin> {
         let former_choice = plugin.former_name.as_ref().and_then(choice_for).filter(|is_on| !is_on);
         let choice = choice_for(&plugin.name).or(former_choice);
         plugin.is_enabled = choice.unwrap_or(plugin.is_enabled);
+        plugin.has_own_switch = choice.is_some();
         if !plugin.is_enabled {
             continue;
         }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::switches::switched_off;
 use super::{ExtensionCatalog, servers};
-use crate::config::{HookSpec, RulesAndHooks, Settings, files};
+use crate::config::peer_settings::switched_off;
+use crate::config::{HookSpec, RulesAndHooks, Settings, definition_files, files};
 use crate::i18n::{Message, msg};
 use crate::policy;
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
@@ -18,7 +18,7 @@ pub fn peer_items(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<PeerIt
     items.extend(hook_items(settings, catalog));
     items.extend(catalog.peer_servers.iter().cloned());
     items.extend(servers::untrusted_items(settings));
-    items.extend(catalog.switched_off_skills.iter().cloned());
+    items.extend(catalog.problems.switched_off_skills.iter().cloned());
     items
 }
 
@@ -45,6 +45,15 @@ fn hook_items(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<PeerItem> 
         let Some(root) = plugin.root.as_ref().filter(|root| !settings.paths.is_our_plugin(root)) else { continue };
         for (label, why) in count_by_state(&plugin.hooks, settings) {
             add(PeerAgent::ClaudeCode, root, label, why);
+        }
+    }
+    let peer_folders = definition_files::peer_folders(&settings.paths);
+    let of_agents = catalog.agents.0.iter().map(|agent| (&agent.path, &agent.hooks));
+    for (path, hooks) in of_agents.chain(catalog.skills.0.iter().map(|skill| (&skill.path, &skill.hooks))) {
+        let Some(path) = path.as_ref().filter(|_| !hooks.is_empty()) else { continue };
+        let Some((_, agent)) = peer_folders.iter().find(|(folder, _)| path.starts_with(folder)) else { continue };
+        for (label, why) in count_by_state(hooks, settings) {
+            add(*agent, path, label, why);
         }
     }
     for (agent, names) in [(PeerAgent::Codex, &CODEX_HOOK_FILES[..]), (PeerAgent::GeminiCli, &GEMINI_HOOK_FILES[..])] {

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::plugins::Plugin;
-use super::switches::{Switches, names_server, switched_off};
+use super::switches::{Switches, names_server};
 use crate::config::Settings;
 use crate::config::mcp_servers::{McpConfigReader, McpServerConfig};
+use crate::config::peer_settings::{opencode_added_files, switched_off};
 use crate::i18n::{Message, msg};
 use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
 
@@ -97,9 +98,13 @@ fn left_out_items(reader: &McpConfigReader, settings: &Settings) -> Vec<PeerItem
 
 /// The other agent that a file belongs to, and its path.
 fn owner_of(file: &str, settings: &Settings) -> Option<(PeerAgent, PathBuf)> {
+    let path = settings.paths.absolute(file);
+    if opencode_added_files(&settings.paths).contains(&path) {
+        return Some((PeerAgent::Opencode, path));
+    }
     let name = Path::new(file).file_name()?.to_str()?;
     let (_, agent) = FILE_OWNERS.iter().find(|(start, _)| name.starts_with(start))?;
-    Some((*agent, settings.paths.absolute(file)))
+    Some((*agent, path))
 }
 
 fn item((agent, file): (PeerAgent, PathBuf), name: &str, unused_because: Option<Message>) -> PeerItem {

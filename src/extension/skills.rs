@@ -9,13 +9,13 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::gemini_commands::GeminiCommand;
 use super::plugins::Plugin;
 pub use super::skill_arguments::SkillSegment;
-use super::{ExtensionLoadErrors, listing};
+use super::{ExtensionLoadErrors, listing, run_both};
 use crate::config::definition_files::{DefinitionDialect, DefinitionFile, DefinitionKind};
-use crate::config::gemini::GeminiSwitches;
+use crate::config::gemini::GeminiSettings;
 use crate::config::{HookSpec, Paths, RulesAndHooks, files};
 use crate::i18n::{Context, Message, id, msg};
 use crate::policy::PermissionRule;
-use crate::protocol::{RuleKind, RuleOrigin, RuleText};
+use crate::protocol::{PeerAgent, PeerItem, PeerItemKind, RuleKind, RuleOrigin, RuleText};
 use crate::text::front_matter::FrontMatterDocument;
 use crate::text::{markdown_preview, search_terms};
 
@@ -63,10 +63,10 @@ impl Skills {
     pub fn load(
         files: [Vec<(DefinitionFile, Option<&Plugin>)>; 2],
         paths: &Paths,
-        gemini: &GeminiSwitches,
+        gemini: &GeminiSettings,
         errors: &mut ExtensionLoadErrors,
     ) -> Self {
-        let ExtensionLoadErrors { files: problems, left_out, .. } = errors;
+        let ExtensionLoadErrors { files: problems, left_out, switched_off_skills, .. } = errors;
         let mut skills: Vec<Skill> = Vec::new();
         let mut names = HashSet::new();
         let kinds = [
@@ -74,10 +74,13 @@ impl Skills {
             (DefinitionKind::Command, id!("extension-kind-command")),
         ];
         for ((kind, label), files) in kinds.into_iter().zip(files) {
-            for (file, plugin) in files {
-                let path = paths.display_with_tilde(&file.path);
-                match file.read_text().and_then(|text| Skill::parse(&text, kind, &file, plugin, paths, problems)) {
-                    Ok(skill) if skill.is_switched_off_in(gemini) => {}
+            let parsed = read_all(&files, kind, paths, problems);
+            for ((file, plugin), outcome) in files.into_iter().zip(parsed) {
+                let path = || paths.display_with_tilde(&file.path);
+                match outcome {
+                    Ok(skill) if let Some(why) = skill.why_off_in(gemini) => {
+                        switched_off_skills.extend(skill.into_unused_item(PeerAgent::GeminiCli, why));
+                    }
                     Ok(skill) if names.insert(skill.name.to_lowercase()) => skills.push(skill),
                     // Two skills of one plugin may declare the same name, and then the second keeps its folder's.
                     Ok(skill)
@@ -87,24 +90,28 @@ impl Skills {
                         skills.push(Skill { name, ..skill });
                     }
                     Ok(skill) => {
-                        left_out.push((file.path, msg!("extension-unused-name-taken", name = &skill.name)));
+                        left_out.push((file.path.clone(), msg!("extension-unused-name-taken", name = &skill.name)));
                         // An identical copy, such as one kept for another program, is not worth a warning.
                         if !skills.iter().any(|other| other.name == skill.name && other.body == skill.body) {
                             let name = skill.name;
-                            problems.push(msg!("extension-skill-name-taken", path = path, name = name, kind = label));
+                            problems.push(msg!("extension-skill-name-taken", path = path(), name = name, kind = label));
                         }
                     }
                     Err(error) => {
                         let cause = Message::from(error);
-                        problems.push(msg!("extension-skill-left-out", path = path, cause = &cause, kind = label));
+                        problems.push(msg!("extension-skill-left-out", path = path(), cause = &cause, kind = label));
                         left_out.push((file.path, cause));
                     }
                 }
             }
         }
         for (name, text) in BUILT_IN.into_iter().filter(|(name, _)| !names.contains(*name)) {
-            let file =
-                DefinitionFile { path: PathBuf::new(), name: name.to_owned(), dialect: DefinitionDialect::Claude };
+            let file = DefinitionFile {
+                path: PathBuf::new(),
+                name: name.to_owned(),
+                dialect: DefinitionDialect::Claude,
+                size: None,
+            };
             if let Ok(skill) = Skill::parse(text, DefinitionKind::Skill, &file, None, paths, problems) {
                 skills.push(Skill { path: None, ..skill });
             }
@@ -135,6 +142,31 @@ impl Skills {
     }
 }
 
+/// The outcome for each of `files`, in their order.
+fn read_all(
+    files: &[(DefinitionFile, Option<&Plugin>)],
+    kind: DefinitionKind,
+    paths: &Paths,
+    problems: &mut Vec<Message>,
+) -> Vec<Result<Skill>> {
+    let read = |files: &[(DefinitionFile, Option<&Plugin>)], problems: &mut Vec<Message>| {
+        let mut skills = Vec::with_capacity(files.len());
+        for (file, plugin) in files {
+            skills.push(file.read_text().and_then(|text| Skill::parse(&text, kind, file, *plugin, paths, problems)));
+        }
+        skills
+    };
+    let (earlier_files, later_files) = files.split_at(files.len() / 2);
+    let mut skills = Vec::new();
+    let mut later_skills = Vec::new();
+    let mut later_problems = Vec::new();
+    let read_later = &mut || later_skills = read(later_files, &mut later_problems);
+    run_both(later_files.len(), read_later, &mut || skills = read(earlier_files, problems));
+    skills.append(&mut later_skills);
+    problems.append(&mut later_problems);
+    skills
+}
+
 impl Skill {
     fn parse(
         text: &str,
@@ -160,7 +192,8 @@ impl Skill {
         paths: &Paths,
         problems: &mut Vec<Message>,
     ) -> Result<Self> {
-        let has_description = document.text("description").is_some();
+        let description = document.text("description");
+        let has_description = description.is_some();
         ensure!(!document.body.is_empty() || has_description, msg!("extension-skill-empty"));
         let rules = parse_rules(document, file, plugin, paths, problems)?;
         let hooks = parse_hooks(document, file, plugin, paths, problems)?;
@@ -196,7 +229,7 @@ impl Skill {
             aliases,
             former_names,
             kind,
-            description: parse_description(document),
+            description: parse_description(description, document),
             argument_hint: document.text("argument-hint").unwrap_or_default(),
             path: Some(file.path.clone()),
             is_model_invocable,
@@ -212,10 +245,17 @@ impl Skill {
         })
     }
 
-    fn is_switched_off_in(&self, gemini: &GeminiSwitches) -> bool {
-        self.dialect == DefinitionDialect::Gemini
-            && self.kind == DefinitionKind::Skill
-            && self.aliases.iter().chain([&self.name]).any(|name| gemini.disables_skill(name))
+    fn why_off_in(&self, gemini: &GeminiSettings) -> Option<Message> {
+        if self.dialect != DefinitionDialect::Gemini || self.kind != DefinitionKind::Skill {
+            return None;
+        }
+        self.aliases.iter().chain([&self.name]).find_map(|name| gemini.why_skill_is_off(name))
+    }
+
+    /// `agent` is the one that has switched it off. A built-in skill is no item, since it has no file.
+    pub(super) fn into_unused_item(self, agent: PeerAgent, why: Message) -> Option<PeerItem> {
+        let kind = if self.kind == DefinitionKind::Command { PeerItemKind::Command } else { PeerItemKind::Skill };
+        Some(PeerItem { agent, kind, label: self.name.into(), file: self.path?, unused_because: Some(why) })
     }
 
     /// The folder with the skill's other files. A skill that is a single file has none.
@@ -236,9 +276,9 @@ fn name_in_plugin(declared: &str) -> Option<String> {
 }
 
 /// A skill without a description is described by its first paragraph.
-fn parse_description(document: &FrontMatterDocument) -> String {
+fn parse_description(written: Option<String>, document: &FrontMatterDocument) -> String {
     let first_paragraph = || document.body.split("\n\n").next().unwrap_or_default().to_owned();
-    let mut description = document.text("description").unwrap_or_else(first_paragraph);
+    let mut description = written.unwrap_or_else(first_paragraph);
     if let Some(when_to_use) = document.text("when_to_use") {
         description += &format!(" {when_to_use}");
     }
@@ -276,7 +316,11 @@ fn parse_hooks(
     paths: &Paths,
     problems: &mut Vec<Message>,
 ) -> Result<Vec<HookSpec>> {
-    let section = serde_json::json!({"hooks": document.value("hooks")?});
+    let hooks = document.value("hooks")?;
+    if hooks.is_null() {
+        return Ok(Vec::new());
+    }
+    let section = serde_json::json!({"hooks": hooks});
     let mut parsed = RulesAndHooks::default();
     parsed.add_from_file(&paths.display_with_tilde(&file.path), &section, true, problems);
     let folder = file.path.parent().unwrap_or(Path::new("")).to_string_lossy().into_owned();

@@ -8,12 +8,14 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::skills::Skills;
-use crate::config::definition_files::DefinitionKind;
 use crate::config::mcp_servers::{McpServerConfig, McpTransportConfig};
-use crate::config::peer_settings::{opencode_project_files, project_folders};
+use crate::config::peer_settings::{
+    OPENCODE_INLINE_SETTINGS, opencode_inline_settings, opencode_project_files, opencode_user_files, project_folders,
+    switched_off,
+};
 use crate::config::{Settings, as_list, files, loose_field};
 use crate::i18n::{Message, msg};
-use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
+use crate::protocol::{PeerAgent, PeerItem};
 use crate::text::wildcard;
 
 const SERVER_KEYS: [&str; 3] = ["serverName", "serverCommand", "serverUrl"];
@@ -21,8 +23,6 @@ const SERVER_KEYS: [&str; 3] = ["serverName", "serverCommand", "serverUrl"];
 /// The switches in the settings of Claude Code, Codex and Gemini CLI.
 pub struct Switches<'a> {
     settings: &'a Settings,
-    /// Gemini CLI's settings files that exist.
-    gemini: Vec<(PathBuf, Value)>,
 }
 
 /// What a switch leaves of a skill, from the most to the least.
@@ -37,14 +37,6 @@ enum SkillVisibility {
 impl<'a> Switches<'a> {
     /// Warns of each switch that is not understood.
     pub fn read(settings: &'a Settings, problems: &mut Vec<Message>) -> Self {
-        let paths = &settings.paths;
-        let gemini_files = [paths.peer_path("~/.gemini/settings.json"), paths.workspace.join(".gemini/settings.json")];
-        let mut gemini = Vec::new();
-        for path in gemini_files {
-            if let Ok(Some((_, root))) = files::read_json_or_toml(&path) {
-                gemini.push((path, root));
-            }
-        }
         for file in &settings.claude_settings {
             for entry in as_list(file.field("deniedMcpServers")) {
                 if !entry.is_string() && SERVER_KEYS.iter().all(|key| loose_field(entry, key).is_null()) {
@@ -52,7 +44,7 @@ impl<'a> Switches<'a> {
                 }
             }
         }
-        Self { settings, gemini }
+        Self { settings }
     }
 
     /// Why the server stays off, if it does. `is_claude_codes` is for one that Claude Code would load too.
@@ -89,8 +81,10 @@ impl<'a> Switches<'a> {
         if let Some(file) = self.project_file_that_disables(server) {
             return Some(switched_off("enabled", &self.settings.paths.display_with_tilde(&file)));
         }
-        let (path, _) = self.gemini.iter().find(|(_, root)| is_listed(&root["mcp"]["excluded"]))?;
-        Some(switched_off("mcp.excluded", &self.settings.paths.display_with_tilde(path)))
+        if opencode_inline_settings(self.settings.environment())["mcp"][server.name.as_str()]["enabled"] == false {
+            return Some(switched_off("enabled", &format!("${OPENCODE_INLINE_SETTINGS}")));
+        }
+        self.settings.gemini_settings.switch("mcp.excluded", &is_listed)
     }
 
     /// Codex and opencode merge a project's entry into the user's, so the project can switch the user's server off.
@@ -99,7 +93,7 @@ impl<'a> Switches<'a> {
         let source = paths.absolute(&server.source_file);
         let (key, project_files): (&str, Vec<PathBuf>) = if source == paths.peer_path("~/.codex/config.toml") {
             ("mcp_servers", project_folders(paths).iter().map(|folder| folder.join(".codex/config.toml")).collect())
-        } else if source.starts_with(paths.peer_path("~/.config/opencode")) {
+        } else if opencode_user_files(paths).contains(&source) {
             ("mcp", opencode_project_files(&project_folders(paths)))
         } else {
             return None;
@@ -131,9 +125,9 @@ impl<'a> Switches<'a> {
     /// Removes or hides the skills that are switched off, and returns an item for each that was removed.
     pub fn apply_to_skills(&self, skills: &mut Skills, problems: &mut Vec<Message>) -> Vec<PeerItem> {
         let mut switches = self.claude_skill_switches(skills, problems);
-        for (path, root) in &self.gemini {
-            let why = switched_off("skills.disabled", &self.settings.paths.display_with_tilde(path));
-            for position in as_list(&root["skills"]["disabled"]).iter().filter_map(|name| position_of(skills, name)) {
+        for file in &self.settings.gemini_settings.files {
+            let why = switched_off("skills.disabled", &file.name);
+            for position in as_list(file.value("skills.disabled")).iter().filter_map(|name| position_of(skills, name)) {
                 switches.insert(position, (SkillVisibility::Off, PeerAgent::GeminiCli, why.clone()));
             }
         }
@@ -148,12 +142,7 @@ impl<'a> Switches<'a> {
                 SkillVisibility::NameOnly => skills.0[position].description.clear(),
                 SkillVisibility::UserOnly => skills.0[position].is_model_invocable = false,
                 SkillVisibility::Off => {
-                    let skill = skills.0.remove(position);
-                    let is_command = skill.kind == DefinitionKind::Command;
-                    let kind = if is_command { PeerItemKind::Command } else { PeerItemKind::Skill };
-                    if let Some(file) = skill.path {
-                        items.push(PeerItem { agent, kind, label: skill.name.into(), file, unused_because: Some(why) });
-                    }
+                    items.extend(skills.0.remove(position).into_unused_item(agent, why));
                 }
             }
         }
@@ -225,10 +214,6 @@ impl<'a> Switches<'a> {
         }
         off
     }
-}
-
-pub fn switched_off(key: &str, file: &str) -> Message {
-    msg!("extension-switched-off-by", key = key, file = file)
 }
 
 /// Claude Code calls a plugin's server `plugin:PLUGIN:SERVER`.

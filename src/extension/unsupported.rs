@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ExtensionCatalog;
+use crate::config::peer_settings::opencode_added_files;
 use crate::config::{Paths, definition_files, files, gemini, loose_field};
 use crate::i18n::{Message, MessageId, id, msg};
 use crate::protocol::PeerAgent::{self, GeminiCli, Opencode, Pi};
@@ -99,8 +100,9 @@ fn find(paths: &Paths) -> Vec<UnsupportedItem> {
             items.push(UnsupportedItem { agent: Some(agent), kind: PeerItemKind::Plugin, path, key: None, hint });
         }
     }
-    for (agent, file, keys) in SETTINGS_FILES {
-        let path = paths.peer_path(file);
+    let usual = SETTINGS_FILES.iter().map(|(agent, file, keys)| (*agent, paths.peer_path(file), *keys));
+    let added = opencode_added_files(paths).into_iter().map(|path| (Opencode, path, OPENCODE_KEYS));
+    for (agent, path, keys) in usual.chain(added) {
         // When the workspace is the home folder, the project's file is the user's.
         if items.iter().any(|item| item.path == path) {
             continue;

@@ -111,9 +111,12 @@ impl PermissionGate {
             }
             return PermissionDecision::new(PermissionVerdict::Insist, reason);
         }
-        let decision = self.without_question(decision);
+        let mut decision = self.without_question(decision);
         if decision.verdict == PermissionVerdict::Routine && self.mode == PermissionMode::Auto {
-            return PermissionDecision::new(PermissionVerdict::Allow, msg!("policy-auto-mode"));
+            match self.auto_mode_ban() {
+                Some(ban) => decision.reason = Message::list([decision.reason, ban.clone()]),
+                None => return PermissionDecision::new(PermissionVerdict::Allow, msg!("policy-auto-mode")),
+            }
         }
         let can_be_approved = matches!(decision.verdict, PermissionVerdict::Routine | PermissionVerdict::Ask);
         let is_plan_mode_exception = decision.is_plan_mode_exception;
@@ -229,7 +232,7 @@ impl PermissionGate {
             return PermissionDecision::new(PermissionVerdict::Ask, msg!("policy-writes-outside"))
                 .with_suggested_rule(rule_for_target());
         }
-        if self.mode == PermissionMode::Ask {
+        if self.mode == PermissionMode::Ask || self.auto_mode_ban().is_some() {
             let rule = match added_folder {
                 Some(folder) => PermissionRule::text_for_path("edit_file", &folder),
                 None if is_in_workspace => Some("Edit(/**)".to_owned()),

@@ -37,6 +37,8 @@ use crate::protocol::{AddedFolders, PermissionMode, RuleKind, RuleOrigin, RuleTe
 /// The ways in which a subagent may do less than its parent.
 #[derive(Clone, Default)]
 pub struct SubagentRestrictions {
+    /// The file of one of opencode's agents, and the rules in its front matter.
+    pub opencode_rules: Option<(String, serde_json::Value)>,
     pub read_only: bool,
     /// The paths of the subagent's private copy of the workspace, if it has one.
     pub isolated_paths: Option<Paths>,
@@ -153,6 +155,9 @@ impl PermissionGate {
         gate.rules.extend(restrictions.deny_rules.iter().cloned());
         if !restrictions.allowlist.is_empty() {
             gate.allowlists.push(restrictions.allowlist.clone());
+        }
+        if let Some((file, front_matter)) = &restrictions.opencode_rules {
+            gate.peers = Arc::new(self.peers.with_opencode_agent(front_matter, file, &self.paths));
         }
         if restrictions.read_only {
             // The parent's mode is about to be replaced, and it decides whether this agent is asked.

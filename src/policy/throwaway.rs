@@ -9,7 +9,7 @@ use crate::protocol::PermissionMode;
 impl PermissionGate {
     /// Whether nothing is asked. A user who leaves auto mode on the screen gets the questions back.
     pub(super) fn skips_questions(&self) -> bool {
-        self.is_throwaway && (self.mode == PermissionMode::Auto || self.read_only)
+        self.is_throwaway && self.peers.auto_mode_ban.is_none() && (self.mode == PermissionMode::Auto || self.read_only)
     }
 
     /// The verdict on what endangers only the machine, such as `sudo`.

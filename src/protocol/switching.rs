@@ -93,6 +93,14 @@ pub struct ListedPeerItem {
 }
 
 impl ListedPeerItem {
+    /// Whether its label or its reason names its file already.
+    pub fn names_its_place(&self) -> bool {
+        // `~/.claude/settings.json` is another file than `.claude/settings.json`.
+        let in_home = format!("~/{}", self.place);
+        let mut texts = self.item.unused_because.iter().chain([&self.item.label]).map(Message::to_string);
+        texts.any(|text| text.contains(&self.place) && !text.contains(&in_home))
+    }
+
     /// Cuts a report into runs of items that have the same agent, kind and reason.
     pub fn runs(report: &[Self]) -> impl Iterator<Item = &[Self]> {
         report.chunk_by(|Self { item: a, .. }, Self { item: b, .. }| {

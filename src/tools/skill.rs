@@ -40,6 +40,9 @@ impl Tool for SkillTool {
         let SkillCall { name, arguments, .. } = arguments.parse()?;
         let catalog = tool_context.extensions.catalog();
         let Some(skill) = catalog.skills.find(&name) else {
+            if let Some(why) = catalog.why_skill_is_off(&name) {
+                bail!("the skill `{name}` cannot be used: {why}");
+            }
             let similar = catalog.skills.search(&name);
             ensure!(!similar.is_empty(), "there is no skill `{name}`");
             let listing: String =

@@ -55,7 +55,7 @@ fn skills_and_plugins_have_claude_codes_names_and_their_former_names_still_work(
     let world = world.configured(json!({"permissions": {"deny": ["Skill(kit:polish)"]}, "plugins": {"1.0.0": false}}));
     let [denied, off] = world.tool_results(["kit:shine", "bare:wax"].map(skill));
     assert_has(&denied, "Skill(kit:polish)");
-    assert_has(&off, "there is no skill");
+    assert_has(&off, "its plugin bare is switched off");
 }
 
 #[test]

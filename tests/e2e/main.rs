@@ -65,6 +65,7 @@ mod moved_folders;
 mod patches;
 mod peer_extensions;
 mod peer_instructions;
+mod peer_settings;
 mod peers;
 mod permissions;
 mod plan_mode;

@@ -76,15 +76,28 @@ fn of_the_roots_shared_settings_only_the_prohibitions_hold_in_a_subfolder() {
 }
 
 #[test]
-fn a_ban_on_the_mode_without_questions_is_named_when_a_run_is_in_it() {
-    let world = World::new([say("done"), say("done")]);
-    world.mock.allow_new_prefixes();
-    claude_rules(&world, "../.claude/settings.json", json!({"disableBypassPermissionsMode": "disable"}));
-    world.write(".gemini/settings.json", r#"{"security": {"disableYoloMode": true}}"#);
-    let warnings = world.run(&["--dangerously-skip-permissions", "-p", "go"]).exits(0).stderr;
-    assert_has(&warnings, "disableBypassPermissionsMode in ~/.claude/settings.json is not honoured");
-    assert_has(&warnings, "disableYoloMode in ~/shop/.gemini/settings.json is not honoured");
-    assert!(!world.run(&["-p", "go"]).exits(0).stderr.contains("not honoured"));
+fn under_a_ban_on_the_mode_without_questions_auto_mode_asks_and_says_why() {
+    for (file, settings, ban) in [
+        (
+            "../.claude/settings.json",
+            json!({"permissions": {"disableBypassPermissionsMode": "disable"}}),
+            "disableBypassPermissionsMode in ~/.claude/settings.json forbids",
+        ),
+        (
+            ".gemini/settings.json",
+            json!({"security": {"disableYoloMode": true}}),
+            "disableYoloMode in ~/shop/.gemini/settings.json forbids",
+        ),
+    ] {
+        for flags in [&AUTO[..], &["--dangerously-skip-permissions"]] {
+            let world = World::new([bash("touch a"), write("b", "x"), bash("mkdir c"), say("done")])
+                .configured(json!({"permissions": {"allow": ["Bash(mkdir *)"]}}));
+            world.write(file, settings.to_string());
+            assert_has(&world.run(&[flags, &["-p", "go"]].concat()).exits(0).stderr, "so auto mode asks");
+            world.mock.results()[..2].iter().for_each(|result| assert_has(result, ban));
+            assert_eq!(["a", "b", "c"].map(|name| world.has(name)), [false, false, true]);
+        }
+    }
 }
 
 #[test]

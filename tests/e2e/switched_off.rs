@@ -104,7 +104,7 @@ fn a_skill_that_was_switched_off_or_hidden_stays_so() {
     );
 
     let [gone, manual] = world.tool_results(["gone", "manual"].map(|name| ("skill", json!({"name": name}))));
-    assert_has(&gone, "there is no skill");
+    assert_has(&gone, "switched off by `skillOverrides` in ~/moved/settings.json");
     assert_has(&manual, "only the user can start");
     let first = &world.mock.requests()[0];
     assert!(first.holds("About kept") && first.holds("- terse"));

@@ -1,5 +1,6 @@
 # Settings files
 config-and-separator = {" and "}
+config-comma-separator = {", "}
 config-bad-json = { $file }: { $error }; mend the JSON there
 config-bad-json-before-update = { $file }: { $error }; mend the JSON there first
 config-not-an-object = { $file }: settings must be an object, such as {"{"}"model": {"{"}"name": "..."{"}}"}

@@ -21,6 +21,7 @@ extension-agent-bad-hooks = line { $line }: `hooks` has to list events, such as 
 extension-agent-unusable-guard = it would run without one of its `PreToolUse` hooks
 extension-agent-plugin-hooks = { $path }: a plugin's agent gets no hooks, so it runs without them
 extension-agent-missing-skill = { $path }: there is no skill `{ $name }`, so the agent starts without it
+extension-agent-skill-off = { $path }: the agent starts without the skill `{ $name }`: { $why }
 extension-agent-manual-skill = { $path }: only you can start the skill `{ $name }`, so the agent starts without it
 extension-agent-unsupported-key = its `{ $key }` has no effect here
 extension-agent-remote = remote agents are not supported
@@ -91,8 +92,10 @@ extension-unused-name-taken = another has the name { $name }
 extension-unused-switched-off = it is switched off
 extension-unused-not-a-subagent = it is disabled, or is not a subagent
 extension-unused-other-project = it is installed for another project
-extension-unused-off-in = { $file } switches it off, or cannot be read
-extension-unused-plugin-off = it is off; /plugins switches it on
+extension-unused-plugin-off = you switched it off here; /plugins switches it on
+extension-unused-plugin-off-by-default = its manifest has `defaultEnabled: false`; /plugins switches it on
+extension-skill-plugin-off = its plugin { $name } is switched off
+extension-unused-inline-settings = only rules and switches are read from a variable; put it in a file
 
 # MCP servers.
 extension-status-starting = starting

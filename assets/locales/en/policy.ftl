@@ -66,9 +66,9 @@ policy-allow-glob-ignored = the allow rule `{ $rule }` is ignored; there, `*` ma
 
 # Other agents' rules
 policy-peer-might-cover = { $rule } might cover it, and cannot be honoured: { $why }
+policy-peer-mode-ban = { $key } in { $file } forbids running without questions
+policy-peer-auto-mode-asks = { $ban }, so auto mode asks as ask mode does
 policy-peer-arguments-could-match = its arguments could turn out to match { $rule }
-policy-peer-auto-mode-stays = auto mode stays available here, and keeps every deny and ask rule
-policy-peer-mode-ban = { $key } in { $file } is not honoured: this run is in auto mode, where only deny and ask rules stop a call
 policy-peer-warning = { $rule } cannot be honoured: { $why }. Whatever it might cover asks first
 policy-peer-more-warnings = { $count ->
     [one] 1 more rule cannot be honoured; /permissions lists it

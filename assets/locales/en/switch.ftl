@@ -26,6 +26,7 @@ switch-doctor-nothing = nothing of another agent's was found
 switch-count-in-file = { $count } in { $file }
 switch-doctor-in-use = { $kind } in use: { $names }
 switch-doctor-unused = { $kind } unused: { $names } ({ $files }): { $reason }
+switch-doctor-unused-without-files = { $kind } unused: { $names }: { $reason }
 
 ## Flags
 

@@ -1,5 +1,6 @@
 # Settings files
 config-and-separator = {" 和 "}
+config-comma-separator = 、
 config-bad-json = { $file }：{ $error }；请修正该处的 JSON
 config-bad-json-before-update = { $file }：{ $error }；请先修正该处的 JSON
 config-not-an-object = { $file }：设置必须是对象，例如 {"{"}"model": {"{"}"name": "..."{"}}"}

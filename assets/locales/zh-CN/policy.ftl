@@ -55,9 +55,9 @@ policy-rule-with-origin = { $rule }（{ $origin }）
 policy-allow-glob-ignored = 已忽略允许规则 `{ $rule }`；其中的 `*` 只能跟在服务器名之后，例如 mcp__github__*
 
 policy-peer-might-cover = { $rule }可能涵盖它，而该规则无法照原样执行：{ $why }
+policy-peer-mode-ban = { $file } 中的 { $key } 禁止不经询问就执行
+policy-peer-auto-mode-asks = { $ban }，因此自动模式也会像询问模式一样询问
 policy-peer-arguments-could-match = 它的参数可能匹配{ $rule }
-policy-peer-auto-mode-stays = 这里仍可使用自动模式，拒绝和询问规则照常生效
-policy-peer-mode-ban = { $file } 中的 { $key } 未生效：本次以自动模式运行，只有拒绝和询问规则会拦下调用
 policy-peer-warning = { $rule }无法照原样执行：{ $why }。它可能涵盖的调用都会先询问
 policy-peer-more-warnings = 另有 { $count } 条规则无法照原样执行；用 /permissions 查看
 policy-peer-asks-instead = { $why }，因此它可能涵盖的调用都会先询问

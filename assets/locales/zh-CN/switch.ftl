@@ -26,6 +26,7 @@ switch-doctor-nothing = 没有找到其他代理的配置
 switch-count-in-file = { $count }（{ $file }）
 switch-doctor-in-use = 已沿用的{ $kind }：{ $names }
 switch-doctor-unused = 未沿用的{ $kind }：{ $names }（{ $files }）：{ $reason }
+switch-doctor-unused-without-files = 未沿用的{ $kind }：{ $names }：{ $reason }
 
 ## Flags
 

@@ -76,7 +76,13 @@ impl SubagentPlan {
         for allowlist in allowlists {
             restrictions.push(SubagentRestrictions { allowlist, ..Default::default() });
         }
-        restrictions.push(SubagentRestrictions { read_only: definition.read_only, deny_rules, ..Default::default() });
+        let opencode_rules = definition.opencode_rules.take();
+        restrictions.push(SubagentRestrictions {
+            read_only: definition.read_only,
+            deny_rules,
+            opencode_rules,
+            ..Default::default()
+        });
         Ok(Self { definition, depth, model, tools, restrictions })
     }
 

@@ -16,19 +16,14 @@ use super::package::catalogue::Catalogue;
 use super::package::fetcher::{Fetcher, SourceFolder};
 use super::package::git_source::{describe_source, expand_shorthand, is_same_source};
 use super::plugin_manifest::join_within;
+use super::records;
 use crate::config::{Paths, files};
 use crate::i18n::{Context, Message, msg};
 use crate::process::git::Git;
 use crate::text::{did_you_mean, one_line};
 
-const FORMAT_VERSION: u32 = 1;
+const RECORDS: &str = "marketplaces";
 const MAX_NAME_BYTES: usize = 64;
-
-#[derive(Serialize, Deserialize)]
-struct MarketplacesFile {
-    version: u32,
-    marketplaces: BTreeMap<String, MarketplaceRecord>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct MarketplaceRecord {
@@ -150,7 +145,7 @@ pub fn update(name: &str, fetcher: &Fetcher) -> Result<FetchedMarketplace> {
 /// Forgets a marketplace and deletes our copy of it. The plugins that were installed from it stay.
 pub fn remove(name: &str, paths: &Paths) -> Result<()> {
     find_own(name, paths)?;
-    update_records(paths, |records| {
+    records::update::<MarketplaceRecord>(RECORDS, paths, &mut |records| {
         records.remove(name);
         Ok(files::remove_folder(&copy_dir(name, paths)?)?)
     })
@@ -164,7 +159,7 @@ fn read_catalogue(folder: &SourceFolder) -> Result<Catalogue> {
 fn store(name: &str, folder: &SourceFolder, fetcher: &Fetcher) -> Result<()> {
     let paths = &fetcher.paths;
     let trash = fetcher.temp_dir()?;
-    update_records(paths, |records| {
+    records::update::<MarketplaceRecord>(RECORDS, paths, &mut |records| {
         // Two names that differ only in case would share a folder on some systems.
         if let Some((old_name, old)) = records.iter().find(|(old_name, _)| old_name.eq_ignore_ascii_case(name)) {
             ensure!(
@@ -196,26 +191,6 @@ fn copy_dir(name: &str, paths: &Paths) -> Result<PathBuf> {
     join_within(&paths.data_home.join("marketplaces"), name)
 }
 
-fn records_file(paths: &Paths) -> PathBuf {
-    paths.data_home.join("marketplaces.json")
-}
-
 fn read_records(paths: &Paths) -> Result<BTreeMap<String, MarketplaceRecord>> {
-    let path = records_file(paths);
-    let Some(text) = files::read_text(&path)? else { return Ok(BTreeMap::new()) };
-    let file: MarketplacesFile =
-        serde_json::from_str(&text).with_context(|| msg!("extension-package-list-damaged", path = path.display()))?;
-    ensure!(file.version <= FORMAT_VERSION, msg!("extension-package-list-newer", path = path.display()));
-    Ok(file.marketplaces)
-}
-
-fn update_records(
-    paths: &Paths,
-    edit: impl FnOnce(&mut BTreeMap<String, MarketplaceRecord>) -> Result<()>,
-) -> Result<()> {
-    let _lock = files::lock(&paths.data_home.join("config.lock"))?;
-    let mut marketplaces = read_records(paths)?;
-    edit(&mut marketplaces)?;
-    let json = serde_json::to_vec_pretty(&MarketplacesFile { version: FORMAT_VERSION, marketplaces })?;
-    files::write_private_atomically(&records_file(paths), &json)
+    records::read(RECORDS, paths)
 }

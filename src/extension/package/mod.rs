@@ -20,11 +20,12 @@ use self::fetcher::{Fetcher, SourceFolder};
 use self::git_source::is_same_source;
 use super::plugin_manifest::join_within;
 use super::plugins::Plugin;
+use super::records;
 use crate::config::{Paths, files};
 use crate::i18n::{Context, Message, msg};
 use crate::protocol::PluginReview;
 
-const FORMAT_VERSION: u32 = 1;
+const RECORDS: &str = "packages";
 
 /// Where an installed package came from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,12 +49,6 @@ impl PackageOrigin {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct InstalledPackagesFile {
-    version: u32,
-    packages: BTreeMap<String, PackageOrigin>,
-}
-
 /// A package that has been fetched and read, and is not installed yet. Dropping it leaves nothing.
 pub struct StagedPackage {
     pub plugin: Plugin,
@@ -67,12 +62,7 @@ pub struct StagedPackage {
 
 /// The installed packages, by the name of their plugin.
 pub fn installed(paths: &Paths) -> Result<BTreeMap<String, PackageOrigin>> {
-    let path = packages_file(paths);
-    let Some(text) = files::read_text(&path)? else { return Ok(BTreeMap::new()) };
-    let record: InstalledPackagesFile =
-        serde_json::from_str(&text).with_context(|| msg!("extension-package-list-damaged", path = path.display()))?;
-    ensure!(record.version <= FORMAT_VERSION, msg!("extension-package-list-newer", path = path.display()));
-    Ok(record.packages)
+    records::read(RECORDS, paths)
 }
 
 /// Copies a package into a temporary folder and reads it. If `source` is a marketplace, `chosen` names one of its
@@ -150,7 +140,7 @@ impl StagedPackage {
     pub fn install(self, paths: &Paths) -> Result<()> {
         let name = &self.plugin.name;
         let target = paths.user_plugins_dir().join(name);
-        update_installed(paths, |packages| {
+        records::update::<PackageOrigin>(RECORDS, paths, &mut |packages| {
             // Another instance may have installed something since the package was staged.
             let previous = find_previous(packages, name, &self.origin, paths)?;
             let old_name = previous.map_or(name.clone(), |(old_name, _)| old_name);
@@ -173,7 +163,7 @@ impl StagedPackage {
 
 /// Uninstalls a package. The data that its plugin has stored is kept.
 pub fn remove(name: &str, paths: &Paths) -> Result<()> {
-    update_installed(paths, |packages| {
+    records::update::<PackageOrigin>(RECORDS, paths, &mut |packages| {
         packages.remove(name).with_context(|| msg!("extension-package-not-installed", name = name))?;
         Ok(files::remove_folder(&join_within(&paths.user_plugins_dir(), name)?)?)
     })
@@ -182,19 +172,4 @@ pub fn remove(name: &str, paths: &Paths) -> Result<()> {
 /// As much of a commit or a digest as people are shown in a list.
 pub fn short_revision(revision: &str) -> String {
     format!("{revision:.12}")
-}
-
-fn packages_file(paths: &Paths) -> PathBuf {
-    paths.data_home.join("packages.json")
-}
-
-fn update_installed(
-    paths: &Paths,
-    edit: impl FnOnce(&mut BTreeMap<String, PackageOrigin>) -> Result<()>,
-) -> Result<()> {
-    let _lock = files::lock(&paths.data_home.join("config.lock"))?;
-    let mut packages = installed(paths)?;
-    edit(&mut packages)?;
-    let json = serde_json::to_vec_pretty(&InstalledPackagesFile { version: FORMAT_VERSION, packages })?;
-    files::write_private_atomically(&packages_file(paths), &json)
 }

@@ -6,7 +6,7 @@ use regex::RegexBuilder;
 use serde_json::Value;
 
 use super::rule::{COMMAND_KEY, COMMAND_TOOLS, PeerRule, Scope, ToolSet};
-use super::{ParsedRules, PolicyLoader, files_in, leniency, tools_spelled_like};
+use super::{ParsedRules, PolicyLoader, damaged, files_in, leniency, tools_spelled_like};
 use crate::config::{as_list, loose_field};
 use crate::i18n::{Message, msg};
 use crate::protocol::{APPLY_PATCH, PeerAgent, PermissionMode, RuleKind};
@@ -62,12 +62,14 @@ const KNOWN_FIELDS: [&str; 13] = [
     "comment",
 ];
 
+/// A damaged settings file with one of these in it may have been meant to stop some call.
+const RESTRICTING_SETTINGS: [&str; 4] = ["exclude", "\"core", "disableyolomode", "securemodeenabled"];
+
 /// Returns the policies, in which the user's come before the project's, and the excluded tools.
 pub(super) fn load(loader: &mut PolicyLoader) -> [Vec<PeerRule>; 2] {
     let mut folders = vec![loader.paths.peer_path("~/.gemini")];
     folders.extend(loader.folders.iter().rev().map(|folder| folder.join(".gemini")));
     let mut policies = Vec::new();
-    let mut excluded = Vec::new();
     for (position, folder) in folders.iter().enumerate() {
         if folders[..position].contains(folder) || !folder.is_dir() {
             continue;
@@ -78,7 +80,16 @@ pub(super) fn load(loader: &mut PolicyLoader) -> [Vec<PeerRule>; 2] {
         }
         tier.sort_by_key(|rule| (Reverse(rule.priority), leniency(rule.kind)));
         policies.append(&mut tier);
-        excluded.extend(loader.read_structured(AGENT, &folder.join("settings.json"), &["exclude"], &parse_excluded));
+    }
+    let mut excluded = Vec::new();
+    let settings = loader.settings;
+    for file in &settings.gemini_settings.files {
+        let name = loader.display_name(&file.path);
+        let parsed = match &file.damage {
+            Some(damage) => damaged(AGENT, &name, damage, &RESTRICTING_SETTINGS),
+            None => parse_excluded(&file.root, &name),
+        };
+        excluded.extend(loader.note(AGENT, &file.path, parsed));
     }
     [policies, excluded]
 }

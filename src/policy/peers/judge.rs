@@ -43,9 +43,14 @@ impl PermissionGate {
         objections
     }
 
-    /// A read-only subagent is in plan mode whichever mode the user is in.
+    /// Why the gate asks although it is in `auto` mode.
+    pub fn auto_mode_ban(&self) -> Option<&Message> {
+        self.peers.auto_mode_ban.as_ref().filter(|_| self.mode == PermissionMode::Auto)
+    }
+
+    /// A read-only subagent is in plan mode whichever mode the user is in, and a banned mode is none of theirs.
     fn mode_for_peers(&self) -> Option<PermissionMode> {
-        (!self.read_only).then_some(self.mode)
+        (!self.read_only && self.auto_mode_ban().is_none()).then_some(self.mode)
     }
 
     /// For a call of a tool that takes a path.

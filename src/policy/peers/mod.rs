@@ -27,11 +27,13 @@ const MAX_WARNINGS: usize = 5;
 const MAX_LISTED_EXCEPTIONS: usize = 6;
 
 /// The rules of Codex, opencode and Gemini CLI, and those of Claude Code that our own notation cannot express.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PeerPolicies {
     lists: Vec<Vec<PeerRule>>,
     /// The folder from which a relative path in a rule is meant.
     project_root: PathBuf,
+    /// Why `auto` mode may skip no question, if it may not.
+    pub auto_mode_ban: Option<Message>,
 }
 
 impl PeerPolicies {
@@ -46,12 +48,16 @@ impl PeerPolicies {
         if remaining > 0 {
             warnings.push(msg!("policy-peer-more-warnings", count = remaining));
         }
-        if settings.mode == PermissionMode::Auto {
-            for ban in mode_bans::find(settings) {
-                let file = settings.paths.display_with_tilde(&ban.file);
-                warnings.push(msg!("policy-peer-mode-ban", key = ban.label, file = file));
-            }
+        if let Some(ban) = policies.auto_mode_ban.as_ref().filter(|_| settings.mode == PermissionMode::Auto) {
+            warnings.push(msg!("policy-peer-auto-mode-asks", ban = ban));
         }
+        policies
+    }
+
+    /// These policies, together with the rules in the front matter of one of opencode's agents.
+    pub fn with_opencode_agent(&self, front_matter: &serde_json::Value, file: &str, paths: &Paths) -> Self {
+        let mut policies = self.clone();
+        policies.lists.push(opencode::in_deciding_order(opencode::parse(front_matter, file, paths).rules));
         policies
     }
 
@@ -100,7 +106,6 @@ fn remark_on(rule: &PeerRule, earlier: &[PeerRule]) -> Option<Message> {
 pub fn peer_items(settings: &Settings) -> Vec<PeerItem> {
     let mut loader = PolicyLoader::new(settings);
     loader.load();
-    loader.items.extend(mode_bans::find(settings));
     loader.items
 }
 
@@ -137,7 +142,7 @@ impl<'a> PolicyLoader<'a> {
         lists.extend(opencode::load(self));
         lists.extend(gemini::load(self));
         lists.retain(|list| list.iter().any(PeerRule::restricts));
-        PeerPolicies { lists, project_root: self.folders[0].to_owned() }
+        PeerPolicies { lists, project_root: self.folders[0].to_owned(), auto_mode_ban: mode_bans::load(self) }
     }
 
     fn display_name(&self, path: &Path) -> String {

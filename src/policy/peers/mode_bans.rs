@@ -1,31 +1,34 @@
-//! Other agents' settings that forbid their mode without questions. Our `auto` mode stays, because it keeps every
-//! deny and ask rule and scripts rely on it, so each such setting is named.
+//! Other agents' settings that forbid their mode without questions. Under one, our `auto` mode asks as `ask` does.
 
-use crate::config::{Settings, files, gemini, loose_field};
-use crate::i18n::msg;
-use crate::protocol::{PeerAgent, PeerItem, PeerItemKind};
+use std::path::Path;
 
-const CLAUDE_KEY: &str = "disableBypassPermissionsMode";
-const GEMINI_KEY: &str = "disableYoloMode";
+use super::PolicyLoader;
+use crate::config::loose_field;
+use crate::i18n::{Message, msg};
+use crate::protocol::PeerAgent;
 
-pub(super) fn find(settings: &Settings) -> Vec<PeerItem> {
-    let ban = |agent, key: &str, file| PeerItem {
-        agent,
-        kind: PeerItemKind::Rules,
-        label: key.into(),
-        file,
-        unused_because: Some(msg!("policy-peer-auto-mode-stays")),
+const CLAUDE_KEYS: [&str; 2] = ["disableBypassPermissionsMode", "disableAutoMode"];
+const GEMINI_KEYS: [&str; 2] = ["security.disableYoloMode", "admin.secureModeEnabled"];
+
+/// Notes each ban, and returns the first as the reason for a question.
+pub(super) fn load(loader: &mut PolicyLoader) -> Option<Message> {
+    let settings = loader.settings;
+    let mut reason = None;
+    let mut add = |agent, key: &str, path: &Path, name: &str| {
+        loader.add_item(agent, path, key.into(), None);
+        reason.get_or_insert_with(|| msg!("policy-peer-mode-ban", key = key, file = name));
     };
-    let mut bans = Vec::new();
     for file in &settings.claude_settings {
-        if loose_field(file.field("permissions"), CLAUDE_KEY) == "disable" {
-            bans.push(ban(PeerAgent::ClaudeCode, CLAUDE_KEY, file.path.clone()));
+        for key in CLAUDE_KEYS {
+            if loose_field(file.field("permissions"), key) == "disable" || file.field(key) == "disable" {
+                add(PeerAgent::ClaudeCode, key, &file.path, &file.name);
+            }
         }
     }
-    for file in gemini::settings_files(&settings.paths) {
-        if files::read_value_or_null(&file)["security"][GEMINI_KEY] == true {
-            bans.push(ban(PeerAgent::GeminiCli, GEMINI_KEY, file));
+    for file in &settings.gemini_settings.files {
+        for key in GEMINI_KEYS.into_iter().filter(|key| *file.value(key) == true) {
+            add(PeerAgent::GeminiCli, key, &file.path, &file.name);
         }
     }
-    bans
+    reason
 }

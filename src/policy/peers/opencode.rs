@@ -1,16 +1,23 @@
 //! opencode's `permission`, `permissions` and `tools` settings. The last match decides.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
 use super::rule::{COMMAND_TOOLS, OUTSIDE_PATHS, PeerRule, Scope, ToolSet, WRITE_TOOLS};
-use super::{ParsedRules, PolicyLoader, tools_spelled_like};
-use crate::config::peer_settings::{opencode_project_files, opencode_rule_sections, opencode_user_files};
-use crate::config::{Paths, loose_field};
+use super::{ParsedRules, PolicyLoader, damaged, tools_spelled_like};
+use crate::config::peer_settings::{
+    DamagedFile, OPENCODE_INLINE_SETTINGS, opencode_project_files, opencode_rule_sections, opencode_user_files,
+};
+use crate::config::{Paths, files, loose_field};
 use crate::i18n::msg;
 use crate::protocol::{APPLY_PATCH, PeerAgent, RuleKind};
 use crate::text::wildcard;
 
 const AGENT: PeerAgent = PeerAgent::Opencode;
+const PERMISSION_VARIABLE: &str = "OPENCODE_PERMISSION";
+/// Damaged settings with one of these in them may hold rules.
+const KEYWORDS: [&str; 2] = ["permission", "\"tools"];
 /// Its permissions, and the tools that each is about here.
 const TOOLS: &[(&str, &[&str])] = &[
     ("bash", COMMAND_TOOLS),
@@ -50,14 +57,35 @@ pub(super) fn load(loader: &mut PolicyLoader) -> [Vec<PeerRule>; 2] {
     let paths = loader.paths;
     let project_list = usize::from(!loader.settings.project_trusted);
     let mut lists = [Vec::new(), Vec::new()];
-    for (list, files) in [(0, opencode_user_files(paths)), (project_list, opencode_project_files(&loader.folders))] {
+    // The folder that a variable adds wins over the project.
+    let is_late = |path: &PathBuf| paths.added_opencode_folder().is_some_and(|folder| path.parent() == Some(folder));
+    let (late_files, user_files): (Vec<_>, Vec<_>) = opencode_user_files(paths).into_iter().partition(is_late);
+    for (list, files) in [(0, user_files), (project_list, opencode_project_files(&loader.folders)), (0, late_files)] {
         for path in files {
             let parse = |root: &Value, file: &str| parse(root, file, paths);
-            let rules = loader.read_structured(AGENT, &path, &["permission", "\"tools"], &parse);
+            let rules = loader.read_structured(AGENT, &path, &KEYWORDS, &parse);
             merge(&mut lists[list], rules);
         }
     }
+    for variable in [OPENCODE_INLINE_SETTINGS, PERMISSION_VARIABLE] {
+        merge(&mut lists[0], read_variable(loader, variable));
+    }
     lists.map(in_deciding_order)
+}
+
+fn read_variable(loader: &mut PolicyLoader, variable: &str) -> Vec<PeerRule> {
+    let Some(text) = loader.settings.environment().get(variable) else { return Vec::new() };
+    let name = format!("${variable}");
+    let is_only_rules = variable == PERMISSION_VARIABLE;
+    let parsed = match files::parse_json(text) {
+        Ok(rules) if is_only_rules => parse(&serde_json::json!({"permission": rules}), &name, loader.paths),
+        Ok(root) => parse(&root, &name, loader.paths),
+        Err(error) => {
+            let damage = DamagedFile { error: error.into(), text: (!is_only_rules).then(|| text.to_owned()) };
+            damaged(AGENT, &name, &damage, &KEYWORDS)
+        }
+    };
+    loader.note(AGENT, Path::new(&name), parsed)
 }
 
 /// opencode merges objects key by key, so a key that is given again keeps its place in the order. Lists of rules are
@@ -74,7 +102,7 @@ fn merge(earlier: &mut Vec<PeerRule>, later: Vec<PeerRule>) {
     }
 }
 
-fn in_deciding_order(mut rules: Vec<PeerRule>) -> Vec<PeerRule> {
+pub(super) fn in_deciding_order(mut rules: Vec<PeerRule>) -> Vec<PeerRule> {
     rules.reverse();
     // opencode does not judge `cd` as a command, so a list of the commands that may run need not name it.
     let is_for_commands = |rule: &PeerRule| rule.doubt.is_none() && rule.tools.contains("bash");

@@ -207,6 +207,9 @@ fn detail_rows(row: &OverviewRow, items: &[ListedPeerItem], columns: usize, them
     rows.truncate(usize::from(DETAIL_ROWS) - 1);
     let mut places: Vec<_> = items.iter().map(|listed| &listed.place).collect();
     places.dedup();
+    if places.len() == 1 && !rows.is_empty() && items[0].names_its_place() {
+        return rows;
+    }
     let places = format::truncated_list(places.into_iter().cloned(), 2);
     rows.extend(wrap::plain(&one_line(&places.localized()), theme.muted, columns));
     rows
@@ -254,11 +257,11 @@ fn page_rows(items: &[ListedPeerItem], columns: usize, theme: &Theme) -> Vec<Sty
     let mut rows = Vec::new();
     for of_kind in items.chunk_by(|a, b| a.item.kind == b.item.kind) {
         rows.push(StyledRow::text(of_kind[0].item.kind.label().localized(), theme.heading));
-        for ListedPeerItem { item, place } in of_kind {
+        for listed @ ListedPeerItem { item, place } in of_kind {
             let label = one_line(&item.label.localized());
             let mut text = wrap::StyledText::default();
             text.push(&label, Style::new());
-            if label != *place {
+            if !listed.names_its_place() {
                 text.push(&format!("  {}", one_line(place)), theme.muted);
             }
             let mut item_rows = text.wrap(room);

@@ -95,7 +95,10 @@ impl<'a> SourceFinder<'a> {
         sources.extend(pi_file.into_iter().chain(pi.find(PI_APPENDED_FILE)).map(|path| named(PeerAgent::Pi, path)));
         self.name_replaced_prompt(&pi);
 
-        sources.extend(listing("~/.config/opencode").find(AGENTS_FILE).map(|path| named(PeerAgent::Opencode, path)));
+        let added_folder = paths.added_opencode_folder().and_then(Path::to_str);
+        let opencode = added_folder.and_then(|folder| listing(folder).find(AGENTS_FILE));
+        let opencode = opencode.or_else(|| listing("~/.config/opencode").find(AGENTS_FILE));
+        sources.extend(opencode.map(|path| named(PeerAgent::Opencode, path)));
 
         let gemini = listing("~/.gemini");
         for name in self.gemini_names(&origin) {
