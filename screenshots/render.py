@@ -12,11 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import review_scene
+import switch_scene
 from picture import DARK, LIGHT, Palette, draw
 from PIL.Image import Image
 
@@ -73,7 +74,14 @@ class Window:
 
 
 @contextlib.contextmanager
-def launch(binary: Path, columns: int, rows: int, settings: str = "{}", flags: Sequence[str] = ()) -> Iterator[Window]:
+def launch(
+    binary: Path,
+    columns: int,
+    rows: int,
+    settings: str = "{}",
+    flags: Sequence[str] = (),
+    prepare: Callable[[Path], None] | None = None,
+) -> Iterator[Window]:
     """The program in a throwaway home and project, with nothing of this machine's environment."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         home = Path(folder).resolve()
@@ -83,6 +91,8 @@ def launch(binary: Path, columns: int, rows: int, settings: str = "{}", flags: S
         (project / "README.md").write_text("# Shop\n\nTODO: describe the checkout.\n")
         (home / ".deepthink").mkdir()
         (home / ".deepthink/config.json").write_text(settings)
+        if prepare:
+            prepare(home)
         environment = [f"HOME={home}", "PATH=/usr/bin:/bin", "TERM=tmux-256color", "COLORTERM=truecolor"]
         window = Window(home / "tmux", columns, rows)
         size = ["-x", str(columns), "-y", str(rows)]
@@ -160,6 +170,8 @@ def main() -> None:
         window.press("Up")
         window.wait_for("The check failed")
         window.save(HERE / "race.png")
+    with open_switch(binary, 112, 31, "{}") as window:
+        window.save(HERE / "switch.png")
     animate(binary)
 
 
@@ -177,6 +189,18 @@ def open_review(binary: Path, columns: int, rows: int, ui: dict[str, str]) -> It
         window.wait_for("max(len")
         window.type("c")
         window.say("return None here, not zero", until="! return None")
+        window.wait_until_still()
+        yield window
+
+
+@contextlib.contextmanager
+def open_switch(binary: Path, columns: int, rows: int, settings: str) -> Iterator[Window]:
+    """The report on a set-up from all five agents, with a skill that is switched off selected."""
+    with launch(binary, columns, rows, settings, prepare=switch_scene.add_files) as window:
+        window.wait_for("F6")
+        window.press("F6")
+        window.wait_for("deploy")
+        window.type("jjjjj")
         window.wait_until_still()
         yield window
 
