@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::files_under;
 
 const ROWS: &[&[&str]] = &[
-    &["i18n"],
+    &["i18n", "sorting"],
     &["platform"],
     &["protocol"],
     &["text"],
@@ -21,7 +21,7 @@ const ROWS: &[&[&str]] = &[
     &["ui"],
     &["cli"],
 ];
-const KNOWN_TO_UI: &[&str] = &["platform", "i18n", "protocol", "text", "config"];
+const KNOWN_TO_UI: &[&str] = &["platform", "i18n", "sorting", "protocol", "text", "config"];
 /// The last four exist on Windows too, but lock a file against its readers there.
 const SYSTEM_NAMES: &[&str] = &[
     "::unix",

@@ -145,10 +145,9 @@ fn on_screen_it_reads_edits_runs_a_command_stops_a_tree_on_esc_resumes_and_rewin
     let pty = world.open(&["--continue"]);
     pty.settle_on("修一下 cart");
     pty.enter("/rewind start");
-    pty.wait_for("Rewind to");
-    pty.send("\r");
+    pty.wait_for("Restores 2 files");
+    pty.press("\r", "Enter send");
     pty.wait_for_none("Mended.");
-    pty.wait_for("Rewound");
     assert!(world.read("cart.rs") == CRLF_FILE && !world.has("made"));
 }
 
@@ -236,7 +235,7 @@ fn a_background_job_is_stopped_with_all_that_it_started() {
     assert_has(&world.mock.results()[0], "Still running as job 1");
     world.mock.release();
     assert_ends(grandchild);
-    world.mock.wait_for_holds(2);
+    world.mock.wait_until_holding();
     world.mock.release();
     assert!(program.wait().unwrap().success());
 }
@@ -318,8 +317,8 @@ fn a_scheduled_job_fires_and_rpc_answers() {
     world.run(&["cron", "now", "1"]).exits(0);
     world.run(&["cron", "run", "--once"]).exits(0);
     assert_eq!(world.ask(&["inbox"])[0]["text"], "Tidied.");
-    assert_has(&world.run(&["cron", "install"]).stderr, "Task Scheduler");
-    assert_eq!(world.send(json!({"type": "get", "query": "rules"}))["status"], "data");
+    assert_has(&world.run(&["cron", "service", "install"]).stderr, "Task Scheduler");
+    assert_eq!(world.send(json!({"type": "get", "query": "cost"}))["status"], "data");
 }
 
 #[test]
