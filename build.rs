@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         pack_relocations();
         if env::var("PROFILE")? == "release" && has_default_linker() {
             order_functions(Path::new(&out_dir))?;
+            fold_identical_functions(&target)?;
         }
     }
     Ok(())
@@ -51,6 +52,18 @@ fn order_functions(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let path = out_dir.join("function-order.ld");
     fs::write(&path, script)?;
     println!("cargo::rustc-link-arg-bins=-T{}", path.display());
+    Ok(())
+}
+
+/// Takes 0.2 MB off the program. GNU ld cannot do it, so it needs the lld that most toolchains come with.
+fn fold_identical_functions(target: &str) -> Result<(), Box<dyn Error>> {
+    let sysroot = String::from_utf8(Command::new(env::var("RUSTC")?).args(["--print", "sysroot"]).output()?.stdout)?;
+    let linkers = Path::new(sysroot.trim()).join("lib/rustlib").join(target).join("bin/gcc-ld");
+    if linkers.join("ld.lld").exists() {
+        for option in [&format!("-B{}", linkers.display()), "-fuse-ld=lld", "-Wl,--icf=all"] {
+            println!("cargo::rustc-link-arg-bins={option}");
+        }
+    }
     Ok(())
 }
 
