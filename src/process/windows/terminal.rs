@@ -94,7 +94,7 @@ fn start_suspended(command: &Command, console: &PseudoConsole) -> io::Result<Own
     if values.any(|value| value.as_encoded_bytes().contains(&0)) {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    let mut line = wide(line);
+    let mut line = wide(&line);
     let folder = command.get_current_dir().map(wide);
     let environment = environment_block(command);
 
