@@ -205,7 +205,7 @@ impl Skill {
             None => kind == DefinitionKind::Skill || has_description,
         };
         let is_user_invocable = document.flag("user-invocable")? != Some(false);
-        let path_globs = match document.list("paths")? {
+        let path_globs = match document.globs("paths")? {
             Some(globs) => Some(glob_set(&globs).with_context(|| line_label(document, "paths"))?),
             None => None,
         };

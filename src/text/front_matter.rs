@@ -96,6 +96,15 @@ impl FrontMatterDocument {
     /// A list with unmatched brackets is an error. Lists such as `disallowed-tools` limit what a skill or an agent may
     /// do, so ignoring one would lift the limit.
     pub fn list(&self, key: &str) -> Result<Option<Vec<String>>> {
+        self.items(key, is_word_separator)
+    }
+
+    /// As [`Self::list`], for patterns of paths. A space does not separate those, since a file's name may have one.
+    pub fn globs(&self, key: &str) -> Result<Option<Vec<String>>> {
+        self.items(key, |c| ",，\n".contains(c))
+    }
+
+    fn items(&self, key: &str, is_separator: fn(char) -> bool) -> Result<Option<Vec<String>>> {
         let Some(field) = self.field(key) else { return Ok(None) };
         let texts = match field.value() {
             Ok(Value::Null) => return Ok(None),
@@ -105,7 +114,7 @@ impl FrontMatterDocument {
             }
             _ => vec![field.raw.trim().trim_start_matches('[').trim_end_matches(']').replace("- ", " ")],
         };
-        match texts.iter().map(|text| split_list_items(text)).collect::<Option<Vec<_>>>() {
+        match texts.iter().map(|text| split_outside_brackets(text, is_separator)).collect::<Option<Vec<_>>>() {
             Some(lists) => Ok(Some(lists.concat())),
             None => bail!(msg!("text-front-matter-open-bracket", line = field.line, key = key)),
         }
@@ -225,6 +234,14 @@ fn key_letters(key: &str) -> impl Iterator<Item = u8> {
 
 /// Returns `None` if the brackets do not match.
 pub fn split_list_items(text: &str) -> Option<Vec<String>> {
+    split_outside_brackets(text, is_word_separator)
+}
+
+fn is_word_separator(c: char) -> bool {
+    c.is_whitespace() || ",，、".contains(c)
+}
+
+fn split_outside_brackets(text: &str, is_separator: fn(char) -> bool) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut start = 0;
     let mut depth = 0u32;
@@ -232,8 +249,8 @@ pub fn split_list_items(text: &str) -> Option<Vec<String>> {
         match c {
             '(' | '{' => depth += 1,
             ')' | '}' => depth = depth.checked_sub(1)?,
-            _ if depth == 0 && (c.is_whitespace() || ",，、".contains(c)) => {
-                words.push(slice(text, start..at).trim_matches(['"', '\'']).to_owned());
+            _ if depth == 0 && is_separator(c) => {
+                words.push(slice(text, start..at).trim().trim_matches(['"', '\'']).to_owned());
                 start = at + c.len_utf8();
             }
             _ => {}
@@ -270,6 +287,13 @@ mod tests {
         let seeds =
             [" Read, Bash(git log *)", " \"处理，it's: #1 \"", " 'a \"b\"'", " e5", " No", "\"null\"", "'1'", "''"];
         seeds.iter().for_each(|seed| check(seed.as_bytes()));
+        let words = ["Infinity", "inF", "NaN", "nULL", "tRue", "Y", "e", "E10", "x1F", "o17", "é", "一", "a-", "a,"];
+        let marks = ["a [b] {c}", "a *b &c !d", "a %b @c `d`", "a | b > c", "a ? b - c", "a ---", "a ...", "a\\n"];
+        let blanks = ["a  b", "a\tb", "a\u{a0}", "a\u{85}b", "a\u{2028}b", "a\u{3000}b", "a\u{feff}b", "a\u{7f}"];
+        let quoted = ["\"a\" \"b\"", "'it''s'", "\"a\\nb\"", "' a '", "' '", "\"a\" # c", "'~'", "\"<<\"", "'.inf'"];
+        for value in words.iter().chain(&marks).chain(&blanks).chain(&quoted) {
+            check(format!(" {value}").as_bytes());
+        }
         crate::text::fuzz::fuzz(&seeds, check);
     }
 

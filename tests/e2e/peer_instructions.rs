@@ -157,6 +157,22 @@ fn a_scoped_rule_waits_for_its_file_and_is_sent_once_across_a_resume_a_rewind_an
 }
 
 #[test]
+fn a_pattern_in_paths_may_have_a_space_in_a_rule_and_in_a_skill() {
+    let world = World::new([read("my"), read("my notes/a.md"), say("done")]);
+    world.write(".claude/rules/a.md", "---\npaths: \"my notes/**\"\n---\nquoted-rule");
+    world.write(".claude/rules/b.md", "---\npaths: **/*.{ts,tsx}, my notes/*.md\n---\nunquoted-rule");
+    world.write(".claude/rules/c.md", "---\npaths:\n  - **/*.ts\n  - my notes/**\n---\nlisted-rule");
+    world.write("../.claude/skills/d/SKILL.md", "---\ndescription: noted-skill\npaths: [\"my notes/**\"]\n---\nBody");
+    world.write("my", "text");
+    world.write("my notes/a.md", "text");
+    world.run(&["-p", "go"]).exits(0);
+    let [_, before, after] = &world.mock.requests()[..] else { panic!("not three requests") };
+    for text in ["quoted-rule", "unquoted-rule", "listed-rule", "noted-skill"] {
+        assert!(!before.holds(text) && after.holds(text), "{text}");
+    }
+}
+
+#[test]
 fn a_rule_with_broken_paths_always_applies_and_is_named() {
     let world = World::new([]);
     world.write(".claude/rules/a.md", scoped("src/{a", "careful-rule"));

@@ -33,12 +33,7 @@ impl RuleScope {
 
     /// `None` for a rule that always applies. The patterns are read as lines of a `.gitignore`, as Claude Code does.
     fn parse(text: &str, base: &Path) -> Result<Option<Self>> {
-        let document = FrontMatterDocument::parse(text)?;
-        // An item of a proper list may have a space in it.
-        let patterns: Vec<String> = match document.value("paths").map(serde_json::from_value) {
-            Ok(Ok(patterns)) => patterns,
-            Ok(Err(_)) | Err(_) => document.list("paths")?.unwrap_or_default(),
-        };
+        let patterns = FrontMatterDocument::parse(text)?.globs("paths")?.unwrap_or_default();
         if patterns.iter().all(|pattern| pattern == "**") {
             return Ok(None);
         }
