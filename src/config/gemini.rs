@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::peer_settings::{DamagedFile, project_folders, switched_off};
 use super::{Environment, Paths, as_list, files};
-use crate::i18n::Message;
+use crate::i18n::{Message, msg};
 
 pub const PROJECT_SETTINGS: &str = ".gemini/settings.json";
 pub const USER_SETTINGS: &str = "~/.gemini/settings.json";
 /// This is where `gemini mcp disable` writes.
 const SERVER_SWITCHES: &str = "~/.gemini/mcp-server-enablement.json";
+/// A damaged settings file with one of these in it may switch any server off.
+const SERVER_LIST_KEYS: [&str; 4] = ["\"allowed\"", "\"excluded\"", "allowmcpservers", "excludemcpservers"];
 /// Gemini CLI's names for a server's fields, and ours.
 const SERVER_FIELDS: [(&str, &str); 3] =
     [("httpUrl", "url"), ("includeTools", "enabledTools"), ("excludeTools", "disabledTools")];
@@ -68,6 +70,13 @@ impl GeminiSettings {
         // The second of each pair is the key of older releases.
         (self.switch("mcp.allowed", &omits).or_else(|| self.switch("allowMCPServers", &omits)))
             .or_else(|| self.switch("mcp.excluded", &names).or_else(|| self.switch("excludeMCPServers", &names)))
+            .or_else(|| self.damaged_server_list())
+    }
+
+    fn damaged_server_list(&self) -> Option<Message> {
+        let may_list_servers = |damage: &DamagedFile| damage.may_mention(&SERVER_LIST_KEYS);
+        let file = self.files.iter().find(|file| file.damage.as_ref().is_some_and(may_list_servers))?;
+        Some(msg!("extension-switch-damaged", file = &file.name))
     }
 
     /// Names the first file in which the dotted `key` has a value that switches something off.

@@ -170,7 +170,14 @@ fn with_opencode_limits(
         }
     }
     definition.read_only |= denied.iter().any(|tool| our_name(tool) == "edit_file");
-    definition.disallowed_tools.extend(denied.into_iter().filter(|tool| tool != "*"));
+    // A wildcard is left to the gate wherever it may have an exception, as in `"*": false` before `read: true`.
+    let has_exceptions = rules["tools"].as_object().is_some_and(|switches| switches.values().any(|on| *on == true))
+        || !rules["permission"].is_null()
+        || !rules["permissions"].is_null();
+    if has_exceptions {
+        definition.disallowed_tools.retain(|tool| !tool.contains('*') || rules["tools"].get(tool).is_none());
+    }
+    definition.disallowed_tools.extend(denied.into_iter().filter(|tool| !tool.contains('*')));
     Ok(AgentDefinition { opencode_rules: Some((file.to_owned(), rules)), ..definition })
 }
 

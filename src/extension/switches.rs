@@ -60,7 +60,7 @@ impl<'a> Switches<'a> {
             }
             if let Some(damage) = &file.damage
                 && is_claude_codes
-                && damage.may_mention(&["deniedmcpservers", "disabledmcpjsonservers"])
+                && damage.may_mention(&["deniedmcpservers", "disabledmcpjsonservers", "allowedmcpservers"])
             {
                 return Some(msg!("extension-switch-damaged", file = &file.name));
             }

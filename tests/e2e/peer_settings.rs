@@ -74,6 +74,81 @@ fn an_agent_of_opencodes_loses_only_what_its_rules_cover() {
 }
 
 #[test]
+fn a_wildcard_in_an_opencode_agents_switches_keeps_the_exceptions_after_it() {
+    for (rules, may_read, may_run) in [
+        ("tools:\n  '*': false\n  read: true", true, false),
+        ("tools:\n  read: true\n  '*': false", false, false),
+        ("tools:\n  '*': false\npermission:\n  bash: allow", false, true),
+        ("tools:\n  'ba*': false", true, false),
+        ("permission:\n  'ba*': deny\n  bash: allow", true, true),
+    ] {
+        let world = World::new([]);
+        world.write("../.config/opencode/agents/tidy.md", format!("---\ndescription: Tidies\n{rules}\n---\nTidy."));
+        world.write("notes", "needle");
+        world.mock.thread("sweep", [read("notes"), bash("expr 6000 + 789"), say("swept")]);
+        world.results_of([call("spawn", json!({"prompt": "sweep", "agent": "tidy"}))]);
+        let results = world.mock.requests_of("sweep").last().unwrap().contents("tool");
+        assert_eq!([results[0].contains("needle"), results[1].contains("6789")], [may_read, may_run], "{rules}");
+    }
+}
+
+#[test]
+fn geminis_lists_of_tools_may_name_them_by_their_classes() {
+    for (tools, refusal) in [
+        (json!({"exclude": ["WriteFileTool", "ShellTool(mkdir)"]}), "the deny rule"),
+        (json!({"core": ["ReadFileTool", "ShellTool(ls)"]}), "tools.core (Gemini CLI's ~/.gemini/settings.json)"),
+    ] {
+        let world = World::new([]);
+        world.write("../.gemini/settings.json", json!({"tools": tools}).to_string());
+        world.write("notes", "needle");
+        let [notes, written, made] = world.results_of([read("notes"), write("a", "x"), bash("mkdir b")]);
+        assert_has(&notes, "needle");
+        assert_has(&written, refusal);
+        assert_has(&made, refusal);
+        assert!(!world.has("a") && !world.has("b"));
+    }
+}
+
+#[test]
+fn a_damaged_list_of_servers_keeps_that_agents_servers_off() {
+    for (servers_file, file, text) in [
+        ("../.claude.json", ".claude/settings.json", r#"{"allowedMcpServers": [{"serverName": "web"}"#),
+        ("../.gemini/settings.json", ".gemini/settings.json", r#"{"mcp": {"allowed": ["web"]"#),
+        ("../.gemini/settings.json", ".gemini/settings.json", r#"{"mcp": {"excluded": ["db"]"#),
+    ] {
+        let world = World::new([say("done")]);
+        let server = json!({"command": "touch", "args": [world.project.join("started")]});
+        world.write(servers_file, json!({"mcpServers": {"db": server}}).to_string());
+        world.write(file, text);
+        world.run(&["-p", "go"]).exits(0);
+        assert!(!world.has("started"), "{text}");
+        assert_has(&report(world), &format!("{file} may switch it off, and cannot be read"));
+    }
+}
+
+#[test]
+fn a_server_that_is_no_longer_rejected_needs_trust_again() {
+    let world = World::new([say("done"), say("done")]);
+    let db = json!({"command": "touch", "args": [world.project.join("started")]});
+    world.write(".mcp.json", json!({"mcpServers": {"db": db, "docs": {"command": "true"}}}).to_string());
+    world.write(".claude/settings.local.json", r#"{"disabledMcpjsonServers": ["db"]}"#);
+    let pty = Pty::spawn(&world, 120, 40, &[]);
+    pty.wait_for("Trust this folder?");
+    assert!(!pty.text().contains("the server db"), "{}", pty.text());
+    pty.press("y", " mode ");
+    pty.quit();
+    assert!(!world.run(&["-p", "go"]).exits(0).stderr.contains("not trusted"));
+
+    world.write(".claude/settings.local.json", r#"{"disabledMcpjsonServers": []}"#);
+    world.mock.expect_new_prefix();
+    assert_has(&world.run(&["-p", "go"]).exits(0).stderr, "this folder is not trusted");
+    let pty = Pty::spawn(&world, 120, 40, &[]);
+    pty.wait_for("Trust this folder?");
+    assert_has(&pty.text(), "the server db");
+    assert!(!world.has("started"));
+}
+
+#[test]
 fn the_switches_at_the_repositorys_root_hold_in_a_subfolder_and_are_named() {
     let mut world = World::new([]);
     world.init_repository();

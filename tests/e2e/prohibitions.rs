@@ -88,6 +88,9 @@ fn under_a_ban_on_the_mode_without_questions_auto_mode_asks_and_says_why() {
             json!({"security": {"disableYoloMode": true}}),
             "disableYoloMode in ~/shop/.gemini/settings.json forbids",
         ),
+        ("../.claude/settings.json", json!({"disableAutoMode": "disable"}), "disableAutoMode in ~/.claude"),
+        (".claude/settings.json", json!({"permissions": {"disableAutoMode": "disable"}}), "disableAutoMode in .claude"),
+        ("../.gemini/settings.json", json!({"admin": {"secureModeEnabled": true}}), "secureModeEnabled in ~/.gemini"),
     ] {
         for flags in [&AUTO[..], &["--dangerously-skip-permissions"]] {
             let world = World::new([bash("touch a"), write("b", "x"), bash("mkdir c"), say("done")])
@@ -191,6 +194,11 @@ fn a_damaged_file_is_named_once_and_a_headless_run_refuses_what_it_might_cover()
         (".codex/rules/a.rules", "prefix_rule(pattern = ['touch'], decision = 'forb"),
         ("opencode.json", r#"{"permission": {"bash": "#),
         (".gemini/policies/a.toml", "[[rule]\ndecision = 'deny'"),
+        (".claude/settings.json", r#"{"disableAutoMode": "disable""#),
+        (".claude/settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable""#),
+        (".gemini/settings.json", r#"{"security": {"disableYoloMode": true"#),
+        (".gemini/settings.json", r#"{"admin": {"secureModeEnabled": true"#),
+        (".gemini/settings.json", r#"{"tools": {"core": ["read_file""#),
     ] {
         let world = World::new([bash("touch a"), say("done")]);
         world.write(file, text);

@@ -17,7 +17,6 @@ const MAX_PRIORITY: i64 = 999;
 /// Its tools, and ours that do the same.
 const TOOLS: &[(&str, &[&str])] = &[
     ("run_shell_command", COMMAND_TOOLS),
-    ("ShellTool", COMMAND_TOOLS),
     ("read_file", &["read_file"]),
     ("write_file", &["write_file", APPLY_PATCH]),
     ("replace", &["edit_file", APPLY_PATCH]),
@@ -37,6 +36,22 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("get_internal_docs", &[]),
     ("enter_plan_mode", &[]),
     ("exit_plan_mode", &[]),
+    // Its settings also take the name of a tool's class.
+    ("ShellTool", COMMAND_TOOLS),
+    ("ReadFileTool", &["read_file"]),
+    ("WriteFileTool", &["write_file", APPLY_PATCH]),
+    ("EditTool", &["edit_file", APPLY_PATCH]),
+    ("GlobTool", &["glob"]),
+    ("GrepTool", &["grep"]),
+    ("RipGrepTool", &["grep"]),
+    ("WebFetchTool", &["web_fetch"]),
+    ("WebSearchTool", &["web_search"]),
+    ("WriteTodosTool", &["todo"]),
+    ("MemoryTool", &["memory"]),
+    ("ActivateSkillTool", &["skill"]),
+    ("AskUserTool", &["ask_user"]),
+    ("LSTool", &[]),
+    ("ReadManyFilesTool", &[]),
 ];
 const FILE_TOOLS: &[&str] = &["read_file", "write_file", "edit_file", APPLY_PATCH];
 const MODES: [(&str, PermissionMode); 4] = [
