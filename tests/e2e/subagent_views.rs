@@ -38,7 +38,7 @@ fn one_child_is_opened_and_cancelled_while_the_others_finish() {
 fn a_message_steers_a_child_and_later_takes_it_up_again() {
     let world = World::new([spawn_for(["study"]), say("Got it."), say("I heard.")]);
     let post = call("board", json!({"action": "post", "text": "边缘优先"}));
-    world.mock.thread("study", [held("First look."), post, say("Steered."), held("Followed up.")]);
+    world.mock.thread("study", [held("First look."), post, say("Steered."), say("Followed up.")]);
     let pty = world.open(&["go"]);
     world.mock.wait_for_holds(1);
     pty.press(F3, "1 running");
@@ -51,9 +51,7 @@ fn a_message_steers_a_child_and_later_takes_it_up_again() {
     assert_eq!(world.mock.results(), ["Agent 1 is done.\n\nSteered."]);
     pty.press("m", "Message:");
     pty.submit("one more thing");
-    // The open view learns of a follow-up only from a frame in which it runs, so the reply is held until then.
     pty.wait_for("Followed up.");
-    world.mock.release();
     pty.wait_for("main  idle");
     pty.press("q", "b board");
     pty.press("b", "finding by agent 1");

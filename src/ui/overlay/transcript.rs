@@ -95,8 +95,8 @@ impl Overlay for TranscriptViewer {
     }
 
     fn refresh_policy(&self) -> RefreshPolicy {
-        // A subagent's log is read each time that it ends. A scheduled run may still be adding to its own.
-        if self.agent_number.is_some() { RefreshPolicy::Never } else { RefreshPolicy::WhenListsChange }
+        // A subagent's follow-up can begin and end between two frames. A scheduled run may still be adding to its log.
+        if self.agent_number.is_some() { RefreshPolicy::Always } else { RefreshPolicy::WhenListsChange }
     }
 
     fn on_query_result(&mut self, _: &Query, result: QueryResult) {

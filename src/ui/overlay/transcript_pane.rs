@@ -24,6 +24,8 @@ pub struct TranscriptPane {
     displayed: Option<SharedTranscript>,
     /// Entries that have been read from the log. The next frame makes a transcript of them.
     loaded_log: Option<OpenedSession>,
+    /// How many entries the log had when it was last read.
+    loaded_length: usize,
     /// Scrolling needs the layout, so these keys take effect with the next frame.
     pending_scroll_keys: Vec<KeyCode>,
 }
@@ -31,7 +33,10 @@ pub struct TranscriptPane {
 impl TranscriptPane {
     pub fn load(&mut self, result: QueryResult) {
         self.is_loaded = true;
-        if let QueryResult::Transcript(entries) = result {
+        // A log only grows, and laying the same one out again would fold what the user has opened.
+        if let QueryResult::Transcript(entries) = result
+            && std::mem::replace(&mut self.loaded_length, entries.len()) != entries.len()
+        {
             self.loaded_log = Some(OpenedSession { session: String::new(), entries });
         }
     }
