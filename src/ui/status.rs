@@ -272,8 +272,9 @@ pub fn status_rows(
         return hanging_indent(mode, rows);
     }
     let mut left = StyledRow::from_spans([mode]);
-    if columns >= MIN_COLUMNS_FOR_SANDBOX
-        && let Some(sandboxed) = state.sandboxed
+    // That there is no sandbox is a warning, and so is shown at any width.
+    if let Some(sandboxed) = state.sandboxed
+        && (!sandboxed || columns >= MIN_COLUMNS_FOR_SANDBOX)
     {
         let (text, style) = if sandboxed {
             (id!("ui-status-sandbox"), theme.muted)

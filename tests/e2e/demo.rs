@@ -54,7 +54,7 @@ fn every_phrase_drives_real_tools_in_both_languages() {
 fn with_no_key_the_screen_opens_under_a_banner_and_simulates_cache_hits() {
     let world = World::bare();
     let pty = world.open(&[]);
-    pty.wait_for("No model is set up");
+    pty.wait_for("a script plays the model");
     assert_has(&pty.text(), "DEMO");
     assert_has(&pty.text(), "Cost simulated");
     pty.submit("测试编辑");

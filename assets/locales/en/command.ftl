@@ -140,7 +140,7 @@ command-question-behind = a question waits behind this view
 
 # An empty chat. The demo model has to understand the prompts of the tour.
 command-welcome = Ask about this project or describe a change. Esc stops a turn at once, and ? lists the keys.
-command-welcome-demo = No model is set up, so a script plays one. The loop and the tools are real. Type:
+command-welcome-demo = In this demo a script plays the model. The loop and the tools are real. Type:
 command-tour-cache-prompt = test cache
 command-tour-cache = Watch the cost, and what a cache miss adds; then /cost
 command-tour-subagents-prompt = compare Hono, Fastify and Express
