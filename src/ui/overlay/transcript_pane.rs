@@ -93,12 +93,10 @@ impl TranscriptPane {
             .displayed
             .as_ref()
             .is_some_and(|transcript| transcript.borrow_mut().flushed_state(now).chat.is_scrolled());
-        let loaded_log = self.loaded_log.take();
         if live.is_some() {
             self.displayed = live;
-        } else if let Some(log) = loaded_log
-            && !is_scrolled
-        {
+            self.loaded_log = None;
+        } else if !is_scrolled && let Some(log) = self.loaded_log.take() {
             let transcript = SubagentTranscript::new(profile);
             transcript.borrow_mut().apply_event(Event::Opened(Box::new(log)), now);
             self.displayed = Some(transcript);
