@@ -24,6 +24,8 @@ pub struct TranscriptPane {
     displayed: Option<SharedTranscript>,
     /// Entries that have been read from the log. The next frame makes a transcript of them.
     loaded_log: Option<OpenedSession>,
+    /// How many entries the log had when it was last read.
+    loaded_length: usize,
     /// Scrolling needs the layout, so these keys take effect with the next frame.
     pending_scroll_keys: Vec<KeyCode>,
 }
@@ -31,7 +33,10 @@ pub struct TranscriptPane {
 impl TranscriptPane {
     pub fn load(&mut self, result: QueryResult) {
         self.is_loaded = true;
-        if let QueryResult::Transcript(entries) = result {
+        // A log only grows, and laying the same one out again would fold what the user has opened.
+        if let QueryResult::Transcript(entries) = result
+            && std::mem::replace(&mut self.loaded_length, entries.len()) != entries.len()
+        {
             self.loaded_log = Some(OpenedSession { session: String::new(), entries });
         }
     }
@@ -88,12 +93,10 @@ impl TranscriptPane {
             .displayed
             .as_ref()
             .is_some_and(|transcript| transcript.borrow_mut().flushed_state(now).chat.is_scrolled());
-        let loaded_log = self.loaded_log.take();
         if live.is_some() {
             self.displayed = live;
-        } else if let Some(log) = loaded_log
-            && !is_scrolled
-        {
+            self.loaded_log = None;
+        } else if !is_scrolled && let Some(log) = self.loaded_log.take() {
             let transcript = SubagentTranscript::new(profile);
             transcript.borrow_mut().apply_event(Event::Opened(Box::new(log)), now);
             self.displayed = Some(transcript);
