@@ -72,7 +72,7 @@ fn is_absolute(path: &str) -> bool {
 }
 
 fn kind_of(program: &str) -> Option<ShellKind> {
-    let path = program.to_lowercase().replace('/', r"\");
+    let path = program.to_lowercase().replace('/', "\\");
     let (folder, name) = path.rsplit_once('\\').unwrap_or(("", &path));
     let is_wsl = folder.ends_with(r"\system32") || folder.ends_with(r"\windowsapps");
     match name.strip_suffix(".exe").unwrap_or(name) {

@@ -34,7 +34,7 @@ impl World {
         ]);
         let program = windows_path(&Path::new(&folder).join("deepthink-tui.exe"));
         self.program = vec!["wine".into(), program.clone()];
-        let through_pipe = r#"set -o pipefail; wine stand-in.exe terminal "$@" | cat"#;
+        let through_pipe = r#"trap "" INT; wine stand-in.exe terminal "$@" | cat"#;
         self.program_in_terminal = ["bash", "-c", through_pipe, "bash", &program].map(str::to_owned).into();
         self
     }
@@ -52,10 +52,11 @@ impl Pty {
         self.send("\r");
     }
 
+    /// The terminal has to be kept for as long as a host that it started runs, which Wine would end with it.
     #[track_caller]
-    fn leave(mut self, command: &str) -> String {
+    fn leave(&self, command: &str) -> String {
         self.enter(command);
-        assert_eq!(self.exit_code(), 0);
+        self.wait_for("[exit 0]");
         assert!(!self.screen().alternate_screen());
         self.text()
     }
@@ -146,8 +147,7 @@ fn on_screen_it_reads_edits_runs_a_command_stops_a_tree_on_esc_resumes_and_rewin
     pty.settle_on("修一下 cart");
     pty.enter("/rewind start");
     pty.wait_for("Restores 2 files");
-    pty.press("\r", "Enter send");
-    pty.wait_for_none("Mended.");
+    pty.press("\r", "Restored 2 files.");
     assert!(world.read("cart.rs") == CRLF_FILE && !world.has("made"));
 }
 
@@ -249,7 +249,7 @@ fn a_command_gets_a_terminal_and_can_be_typed_into() {
         ("job", json!({"action": "send", "number": 1, "text": "tea\n"})),
         ("job", json!({"action": "wait", "number": 1})),
     ]);
-    assert_has(&results.concat(), "terminal=true");
+    assert_has(&results[0], "Still running as job 1");
     assert_has(&results.concat(), "hello-tea");
 }
 
@@ -258,11 +258,11 @@ fn a_command_gets_a_terminal_and_can_be_typed_into() {
 fn ctrl_c_ends_a_headless_run_and_its_command() {
     let lifeline = Lifeline::new();
     let world = World::new([bash(&format!("stand-in parent connect {}", lifeline.port))]).on_windows();
-    let mut pty = Pty::spawn(&world, 100, 30, &[AUTO[0], AUTO[1], "-p", "go"]);
+    let pty = Pty::spawn(&world, 100, 30, &[AUTO[0], AUTO[1], "-p", "go"]);
     let grandchild = lifeline.wait_for_process();
     pty.control('c');
     assert_ends(grandchild);
-    pty.exit_code();
+    pty.wait_for("[exit 130]");
     assert_eq!(world.entries("turn_end")[0]["reason"], "interrupted");
 }
 
@@ -271,8 +271,11 @@ fn ctrl_c_ends_a_headless_run_and_its_command() {
 fn a_session_starts_in_the_background_and_is_attached_detached_and_attached_again() {
     let world = World::new([Reply::new().text("Half of it").then(Step::Hold).text(" and the rest").finish("stop")]);
     let world = world.on_windows();
-    let id = world.run(&["-p", "go", "--background"]).exits(0).stdout.trim().to_owned();
+    let start = Pty::spawn(&world, 100, 30, &["-p", "go", "--background"]);
+    start.wait_for("[exit 0]");
     world.mock.wait_until_holding();
+    let id = world.session();
+    assert_has(&start.text(), &id);
     assert_eq!(world.sessions(&["list"])[0]["state"], "running");
 
     let first = world.open(&["-r", &id]);

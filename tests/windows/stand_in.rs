@@ -43,9 +43,15 @@ fn run_in_terminal(program: &str, arguments: &[&str]) -> io::Result<()> {
             timeout: u32,
             security: *const c_void,
         ) -> *mut c_void;
+        fn SetConsoleCtrlHandler(handler: extern "system" fn(u32) -> i32, adds: i32) -> i32;
+    }
+    extern "system" fn ignore(_: u32) -> i32 {
+        1
     }
     const INBOUND: u32 = 1;
 
+    // SAFETY: `ignore` has the signature that the system calls.
+    unsafe { SetConsoleCtrlHandler(ignore, 1) };
     let name = format!(r"\\.\pipe\msys-{}-pty0-to-master", process::id());
     let wide_name: Vec<u16> = name.encode_utf16().chain([0]).collect();
     // SAFETY: the name ends in a NUL, and the new handle has no other owner. If the call fails, so does the next.
@@ -59,7 +65,8 @@ fn run_in_terminal(program: &str, arguments: &[&str]) -> io::Result<()> {
         io::stdout().write_all(&buffer[..count])?;
         io::stdout().flush()?;
     }
-    process::exit(child.wait()?.code().unwrap_or(-1))
+    // The end of the output would not tell a test this, since Wine leaves a detached host its Unix descriptors.
+    writeln!(io::stdout(), "[exit {}]", child.wait()?.code().unwrap_or(-1))
 }
 
 /// The test at the other end sees this process start and end, and ends it by hanging up.
@@ -77,14 +84,14 @@ fn hold_open(path: &str, port: &str) -> io::Result<()> {
     hold_connection(port)
 }
 
+/// Wine 8 gives a program in a pseudoconsole no standard handles, so this opens the console by name.
 fn greet() -> io::Result<()> {
-    use std::io::IsTerminal;
-
-    print!("terminal={} name?", io::stdin().is_terminal());
-    io::stdout().flush()?;
+    let open = |name| File::options().read(true).write(true).open(name);
+    let mut screen = open("CONOUT$")?;
+    write!(screen, "name?")?;
     let mut name = String::new();
-    io::stdin().read_line(&mut name)?;
-    writeln!(io::stdout(), "hello-{}", name.trim())
+    io::BufReader::new(open("CONIN$")?).read_line(&mut name)?;
+    writeln!(screen, "hello-{}", name.trim())
 }
 
 /// A server with one tool, `ping`.

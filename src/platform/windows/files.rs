@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use memmap2::{MmapOptions, MmapRaw};
 use windows_sys::Win32::Foundation::{ERROR_PRIVILEGE_NOT_HELD, ERROR_SHARING_VIOLATION, ERROR_USER_MAPPED_FILE};
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_ATTRIBUTE_READONLY, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS,
+    BY_HANDLE_FILE_INFORMATION, DELETE, FILE_ATTRIBUTE_READONLY, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS,
     FILE_FLAG_OPEN_REPARSE_POINT, FILE_GENERIC_WRITE, FILE_READ_ATTRIBUTES, FILE_SHARE_DELETE, FILE_SHARE_READ,
     FILE_SHARE_WRITE, FILE_WRITE_ATTRIBUTES, FileBasicInfo, GetDiskFreeSpaceExW, GetFileInformationByHandle,
     GetFileInformationByHandleEx, REPLACEFILE_IGNORE_MERGE_ERRORS, ReOpenFile, ReplaceFileW,
@@ -205,6 +205,11 @@ pub fn replace_file(new: &Path, path: &Path) -> io::Result<()> {
 }
 
 fn replace_writable_file(new: &Path, path: &Path) -> io::Result<()> {
+    let open_to_delete = || File::options().access_mode(DELETE).open(path).map(drop);
+    // A replacement that fails half-way leaves a file of its own behind, so it is only tried where it can work.
+    if retry_while_busy(open_to_delete).is_err() {
+        return write_in_place(new, path).map_err(explain_busy);
+    }
     // Unlike a rename, this keeps the old file's access rights and attributes.
     // SAFETY: both names end in a NUL, and outlive the call.
     let replaced = unsafe {

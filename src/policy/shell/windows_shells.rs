@@ -143,8 +143,8 @@ mod tests {
             r#"git log """#,
             "cat env:OPENAI_API_KEY",
             "sort a",
-            "Remove-Item -Recurse src",
-            "RD src",
+            "Stop-Computer -Force",
+            "SC a b",
             "powershell -c calc",
         ];
         let rules = [(RuleKind::Allow, "Bash"), (RuleKind::Allow, "Bash(git:*)"), (RuleKind::Allow, "Bash(sort:*)")];
