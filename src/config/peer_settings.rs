@@ -105,13 +105,10 @@ impl ClaudeSettings {
                 fields.retain(|written, _| keys.iter().any(|key| same_key(key, written)));
             }
         }
-        keep(
-            &mut self.root,
-            &["permissions", "deniedMcpServers", "disabledMcpjsonServers", "disableAutoMode", "skillOverrides"],
-        );
+        keep(&mut self.root, &["permissions", "deniedMcpServers", "disabledMcpjsonServers", "skillOverrides"]);
         for (key, section) in self.root.as_object_mut().into_iter().flatten() {
             if !same_key("skillOverrides", key) {
-                keep(section, &["deny", "ask", "disableBypassPermissionsMode", "disableAutoMode"]);
+                keep(section, &["deny", "ask", "disableBypassPermissionsMode"]);
             } else if let Some(skills) = section.as_object_mut() {
                 skills.retain(|_, value| *value == "off");
             }

@@ -88,9 +88,6 @@ fn under_a_ban_on_the_mode_without_questions_auto_mode_asks_and_says_why() {
             json!({"security": {"disableYoloMode": true}}),
             "disableYoloMode in ~/shop/.gemini/settings.json forbids",
         ),
-        ("../.claude/settings.json", json!({"disableAutoMode": "disable"}), "disableAutoMode in ~/.claude"),
-        (".claude/settings.json", json!({"permissions": {"disableAutoMode": "disable"}}), "disableAutoMode in .claude"),
-        ("../.gemini/settings.json", json!({"admin": {"secureModeEnabled": true}}), "secureModeEnabled in ~/.gemini"),
     ] {
         for flags in [&AUTO[..], &["--dangerously-skip-permissions"]] {
             let world = World::new([bash("touch a"), write("b", "x"), bash("mkdir c"), say("done")])
@@ -101,6 +98,14 @@ fn under_a_ban_on_the_mode_without_questions_auto_mode_asks_and_says_why() {
             assert_eq!(["a", "b", "c"].map(|name| world.has(name)), [false, false, true]);
         }
     }
+}
+
+#[test]
+fn a_ban_on_claude_codes_model_approved_mode_does_not_stop_a_script_that_bypasses_questions() {
+    let world = World::new([bash("touch a"), say("done")]);
+    world.write("../.claude/settings.json", r#"{"permissions": {"disableAutoMode": "disable"}}"#);
+    world.run(&["--dangerously-skip-permissions", "-p", "go"]).exits(0);
+    assert!(world.has("a"));
 }
 
 #[test]
@@ -194,10 +199,8 @@ fn a_damaged_file_is_named_once_and_a_headless_run_refuses_what_it_might_cover()
         (".codex/rules/a.rules", "prefix_rule(pattern = ['touch'], decision = 'forb"),
         ("opencode.json", r#"{"permission": {"bash": "#),
         (".gemini/policies/a.toml", "[[rule]\ndecision = 'deny'"),
-        (".claude/settings.json", r#"{"disableAutoMode": "disable""#),
         (".claude/settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable""#),
         (".gemini/settings.json", r#"{"security": {"disableYoloMode": true"#),
-        (".gemini/settings.json", r#"{"admin": {"secureModeEnabled": true"#),
         (".gemini/settings.json", r#"{"tools": {"core": ["read_file""#),
     ] {
         let world = World::new([bash("touch a"), say("done")]);

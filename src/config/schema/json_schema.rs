@@ -84,6 +84,7 @@ fn extend(schema: &mut Value, more: Value) {
     }
 }
 
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -78,7 +78,7 @@ const KNOWN_FIELDS: [&str; 13] = [
 ];
 
 /// A damaged settings file with one of these in it may have been meant to stop some call.
-const RESTRICTING_SETTINGS: [&str; 4] = ["exclude", "\"core", "disableyolomode", "securemodeenabled"];
+const RESTRICTING_SETTINGS: [&str; 3] = ["exclude", "\"core", "disableyolomode"];
 
 /// Returns the policies, in which the user's come before the project's, and the excluded tools.
 pub(super) fn load(loader: &mut PolicyLoader) -> [Vec<PeerRule>; 2] {

@@ -7,8 +7,8 @@ use crate::config::loose_field;
 use crate::i18n::{Message, msg};
 use crate::protocol::PeerAgent;
 
-const CLAUDE_KEYS: [&str; 2] = ["disableBypassPermissionsMode", "disableAutoMode"];
-const GEMINI_KEYS: [&str; 2] = ["security.disableYoloMode", "admin.secureModeEnabled"];
+const CLAUDE_KEY: &str = "disableBypassPermissionsMode";
+const GEMINI_KEY: &str = "security.disableYoloMode";
 
 /// Notes each ban, and returns the first as the reason for a question.
 pub(super) fn load(loader: &mut PolicyLoader) -> Option<Message> {
@@ -19,15 +19,13 @@ pub(super) fn load(loader: &mut PolicyLoader) -> Option<Message> {
         reason.get_or_insert_with(|| msg!("policy-peer-mode-ban", key = key, file = name));
     };
     for file in &settings.claude_settings {
-        for key in CLAUDE_KEYS {
-            if loose_field(file.field("permissions"), key) == "disable" || file.field(key) == "disable" {
-                add(PeerAgent::ClaudeCode, key, &file.path, &file.name);
-            }
+        if loose_field(file.field("permissions"), CLAUDE_KEY) == "disable" {
+            add(PeerAgent::ClaudeCode, CLAUDE_KEY, &file.path, &file.name);
         }
     }
     for file in &settings.gemini_settings.files {
-        for key in GEMINI_KEYS.into_iter().filter(|key| *file.value(key) == true) {
-            add(PeerAgent::GeminiCli, key, &file.path, &file.name);
+        if *file.value(GEMINI_KEY) == true {
+            add(PeerAgent::GeminiCli, GEMINI_KEY, &file.path, &file.name);
         }
     }
     reason
