@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::shape::{Step, TreeShape, next_body};
 use super::{AncestryKind, SessionTree};
 use crate::i18n::{Message, msg};
 use crate::protocol::{
-    AssistantMessage, BranchAuthors, BranchEnd, CallId, Entry, EntryBody, EntryId, FileChanges, GitRecord, Goal,
-    RaceKind, RawPath, RevertKind, SubagentRecord, ToolCall, TreeNode, TreeNodeKind, TreeOutline, TurnEnd, UsageBasis,
-    UsageTotal,
+    AssistantMessage, BranchEnd, CallId, Entry, EntryBody, EntryId, FileChanges, GitRecord, Goal, RaceKind, RawPath,
+    RevertKind, SubagentRecord, ToolCall, TreeNode, TreeNodeKind, TreeOutline, TurnEnd, UsageBasis, UsageTotal,
 };
 use crate::text::{format, head, markdown_preview, one_line, tokens};
 
@@ -18,15 +18,11 @@ const MAX_FILES_IN_TITLE: usize = 3;
 /// Where the conversation stands just after an entry.
 #[derive(Clone, Copy, Default)]
 struct OutlinePosition {
-    /// The latest step at or above the entry.
-    node: Option<usize>,
     context_tokens: u64,
     /// The part of `context_tokens` that is the system prompt and the tools.
     setup_tokens: u64,
-    /// Whether a race has begun since `node`. How that turn ends says nothing about the node.
+    /// Whether a race has begun since the latest step. How that turn ends says nothing about that step.
     is_in_race: bool,
-    /// The start of the running branch that is writing, until its first step.
-    branch_start: Option<EntryId>,
 }
 
 /// An entry with its parent and its child, where those were written directly before and after it.
@@ -46,66 +42,43 @@ struct OutlineBuilder<'a> {
 }
 
 pub fn outline(tree: &SessionTree) -> TreeOutline {
+    let shape = TreeShape::of(tree);
     let mut builder = OutlineBuilder::default();
     let mut states: Vec<OutlinePosition> = Vec::with_capacity(tree.entries.len());
-    let mut authors = BranchAuthors::default();
     for (position, entry) in tree.entries.iter().enumerate() {
         let parent = tree.parent(position, AncestryKind::Chat);
         let mut state = parent.map(|parent| states[parent]).unwrap_or_default();
-        state.count_tokens(&entry.body);
-        if authors.observe(entry).is_none() {
-            state.branch_start = None;
-        } else if matches!(entry.body, EntryBody::BranchStart { .. }) {
-            state.branch_start = Some(entry.id);
-        }
+        state.count_tokens(entry);
         let previous = parent.filter(|parent| parent + 1 == position).map(|parent| &tree.entries[parent].body);
         let entry = EntryWithNeighbours { entry, previous, next: next_body(tree, position) };
-        if is_step(tree, position)
-            && let Some(node) = builder.make_node(&entry, state)
+        if let Some(step) = shape.steps.get(builder.nodes.len()).filter(|step| step.position == position)
+            && let Some(node) = builder.make_node(&entry, step, state.context_tokens)
         {
-            state.node = Some(builder.nodes.len());
             state.is_in_race = false;
-            state.branch_start = None;
             builder.nodes.push(node);
         } else {
             state.is_in_race |= matches!(&entry.entry.body, EntryBody::Race(race) if race.kind != RaceKind::Background);
-            builder.annotate(&entry, state.node.filter(|_| !state.is_in_race));
+            builder.annotate(&entry, shape.latest_steps[position].filter(|_| !state.is_in_race));
         }
         states.push(state);
     }
-    TreeOutline { current: tree.head().and_then(|head| states[head].node), nodes: builder.nodes }
-}
-
-/// Whether the entry is a step of its own. File changes are one only if no result accounts for them.
-pub(super) fn is_step(tree: &SessionTree, position: usize) -> bool {
-    let body = &tree.entries[position].body;
-    if let EntryBody::Files(files) = body {
-        let did_something = !files.changes.is_empty() || !files.git_events().is_empty();
-        return !matches!(next_body(tree, position), Some(EntryBody::ToolResult(_))) && did_something;
-    }
-    matches!(body, EntryBody::User(_) | EntryBody::Assistant(_) | EntryBody::ToolResult(_))
-}
-
-/// The entry's child, if that was written directly after it.
-fn next_body<'a>(tree: &SessionTree<'a>, position: usize) -> Option<&'a EntryBody> {
-    let next = tree.entries.get(position + 1)?;
-    (next.parent == Some(tree.entries[position].id)).then_some(&next.body)
+    TreeOutline { current: shape.current, nodes: builder.nodes }
 }
 
 impl<'a> OutlineBuilder<'a> {
     /// Returns `None` for the kinds of entry that are never a step.
-    fn make_node(&mut self, logged: &EntryWithNeighbours<'a>, state: OutlinePosition) -> Option<TreeNode> {
+    fn make_node(&mut self, logged: &EntryWithNeighbours<'a>, step: &Step, context_tokens: u64) -> Option<TreeNode> {
         let number = self.nodes.len() + 1;
         let new_node = |kind, title: Message| TreeNode {
             entry: logged.entry.clone(),
             number,
-            parent: state.node,
-            sibling_order: state.branch_start.unwrap_or(logged.entry.id),
+            parent: step.parent,
+            sibling_order: step.sibling_order,
             kind,
             title,
             label: None,
             spent: UsageTotal::default(),
-            context: state.context_tokens,
+            context: context_tokens,
             files: Vec::new(),
             is_report: false,
             git: Vec::new(),
@@ -204,56 +177,20 @@ impl<'a> OutlineBuilder<'a> {
 
 impl OutlinePosition {
     /// Keeps `context_tokens` at the provider's latest count, plus our estimate of what came after it.
-    fn count_tokens(&mut self, body: &EntryBody) {
-        match body {
+    fn count_tokens(&mut self, entry: &Entry) {
+        match &entry.body {
             EntryBody::Request(record) if record.basis == UsageBasis::Reported && record.continues_chat() => {
                 self.context_tokens = record.usage.prompt();
             }
             EntryBody::Setup(_) => {
                 self.context_tokens = self.context_tokens.saturating_sub(self.setup_tokens);
-                self.setup_tokens = tokens::of_entry(body).tokens();
+                self.setup_tokens = tokens::of_logged(entry).tokens();
                 self.context_tokens = self.context_tokens.saturating_add(self.setup_tokens);
             }
             EntryBody::Reduction(reduction) => self.context_tokens = reduction.after,
-            _ => self.context_tokens = self.context_tokens.saturating_add(tokens::of_entry(body).tokens()),
+            _ => self.context_tokens = self.context_tokens.saturating_add(tokens::of_logged(entry).tokens()),
         }
     }
-}
-
-/// Finds the nearest fork above the current position.
-///
-/// Returns the first node of each of its branches, oldest first, and the index of the current branch among them.
-pub fn sibling_branches(outline: &TreeOutline) -> Option<(Vec<usize>, usize)> {
-    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    for (index, node) in outline.nodes.iter().enumerate() {
-        // A step that only saves file changes is not an alternative to a message.
-        if node.kind != TreeNodeKind::Files {
-            children.entry(node.parent).or_default().push(index);
-        }
-    }
-    for ancestor in std::iter::successors(outline.current, |index| outline.nodes[*index].parent) {
-        let mut siblings = children.remove(&outline.nodes[ancestor].parent).unwrap_or_default();
-        siblings.sort_by_key(|sibling| outline.nodes[*sibling].sibling_order);
-        if siblings.len() > 1
-            && let Some(current) = siblings.iter().position(|sibling| *sibling == ancestor)
-        {
-            return Some((siblings, current));
-        }
-    }
-    None
-}
-
-/// The newest node at or below `root`.
-pub fn newest_descendant(outline: &TreeOutline, root: usize) -> usize {
-    let mut is_in_subtree = vec![false; outline.nodes.len()];
-    let mut newest = root;
-    for (index, node) in outline.nodes.iter().enumerate().skip(root) {
-        if index == root || node.parent.is_some_and(|parent| is_in_subtree[parent]) {
-            is_in_subtree[index] = true;
-            newest = index;
-        }
-    }
-    newest
 }
 
 fn one_line_title(text: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::outline::is_step;
+use super::shape::is_step;
 use super::{AncestryKind, SessionTree};
 use crate::protocol::{
     BranchAuthors, BranchEnd, BranchState, Entry, EntryBody, FileState, Race, RaceBranch, RaceRecord, RawPath, TurnEnd,

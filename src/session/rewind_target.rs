@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::outline::{newest_descendant, outline, sibling_branches};
+use super::shape::TreeShape;
 use super::{AncestryKind, SessionTree, StepNumbers};
 use crate::i18n::{Context, Message, msg};
 use crate::protocol::{EntryBody, EntryId, GitMove, Note, RewindTarget, SiblingSide, UserMessage};
@@ -108,14 +108,14 @@ fn before_last_turn(tree: &SessionTree, head: usize) -> Result<RewindPoint> {
 
 /// Goes to a neighbouring branch of the nearest fork, wrapping round at either end.
 fn end_of_sibling_branch(tree: &SessionTree, side: SiblingSide) -> Result<RewindPoint> {
-    let outline = outline(tree);
-    let (branches, current) = sibling_branches(&outline).with_context(|| msg!("session-no-other-branch"))?;
+    let shape = TreeShape::of(tree);
+    let (branches, current) = shape.sibling_branches().with_context(|| msg!("session-no-other-branch"))?;
     let count = branches.len();
     let sibling = match side {
         SiblingSide::Older => (current + count - 1) % count,
         SiblingSide::Newer => (current + 1) % count,
     };
-    let end = outline.nodes[newest_descendant(&outline, branches[sibling])].entry.id;
+    let end = tree.entries[shape.newest_descendant(branches[sibling]).position].id;
     let position = with_revert_note(tree, find_step(tree, end)?);
     Ok(RewindPoint::at(position, msg!("session-target-branch", number = sibling + 1, count = count)))
 }

@@ -1,7 +1,7 @@
 //! The numbers by which people know a session's steps. Entry ids have gaps, because bookkeeping takes ids too.
 
 use super::SessionTree;
-use super::outline::is_step;
+use super::shape::is_step;
 use crate::i18n::{Message, msg};
 use crate::protocol::EntryId;
 

@@ -124,7 +124,7 @@ impl ActiveSession {
         let snapshot = self.session.recorder.snapshot();
         let has_other_branches = snapshot.log().entries().len() > snapshot.branch().len();
         if has_other_branches {
-            let siblings = session::sibling_branches(&session::outline(&snapshot.log().tree()));
+            let siblings = session::TreeShape::of(&snapshot.log().tree()).sibling_branches();
             let position = siblings.map(|(branches, current)| (current + 1, branches.len()));
             self.session.events.send_now(Event::Branch(position));
         }
