@@ -182,6 +182,24 @@ fn a_file_that_is_open_elsewhere_is_written_and_a_read_only_one_is_refused_but_r
 
 #[test]
 #[ignore = "needs Wine"]
+fn searches_and_new_files_name_paths_with_slashes() {
+    let world = World::new([]).on_windows();
+    world.write("src/deep/cart.rs", CRLF_FILE);
+    world.write("src/deep/built.rs", CRLF_FILE);
+    world.write(".gitignore", "/src/deep/built.rs\r\n");
+    let [listed, found, written] = world.tool_results([
+        ("glob", json!({"pattern": "src/**/*.rs"})),
+        ("grep", json!({"pattern": "空车$", "path": "src", "glob": "*.rs"})),
+        ("write_file", json!({"path": r"docs\新\a.md", "content": "a"})),
+    ]);
+    assert_eq!(listed.trim(), "src/deep/cart.rs");
+    assert_has(&found, "src/deep/cart.rs");
+    assert_has(&written, "docs/新/a.md");
+    assert_eq!(world.read("docs/新/a.md"), "a");
+}
+
+#[test]
+#[ignore = "needs Wine"]
 fn a_line_that_is_not_plain_needs_a_person_and_a_deny_rule_holds() {
     let rules = json!({"permissions": {"allow": ["Bash(stand-in:*)"], "deny": ["Bash(rm:*)"]}});
     let world = World::new([]).configured(rules).on_windows();
@@ -310,6 +328,7 @@ fn the_editor_gets_the_draft() {
     let pty = world.open(&[]);
     pty.control('g');
     pty.wait_for("from-the-editor");
+    pty.press("-and-typed", "from-the-editor-and-typed");
 }
 
 #[test]

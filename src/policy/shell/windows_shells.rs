@@ -53,7 +53,7 @@ fn may_be_cmdlet(program: &str) -> bool {
 
 /// The program, if the line is only its bare name and arguments that all three shells pass on alike.
 fn plain_program(line: &str) -> Option<&str> {
-    let line = line.trim_matches(' ');
+    let line = line.trim_matches([' ', '\r', '\n']);
     let (program, mut rest) = line.split_once(' ').unwrap_or((line, ""));
     let is_name = !program.is_empty() && program.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     if !is_name || list_contains(OTHER_MEANINGS, &program.to_ascii_lowercase()) {
@@ -122,7 +122,7 @@ mod tests {
         let rules = [(RuleKind::Allow, "Bash(cargo test:*)"), (RuleKind::Allow, "Bash(Get-ChildItem:*)")];
         let allowed = ["git status", "cargo test  --lib cart::total", r#"cargo test "空 车""#, "Get-ChildItem src"];
         check(PermissionMode::Ask, &rules, Allow, &allowed);
-        check(PermissionMode::Ask, &rules, Routine, &["npm install", r#"git commit -m "mend the cart""#]);
+        check(PermissionMode::Ask, &rules, Routine, &["npm install", "yes\n", r#"git commit -m "mend the cart""#]);
     }
 
     #[test]
