@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::schema::same_key;
 use super::{Environment, Paths, files, loose_field};
 use crate::i18n::{Message, msg};
-use crate::platform::RealPath;
+use crate::platform::{RealPath, stored_form};
 use crate::protocol::{RuleKind, RuleText};
 
 const CLAUDE_SHARED_FILE: &str = ".claude/settings.json";
@@ -133,7 +133,7 @@ impl ClaudeSettings {
             return None;
         }
         let subfolder = paths.workspace.strip_prefix(paths.workspace.ancestors().nth(levels)?).ok()?;
-        let text = match path.strip_prefix(&format!("{}/", subfolder.display())) {
+        let text = match path.strip_prefix(&format!("{}/", stored_form(subfolder.as_os_str().into()).display())) {
             Some(inside) => format!("{tool}(/{inside}"),
             None => format!("{tool}(/{}{path}", "../".repeat(levels)),
         };

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{MAIN_SEPARATOR, PathBuf};
 
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, OptionalExtension, params};
@@ -20,6 +20,13 @@ use crate::text::search_terms;
 /// A chunk that is too long for the embedder has one vector for each piece. The id of a vector is the id of its
 /// chunk times this, plus the number of the piece.
 pub const MAX_VECTORS_PER_CHUNK: i64 = 16;
+/// What lies inside a folder sorts before the folder's path with this after it.
+const AFTER_SEPARATOR: char = (MAIN_SEPARATOR as u8 + 1) as char;
+
+/// The condition that `path` is the first parameter, or lies inside that folder.
+pub(super) fn at_or_inside() -> String {
+    format!("(path = ?1 OR (path > ?1 || '{MAIN_SEPARATOR}' AND path < ?1 || '{AFTER_SEPARATOR}'))")
+}
 
 /// What a search looks through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -178,13 +185,14 @@ impl SearchIndex {
 
     /// Visits the source whose path is `under`, and those inside that folder. An empty path stands for all sources.
     pub fn for_each_source(&self, under: &str, mut visit: impl FnMut(IndexedSource)) -> Result<()> {
-        // `0` is the character after `/`, and a blob sorts after every text.
-        let mut query = self.database.prepare_cached(
+        // A blob sorts after every text.
+        let mut query = self.database.prepare_cached(&format!(
             "SELECT id, path, hash, chunks, fingerprint, reader FROM sources
-             WHERE collection = ?1 AND path >= ?2 AND path < iif(?2 = '', x'', ?2 || '0')
-             AND (?2 = '' OR path = ?2 OR path > ?2 || '/') ORDER BY path",
-        )?;
-        for source in query.query_map([self.collection.name(), under.trim_end_matches('/')], source_from_row)? {
+             WHERE collection = ?1 AND path >= ?2 AND path < iif(?2 = '', x'', ?2 || '{AFTER_SEPARATOR}')
+             AND (?2 = '' OR path = ?2 OR path > ?2 || '{MAIN_SEPARATOR}') ORDER BY path"
+        ))?;
+        let under = under.trim_end_matches(MAIN_SEPARATOR);
+        for source in query.query_map([self.collection.name(), under], source_from_row)? {
             visit(source?);
         }
         Ok(())

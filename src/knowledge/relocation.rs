@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 
 use super::freshness::{Coverage, PathMark};
-use super::index::{SearchCollection, SearchIndex};
+use super::index::{SearchCollection, SearchIndex, at_or_inside};
 use crate::config::Paths;
 use crate::i18n::{Message, msg};
 
@@ -49,8 +49,8 @@ fn rename_documents(old: &Paths, new: &Paths, collection: SearchCollection) -> R
     index.transaction(|index| {
         for table in ["sources", "roots", "skipped", "marks"] {
             let statement = format!(
-                "UPDATE OR IGNORE {table} SET path = ?2 || substr(path, length(?1) + 1)
-                 WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')"
+                "UPDATE OR IGNORE {table} SET path = ?2 || substr(path, length(?1) + 1) WHERE {}",
+                at_or_inside()
             );
             index.database.execute(&statement, [&*folders[0], &*folders[1]])?;
         }

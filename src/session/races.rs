@@ -138,6 +138,7 @@ fn cheapest_passing(branches: &[RaceBranch]) -> Option<u32> {
 
 /// A script that the check names counts too. Any other file that it names is more likely what it checks.
 fn is_test_file(path: &Path, check: Option<&str>) -> bool {
+    let path = RawPath::new(path);
     let text = path.to_string_lossy();
     let (folders, name) = text.rsplit_once('/').unwrap_or(("", &text));
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);

@@ -362,5 +362,9 @@ fn documents_are_ingested_searched_and_kept_fresh() {
     world.run(&["rag", "ingest", "notes"]).exits(0);
     assert_eq!(world.found("oolong", "text").len(), 2);
     world.write("notes/tea.md", "Sencha is brewed at seventy degrees.\r\n");
+    fs::remove_file(world.project.join("notes/page.html")).unwrap();
     assert_has(&world.found("sencha", "text")[0], "seventy");
+    assert!(world.found("oolong", "text").is_empty());
+    world.run(&["rag", "forget", "notes"]).exits(0);
+    assert!(!world.run(&["rag", "search", "sencha"]).stdout.contains("seventy"));
 }

@@ -1,7 +1,7 @@
 //! Git addresses and revisions, as a user types them and as a catalogue gives them. What passes here is never taken by
 //! git for an option or for a program to run.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -42,7 +42,9 @@ impl GitSource {
     pub fn parse(source: &str) -> Result<Self> {
         let (url, reference) = split_reference(source);
         let url = match Path::new(&url).real_path() {
-            Ok(folder) if folder.is_dir() => format!("file://{}", folder.display()),
+            Ok(folder) if folder.is_dir() => {
+                format!("file://{}", folder.to_string_lossy().replace(MAIN_SEPARATOR, "/"))
+            }
             Ok(_) | Err(_) => url,
         };
         // Git would take a leading `-` for an option, and `::` for a helper program to run.
@@ -158,7 +160,7 @@ fn is_commit_id(id: &str) -> bool {
 /// Whether two sources are the same folder or repository, at whichever revision.
 pub fn is_same_source(first: &str, second: &str) -> bool {
     let repository = |source: &str| {
-        let url = if source.starts_with('/') { source.to_owned() } else { split_reference(source).0 };
+        let url = if Path::new(source).has_root() { source.to_owned() } else { split_reference(source).0 };
         url.trim_end_matches('/').trim_end_matches(".git").to_owned()
     };
     repository(first) == repository(second)
@@ -173,7 +175,7 @@ pub fn describe_source(source: &str) -> String {
 
 /// A source without its revision, and the folder inside it if that is not its root.
 pub fn describe_location(source: &str, path: &str) -> String {
-    let source = if source.starts_with('/') { source } else { source.split('#').next().unwrap_or_default() };
+    let source = if Path::new(source).has_root() { source } else { source.split('#').next().unwrap_or_default() };
     match path.trim_start_matches("./").trim_end_matches('/') {
         "" | "." => describe_source(source),
         path => format!("{} ({path})", describe_source(source)),

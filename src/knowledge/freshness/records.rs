@@ -6,10 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rusqlite::params;
 
-use crate::knowledge::index::SearchIndex;
-
-/// The condition that `path` is the first parameter, or lies inside that folder. `0` is the character after `/`.
-const AT_OR_INSIDE: &str = "(path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0'))";
+use crate::knowledge::index::{SearchIndex, at_or_inside};
 
 /// Something that is known of a path, and holds for all that is inside it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +62,7 @@ impl SearchIndex {
     /// Removes a root, and all that is known of the paths inside it. Its sources are left.
     pub fn remove_root(&self, path: &Path) -> Result<()> {
         for table in ["roots", "marks", "skipped"] {
-            self.execute(&format!("DELETE FROM {table} WHERE {AT_OR_INSIDE}"), [path.to_string_lossy()])?;
+            self.execute(&format!("DELETE FROM {table} WHERE {}", at_or_inside()), [path.to_string_lossy()])?;
         }
         Ok(())
     }
@@ -87,7 +84,7 @@ impl SearchIndex {
 
     /// Takes the mark from `path` and from everything inside it.
     pub fn remove_marks(&self, mark: PathMark, path: &Path) -> Result<()> {
-        let statement = format!("DELETE FROM marks WHERE {AT_OR_INSIDE} AND mark = ?2");
+        let statement = format!("DELETE FROM marks WHERE {} AND mark = ?2", at_or_inside());
         self.execute(&statement, params![path.to_string_lossy(), mark.stored_name()])
     }
 

@@ -118,5 +118,5 @@ fn listed_sources(
 }
 
 fn is_full_path(pattern: &str) -> bool {
-    pattern.starts_with('/') || pattern.starts_with("~/")
+    Path::new(pattern).has_root() || pattern.starts_with("~/")
 }
