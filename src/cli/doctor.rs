@@ -15,6 +15,7 @@ use crate::cost::UsageStore;
 use crate::debug_log;
 use crate::extension::ExtensionCatalog;
 use crate::i18n::{Message, MessageId, id, msg, tr};
+use crate::process::SandboxBackend;
 use crate::protocol::{ListedPeerItem, UsageBasis};
 use crate::provider::{ModelProbe, ProviderError, discovery};
 use crate::session::now;
@@ -67,6 +68,7 @@ enum CheckName {
     Window,
     Price,
     Search,
+    Sandbox,
     Switch,
     Terminal,
     Log,
@@ -139,6 +141,7 @@ fn check_settings_and_model(settings: &Settings, mut warnings: Vec<Message>) -> 
     }
     checks.extend(super::block_on(check_model(settings))?);
     checks.push(check_web_search(settings));
+    checks.push(check_sandbox(&settings.sandbox.kind));
     // A server's error may quote the key that it was sent.
     for check in &mut checks {
         check.detail =
@@ -247,6 +250,17 @@ fn check_web_search(settings: &Settings) -> DoctorCheck {
     }
 }
 
+fn check_sandbox(kind: &str) -> DoctorCheck {
+    match SandboxBackend::detect(kind) {
+        Some(backend) => CheckName::Sandbox.ok(msg!("cli-doctor-sandbox-on", kind = backend.name())),
+        None if kind == "off" => CheckName::Sandbox.ok(msg!("cli-doctor-sandbox-off")),
+        None => {
+            let detail = SandboxBackend::probe_failure(kind).unwrap_or_else(|| msg!("cli-doctor-no-sandbox"));
+            CheckName::Sandbox.warn(detail, msg!("cli-doctor-no-sandbox-remedy"))
+        }
+    }
+}
+
 /// A check for each other agent, with what `/switch` shows of it.
 fn check_other_agents(settings: &Settings) -> Vec<DoctorCheck> {
     let report = worker::peer_report(settings, &ExtensionCatalog::load(settings));
@@ -352,6 +366,7 @@ impl CheckName {
             Self::Window => id!("cli-doctor-name-window"),
             Self::Price => id!("cli-doctor-name-price"),
             Self::Search => id!("cli-doctor-name-search"),
+            Self::Sandbox => id!("cli-doctor-name-sandbox"),
             Self::Switch => id!("switch-doctor-name"),
             Self::Terminal => id!("cli-doctor-name-terminal"),
             Self::Log => id!("cli-doctor-name-log"),

@@ -7,7 +7,7 @@ use super::{Environment, Paths};
 
 const DEFAULT_TEMP_DIRS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// Builds need to write to their package managers' caches.
-const CACHE_DIRS: [&str; 7] = [
+const CACHE_DIRS: [&str; 9] = [
     "~/go/pkg",
     "~/.gradle/caches",
     "~/.m2/repository",
@@ -15,6 +15,8 @@ const CACHE_DIRS: [&str; 7] = [
     "~/.local/share/pnpm/store",
     "~/.yarn/berry/cache",
     "~/.ccache",
+    "~/Library/Caches",
+    "~/Library/pnpm/store",
 ];
 const CACHE_VARIABLES: [&str; 6] =
     ["CARGO_TARGET_DIR", "VIRTUAL_ENV", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "GOMODCACHE"];
@@ -25,7 +27,7 @@ settings_section! {
     /// The `sandbox` section as the user wrote it.
     pub struct SandboxSection {
         /// What confines commands. `auto` takes the first that this system has.
-        "kind" => kind: String = "auto".to_owned(), OneOf(&["auto", "landlock", "bubblewrap", "off"]);
+        "kind" => kind: String = "auto".to_owned(), OneOf(&["auto", "landlock", "bubblewrap", "seatbelt", "off"]);
         /// Whether commands may use the network. With false, only Unix sockets can be opened.
         "network" => network: bool = true, Bool;
         /// More folders that commands may write to.
@@ -37,7 +39,7 @@ settings_section! {
 
 /// The resolved sandbox settings, with absolute paths.
 pub struct SandboxSettings {
-    /// `auto`, `landlock`, `bubblewrap` or `off`.
+    /// `auto`, `landlock`, `bubblewrap`, `seatbelt` or `off`.
     pub kind: String,
     pub network: bool,
     pub temp_dirs: Vec<PathBuf>,
@@ -82,6 +84,12 @@ fn default_temp_dirs(environment: &Environment) -> Vec<String> {
     let mut folders = DEFAULT_TEMP_DIRS.map(str::to_owned).to_vec();
     if let Some(folder) = environment.get("TMPDIR") {
         folders.push(folder.to_owned());
+        // macOS gives each user a folder for caches beside the temporary one, and its compilers need both.
+        if let Some(users_own) =
+            folder.trim_end_matches('/').strip_suffix("/T").filter(|_| folder.contains("/var/folders/"))
+        {
+            folders.push(format!("{users_own}/C"));
+        }
     }
     folders
 }

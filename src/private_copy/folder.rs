@@ -138,6 +138,7 @@ fn build_sandbox(backend: SandboxBackend, settings: &Settings, paths: &Paths) ->
         added_folders,
         tool_caches,
         tool_caches_created: Once::new(),
+        live_dir: paths.live_dir(),
     }
 }
 

@@ -40,6 +40,7 @@ use crate::config::{AgentLimits, Settings};
 use crate::extension::Extensions;
 use crate::i18n::{Context, Message, msg};
 use crate::policy::PermissionGate;
+use crate::process::SandboxBackend;
 use crate::protocol::{self, BackEndChannels, Event, EventSender, FrontEndChannels, Image, ScreenLink};
 use crate::session::SessionLog;
 use crate::tools::ToolRegistry;
@@ -168,9 +169,12 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
 
 fn missing_sandbox_warning(active: &ActiveSession) -> Option<Message> {
     let sandbox = &active.session.settings().sandbox;
+    if active.workspace.is_sandboxed() {
+        return None;
+    }
     let is_asked_for = sandbox.kind != "off" && (sandbox.kind != "auto" || !sandbox.network);
-    let is_missing = is_asked_for && !active.workspace.is_sandboxed();
-    is_missing.then(|| msg!("worker-no-sandbox", kind = &sandbox.kind))
+    SandboxBackend::probe_failure(&sandbox.kind)
+        .or(is_asked_for.then(|| msg!("worker-no-sandbox", kind = &sandbox.kind)))
 }
 
 /// The prompts and resources that the composer can complete change as servers come and go.

@@ -91,6 +91,7 @@ mod sandbox;
 mod saved_state;
 mod screen;
 mod script_flags;
+mod seatbelt;
 mod secrets;
 mod service_settings;
 mod sessions;

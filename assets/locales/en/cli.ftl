@@ -178,6 +178,11 @@ cli-doctor-log-off = off; DEEPTHINK_LOG=debug writes a debug log to { $folder }
 cli-doctor-name-search = search
 cli-doctor-search-on = on; web_search has a key, which was not tried
 cli-doctor-search-off = off; with TAVILY_API_KEY or SERPER_API_KEY set, the model can search the web
+cli-doctor-name-sandbox = sandbox
+cli-doctor-sandbox-on = commands are confined by `{ $kind }`
+cli-doctor-sandbox-off = off, as `sandbox.kind` says
+cli-doctor-no-sandbox = none that `sandbox.kind` allows works on this system, so commands are not confined
+cli-doctor-no-sandbox-remedy = permissions still apply; run code that you do not trust in a container
 
 ## init
 

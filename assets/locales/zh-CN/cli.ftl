@@ -29,6 +29,11 @@ cli-doctor-log-off = 未开启；设置 DEEPTHINK_LOG=debug 可把调试日志�
 cli-doctor-name-search = 搜索
 cli-doctor-search-on = 已开启；web_search 已有密钥，但未试用
 cli-doctor-search-off = 未开启；设置 TAVILY_API_KEY 或 SERPER_API_KEY 后，模型即可搜索网页
+cli-doctor-name-sandbox = 沙箱
+cli-doctor-sandbox-on = 命令受 `{ $kind }` 限制
+cli-doctor-sandbox-off = 已按 `sandbox.kind` 关闭
+cli-doctor-no-sandbox = `sandbox.kind` 允许的沙箱在本系统上都不可用，因此命令不受沙箱限制
+cli-doctor-no-sandbox-remedy = 权限检查仍然有效；不可信的代码请在容器中运行
 cli-init-key-or-variable = API 密钥（输入不显示）[使用 ${ $variable }]:
 cli-init-key-or-none = API 密钥（输入不显示）[无]:
 cli-mcp-logged-in = 已登录 { $name }

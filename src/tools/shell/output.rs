@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::terminal_text::TerminalText;
 use crate::i18n::{Message, msg};
 use crate::platform::{self, pipe};
-use crate::process::{PseudoTerminal, SandboxMode};
+use crate::process::{PseudoTerminal, SandboxBackend, SandboxMode};
 use crate::protocol::{TerminalCursor, ToolStatus};
 use crate::text::redact::Secrets;
 use crate::text::{encoding, sanitize, tail};
@@ -19,6 +19,7 @@ const LIVE_BYTES: usize = 4096;
 
 const SANDBOX_DENIAL_PATTERNS: [&str; 6] =
     ["permission denied", "read-only file", "eacces", "unreachable", "resolve host", "权限不够"];
+const SEATBELT_DENIAL_PATTERNS: [&str; 2] = ["operation not permitted", "eperm"];
 const NEEDS_TERMINAL_PATTERNS: [&str; 6] =
     ["/dev/tty", "a tty", "a terminal", "editor", "eoferror", "prompts disabled"];
 
@@ -183,8 +184,10 @@ impl CommandOutput {
 impl PrintedText {
     /// Advice for the model when the output suggests that the sandbox caused a failure.
     pub fn sandbox_hint(&self, run: &ToolRun) -> Option<&'static str> {
-        let is_sandboxed = run.confinement == SandboxMode::WorkspaceWrite && run.context.launcher.sandbox.is_some();
-        (is_sandboxed && self.mentions(&SANDBOX_DENIAL_PATTERNS)).then_some(
+        let sandbox =
+            run.context.launcher.sandbox.as_ref().filter(|_| run.confinement == SandboxMode::WorkspaceWrite)?;
+        let is_seatbelts = sandbox.backend == SandboxBackend::Seatbelt && self.mentions(&SEATBELT_DENIAL_PATTERNS);
+        (is_seatbelts || self.mentions(&SANDBOX_DENIAL_PATTERNS)).then_some(
             "The sandbox may have blocked it. If so, use bash with unsandboxed: true, and the user is asked. ",
         )
     }

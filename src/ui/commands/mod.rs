@@ -224,6 +224,15 @@ mod tests {
         }
     }
 
+    /// The terminals of macOS type a character for Option with a letter or a mark.
+    #[test]
+    fn a_command_on_alt_and_a_character_can_also_be_typed() {
+        for command in key_only_commands() {
+            let needs_alt = |key: &&str| key.strip_prefix("Alt+").is_some_and(|base| base.len() == 1);
+            assert!(!command.default_keys.iter().any(needs_alt), "{} has no slash command", command.name);
+        }
+    }
+
     #[test]
     fn no_two_commands_share_a_name_or_a_key() {
         let mut taken = HashSet::new();
