@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Environment;
 use crate::i18n::{Context, msg};
-use crate::platform::OsStrExt;
+use crate::platform::{OsStrExt, PathSyntax};
 use crate::protocol::AddedFolders;
 
 /// The workspace and the home folders, from which every other path is derived.
@@ -27,6 +27,8 @@ pub struct Paths {
     pub added_folders: AddedFolders,
     /// Each of other agents' paths that one of [`PEER_HOME_VARIABLES`] has moved, and where it is instead.
     pub moved_peer_paths: Vec<(&'static str, PathBuf)>,
+    /// It is this system's own, except in tests.
+    pub syntax: PathSyntax,
 }
 
 /// A variable that moves another agent's files, their usual path, and their path inside the variable's folder.
@@ -50,6 +52,7 @@ impl Paths {
             mount_root: None,
             added_folders: AddedFolders::default(),
             moved_peer_paths: Vec::new(),
+            syntax: PathSyntax::NATIVE,
         }
     }
 

@@ -5,17 +5,20 @@ compile_error!("deepthink-tui needs a Unix system; on Windows, use WSL");
 
 mod fingerprint;
 mod fork;
+mod path_syntax;
 pub mod service;
 mod signal_queue;
 mod socket;
 mod spool;
 mod watch;
+pub mod windows_path;
 
 pub use fingerprint::FileFingerprint;
 pub use fork::{
     ChildExit, ForkedChild, fork, interrupt_thread, kill_self, leave_job_control, outlive_parent,
     release_standard_files, replace_standard_files, wait_for_foreground,
 };
+pub use path_syntax::PathSyntax;
 pub use rustix::event::{PollFd, PollFlags, Timespec, poll};
 pub use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, lstat, open, statat, statvfs};
 pub use rustix::io::{Errno, ioctl_fionread, read, retry_on_intr};

@@ -24,7 +24,11 @@ impl PermissionGate {
     /// Where a folder that the user typed really is. It fails if the folder may not be added.
     pub fn resolve_folder_to_add(&self, typed: &str) -> Result<PathBuf> {
         let resolve = || {
-            let target = self.resolver.resolve(typed)?;
+            let mut target = self.resolver.resolve(typed)?;
+            if target.is_unchecked() {
+                // The user has named the share, so it may be looked at.
+                target = self.resolver.resolve_path(&target.path().canonicalize()?)?;
+            }
             ensure!(target.path().metadata()?.is_dir(), msg!("project-folder-is-a-file"));
             target.path().read_dir()?;
             if target.zone() != PathZone::Workspace {
@@ -60,14 +64,16 @@ pub fn added_folders_of(paths: &Paths, log: &SessionLog) -> AddedFolders {
 
 impl PathResolver {
     fn ensure_may_be_added(&self, folder: &Path) -> Result<()> {
-        let holds_home = self.resolve("~").is_ok_and(|home| home.location().starts_with(folder));
+        let syntax = self.syntax();
+        let holds_home = self.resolve("~").is_ok_and(|home| syntax.may_be_inside(home.location(), folder));
         ensure!(folder.parent().is_some() && !holds_home, msg!("project-folder-too-wide"));
         let is_kernels = KERNEL_FOLDERS.iter().any(|kernel_folder| folder.starts_with(kernel_folder));
         ensure!(!is_kernels && folder != Path::new(DEVICE_FOLDER), msg!("project-folder-protected"));
-        let is_in_git_folder = folder.iter().any(|name| name.eq_ignore_ascii_case(".git"));
-        let is_closed = self.closed_paths().any(|closed| folder.starts_with(closed));
+        let is_in_git_folder = syntax.folded(folder).iter().any(|name| name.eq_ignore_ascii_case(".git"));
+        let is_closed = self.closed_paths().any(|closed| syntax.may_be_inside(folder, closed));
         ensure!(!is_closed && !is_in_git_folder, msg!("project-folder-protected"));
-        if let Some(closed) = self.closed_paths().find(|closed| closed.starts_with(folder) && closed.exists()) {
+        if let Some(closed) = self.closed_paths().find(|closed| syntax.may_be_inside(closed, folder) && closed.exists())
+        {
             bail!(msg!("project-folder-holds-secrets", path = closed.display()));
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! How the permission gate decides about one tool call. Shell commands are analysed in `shell`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::peers::Subject;
 use super::{PathZone, PermissionDecision, PermissionGate, PermissionRule, PermissionVerdict, ResolvedPath, shell};
@@ -209,8 +209,8 @@ impl PermissionGate {
         if self.mode == PermissionMode::Plan {
             return PermissionDecision::new(PermissionVerdict::Deny, PLAN_MODE_REASON);
         }
-        let is_in_original_workspace =
-            self.paths.original_workspace.as_ref().is_some_and(|original| target.location().starts_with(original));
+        let may_be_inside = |folder: &PathBuf| self.paths.syntax.may_be_inside(target.location(), folder);
+        let is_in_original_workspace = self.paths.original_workspace.as_ref().is_some_and(may_be_inside);
         let is_in_workspace = target.location().starts_with(&self.paths.workspace);
         let added_folder = self.paths.added_folders.folder_of(target.location()).filter(|_| !is_in_workspace);
         // A private copy has no copy of an added folder, and no checkpoints to take a change there back.
@@ -246,7 +246,10 @@ impl PermissionGate {
         // The demo's scratch folder is itself inside `.deepthink`, so only the part below it counts.
         let path =
             target.location().strip_prefix(self.paths.demo_scratch_dir()).unwrap_or(Path::new(&target.display_name));
-        let is_in_peers_home = self.paths.moved_peer_paths.iter().any(|(_, home)| target.location().starts_with(home));
+        let syntax = self.paths.syntax;
+        let path = syntax.folded(path);
+        let is_in_peers_home =
+            self.paths.moved_peer_paths.iter().any(|(_, home)| syntax.may_be_inside(target.location(), home));
         target.zone() == PathZone::GitDir
             || is_in_peers_home
             || path.iter().any(|part| PROTECTED_CONFIG_NAMES.iter().any(|name| part.eq_ignore_ascii_case(name)))
@@ -262,7 +265,10 @@ impl PermissionGate {
                 Some(PermissionDecision::new(PermissionVerdict::Deny, msg!("policy-secrets-closed")))
             }
             PathZone::Workspace | PathZone::GitDir | PathZone::ToolOutputs | PathZone::Outside => {
+                // A share or a device may lead to any file, so no rule can be shown not to cover it.
+                let unchecked = || PermissionDecision::new(PermissionVerdict::Insist, msg!("policy-path-unchecked"));
                 self.match_restricting_rule(|rule| rule.covers_target(tool, target) || restricts_reading(rule))
+                    .or_else(|| target.is_unchecked().then(unchecked))
             }
         }
     }

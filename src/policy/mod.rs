@@ -6,6 +6,7 @@ mod added_folders;
 mod decision;
 mod evaluate;
 mod look_alike_names;
+mod path_pattern;
 mod paths;
 mod peers;
 mod rules;
@@ -267,5 +268,7 @@ fn add_rules_for_copy(rules: &mut Vec<PermissionRule>, copy_paths: &Paths) {
     rules.extend(rules_for_copy);
 }
 
+#[cfg(test)]
+mod spelling_tests;
 #[cfg(test)]
 mod tests;

@@ -4,11 +4,13 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::look_alike_names;
 use crate::config::Paths;
-use crate::i18n::msg;
+use crate::i18n::{Context, msg};
+use crate::platform::PathSyntax;
+use crate::platform::windows_path::{Destination, SystemDisk, WindowsPath};
 
 const MAX_SYMLINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -16,6 +18,25 @@ const SENSITIVE_PATHS: &str = "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.aliyun ~/.kube
     ~/.config/gh ~/.netrc ~/.git-credentials ~/.npmrc ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml \
     ~/.password-store ~/.claude/.credentials.json ~/.codex/auth.json /etc/passwd /etc/shadow /etc/shadow- /etc/gshadow \
     /etc/sudoers /etc/sudoers.d /etc/ssh /etc/ssl/private";
+/// The last three are other ways to name any file.
+const MACOS_SENSITIVE_PATHS: [&str; 7] = [
+    "~/Library/Keychains",
+    "/Library/Keychains",
+    "/etc/master.passwd",
+    "/var/db/dslocal",
+    "/.vol",
+    "/.nofollow",
+    "/.resolve",
+];
+const WINDOWS_SENSITIVE_PATHS: [&str; 7] = [
+    "~/_netrc",
+    "~/AppData/Roaming/gcloud",
+    "~/AppData/Roaming/gnupg",
+    "~/AppData/Roaming/GitHub CLI",
+    "~/AppData/Roaming/Microsoft/Credentials",
+    "~/AppData/Roaming/Microsoft/Protect",
+    "~/AppData/Local/Microsoft/Credentials",
+];
 /// These folders of the data home hold the user's extensions, which are treated like any file outside the workspace.
 const EXTENSION_FOLDERS: [&str; 4] = ["skills", "commands", "agents", "plugins"];
 /// These entries of the data home stay closed to tools even when the workspace is inside the data home.
@@ -53,7 +74,7 @@ pub enum PathZone {
     Outside,
 }
 
-/// An absolute path with no link and no `..` in it. It need not exist.
+/// An absolute path with no link and no `..` in it. It need not exist, but what does is spelled as on the disk.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResolvedPath {
     path: PathBuf,
@@ -61,6 +82,7 @@ pub struct ResolvedPath {
     lexical_path: PathBuf,
     look_alike: Option<PathBuf>,
     zone: PathZone,
+    is_unchecked: bool,
     /// The path as people are shown it: relative to the workspace if it is inside, and otherwise absolute.
     pub display_name: String,
 }
@@ -89,6 +111,15 @@ impl ResolvedPath {
     pub fn zone(&self) -> PathZone {
         self.zone
     }
+
+    /// Whether it is on a network share or a device, where nothing may be looked at before the user has agreed.
+    pub fn is_unchecked(&self) -> bool {
+        self.is_unchecked
+    }
+
+    pub fn may_exist(&self) -> bool {
+        self.is_unchecked || self.path.exists()
+    }
 }
 
 /// Makes a [`ResolvedPath`] from a path that a user or a model wrote.
@@ -96,30 +127,54 @@ impl ResolvedPath {
 pub struct PathResolver {
     paths: Paths,
     tool_outputs_dir: PathBuf,
+    folded_data_home: PathBuf,
     /// These are resolved on first use, because following their links would slow start-up.
-    sensitive_paths: Arc<OnceLock<Vec<PathBuf>>>,
+    sensitive_paths: Arc<OnceLock<Vec<SensitivePath>>>,
+}
+
+struct SensitivePath {
+    location: PathBuf,
+    folded: PathBuf,
+}
+
+/// What following a path's links has found.
+struct FollowedPath {
+    location: PathBuf,
+    lexical_path: PathBuf,
+    is_unchecked: bool,
 }
 
 impl PathResolver {
     pub fn new(paths: &Paths) -> Self {
-        let data_home = follow_symlinks(paths, &paths.data_home, &mut 0).unwrap_or_else(|_| paths.data_home.clone());
+        let data_home = real_folder(paths, &paths.data_home);
+        let folded_data_home = paths.syntax.folded(&data_home).into_owned();
         let paths = Paths { data_home, ..paths.clone() };
-        Self { tool_outputs_dir: paths.tool_outputs_dir(), sensitive_paths: Arc::default(), paths }
+        Self { tool_outputs_dir: paths.tool_outputs_dir(), folded_data_home, sensitive_paths: Arc::default(), paths }
     }
 
     /// Resolves a path that may be relative to the workspace or begin with `~`.
     pub fn resolve(&self, path: &str) -> Result<ResolvedPath> {
         ensure!(!path.is_empty(), msg!("policy-path-empty"));
+        if self.paths.syntax == PathSyntax::Windows && !path.starts_with('~') {
+            // The standard library would misread some prefixes while joining.
+            return self.resolve_typed(Path::new(path));
+        }
         self.resolve_typed(&self.paths.absolute(path))
     }
 
     /// As [`Self::resolve_path`], except that a name which does not exist stands for the one that looks like it.
     pub fn resolve_typed(&self, absolute: &Path) -> Result<ResolvedPath> {
+        let is_windows = self.paths.syntax == PathSyntax::Windows;
+        if is_windows {
+            let written = as_windows_path(&self.paths, absolute)?;
+            ensure!(!written.names_a_device(), msg!("policy-path-device", path = absolute.display()));
+            ensure!(!written.has_stream, msg!("policy-path-stream", path = absolute.display()));
+        }
         let exact = self.resolve_path(absolute)?;
-        if exact.path.exists() {
+        if exact.may_exist() {
             return Ok(exact);
         }
-        match look_alike_names::real_path(&self.paths, absolute)? {
+        match look_alike_names::real_path(&self.paths, if is_windows { &exact.lexical_path } else { absolute })? {
             Some(real) => Ok(ResolvedPath { look_alike: Some(exact.lexical_path), ..self.resolve_path(&real)? }),
             None => Ok(exact),
         }
@@ -130,13 +185,25 @@ impl PathResolver {
         let absolute = &*self.paths.as_commands_see(absolute);
         let bytes = absolute.as_os_str().as_encoded_bytes();
         ensure!(bytes.len() <= MAX_PATH_BYTES && !bytes.contains(&0), msg!("policy-path-impossible"));
-        let location = follow_symlinks(&self.paths, absolute, &mut 0)?;
-        let lexical_path = normalize_lexically(absolute);
+        let FollowedPath { location, lexical_path, is_unchecked } = follow(&self.paths, absolute)?;
         // A key file may be a link that leads out of its sensitive folder, so the path as written counts too.
-        let zone = if self.is_sensitive(&lexical_path) { PathZone::Sensitive } else { self.zone(&location) };
+        let is_sensitive = self.is_sensitive(&self.paths.syntax.folded(&lexical_path));
+        let zone = if is_sensitive { PathZone::Sensitive } else { self.zone(&location) };
         let path = self.paths.on_disk(&location);
         let display_name = self.display_name(&location);
-        Ok(ResolvedPath { zone, display_name, path, location, lexical_path, look_alike: None })
+        Ok(ResolvedPath { zone, is_unchecked, display_name, path, location, lexical_path, look_alike: None })
+    }
+
+    /// Whether `location` is in one of the folders, which are as the settings name them.
+    pub(super) fn is_in_any(&self, location: &Path, folders: &[PathBuf]) -> bool {
+        // On macOS the temporary folders lie behind links, and on Windows they often have short names.
+        let is_in_real =
+            |folder| self.paths.syntax.ignores_case() && location.starts_with(real_folder(&self.paths, folder));
+        folders.iter().any(|folder| location.starts_with(folder) || is_in_real(folder))
+    }
+
+    pub(super) fn syntax(&self) -> PathSyntax {
+        self.paths.syntax
     }
 
     /// Whether keys or this program's data lie inside the workspace, as they do when it is the user's home folder.
@@ -146,7 +213,7 @@ impl PathResolver {
 
     /// Where keys and this program's data are kept.
     pub(super) fn closed_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.sensitive_paths().iter().chain([&self.paths.data_home])
+        self.sensitive_paths().iter().map(|sensitive| &sensitive.location).chain([&self.paths.data_home])
     }
 
     pub fn display_name(&self, path: &Path) -> String {
@@ -156,11 +223,13 @@ impl PathResolver {
     }
 
     /// Returns the zone of a path whose links have already been followed.
+    /// It is closed if any spelling of it is, and open only as it is spelled.
     pub fn zone(&self, path: &Path) -> PathZone {
-        if let Some(zone) = self.zone_in_data_home(path) {
+        let folded = self.paths.syntax.folded(path);
+        if let Some(zone) = self.zone_in_data_home(path, &folded) {
             return zone;
         }
-        if self.is_sensitive(path) {
+        if self.is_sensitive(&folded) {
             return PathZone::Sensitive;
         }
         let inside = match path.strip_prefix(&self.paths.workspace) {
@@ -168,13 +237,14 @@ impl PathResolver {
             Err(_) if self.paths.added_folders.contains(path) => path,
             Err(_) => return PathZone::Outside,
         };
-        if inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) { PathZone::GitDir } else { PathZone::Workspace }
+        let is_in_git_dir = self.paths.syntax.folded(inside).iter().any(|name| name.eq_ignore_ascii_case(".git"));
+        if is_in_git_dir { PathZone::GitDir } else { PathZone::Workspace }
     }
 
     /// Returns `None` if the path is outside the data home, or is an ordinary path that happens to be inside it.
-    fn zone_in_data_home(&self, path: &Path) -> Option<PathZone> {
+    fn zone_in_data_home(&self, path: &Path, folded: &Path) -> Option<PathZone> {
         let Paths { workspace, data_home, original_workspace, .. } = &self.paths;
-        let relative = path.strip_prefix(data_home).ok()?;
+        let relative = folded.strip_prefix(&self.folded_data_home).ok()?;
         if path.starts_with(&self.tool_outputs_dir) {
             return Some(PathZone::ToolOutputs);
         }
@@ -182,7 +252,7 @@ impl PathResolver {
             return Some(PathZone::Workspace);
         }
         if !workspace.starts_with(data_home) {
-            let is_extension = EXTENSION_FOLDERS.iter().any(|name| relative.starts_with(name));
+            let is_extension = EXTENSION_FOLDERS.iter().any(|name| path.starts_with(data_home.join(name)));
             return Some(if is_extension { PathZone::Outside } else { PathZone::AppData });
         }
         // The workspace itself is inside the data home, so the data home cannot be closed as a whole.
@@ -191,22 +261,68 @@ impl PathResolver {
         (is_app_data || is_outside_own_copy).then_some(PathZone::AppData)
     }
 
-    fn is_sensitive(&self, path: &Path) -> bool {
-        let bytes = path.as_os_str().as_encoded_bytes();
+    fn is_sensitive(&self, folded: &Path) -> bool {
+        let bytes = folded.as_os_str().as_encoded_bytes();
         // Comparing bytes rules out most paths more cheaply than comparing components does.
         let is_under =
-            |folder: &PathBuf| bytes.starts_with(folder.as_os_str().as_encoded_bytes()) && path.starts_with(folder);
+            |folder: &Path| bytes.starts_with(folder.as_os_str().as_encoded_bytes()) && folded.starts_with(folder);
         // The environment of this very process holds API keys.
-        let is_process_environment = bytes.starts_with(b"/proc/") && path.ends_with("environ");
-        self.sensitive_paths().iter().any(is_under) || is_process_environment
+        let is_process_environment = bytes.starts_with(b"/proc/") && folded.ends_with("environ");
+        self.sensitive_paths().iter().any(|sensitive| is_under(&sensitive.folded)) || is_process_environment
     }
 
-    fn sensitive_paths(&self) -> &[PathBuf] {
+    fn sensitive_paths(&self) -> &[SensitivePath] {
         self.sensitive_paths.get_or_init(|| {
-            let listed = SENSITIVE_PATHS.split_whitespace().map(|path| self.paths.absolute(path));
-            listed.map(|path| follow_symlinks(&self.paths, &path, &mut 0).unwrap_or(path)).collect()
+            let of_this_system: &[&str] = match self.paths.syntax {
+                PathSyntax::Posix => &[],
+                PathSyntax::MacOs => &MACOS_SENSITIVE_PATHS,
+                PathSyntax::Windows => &WINDOWS_SENSITIVE_PATHS,
+            };
+            let resolve = |path| {
+                let location = real_folder(&self.paths, &self.paths.absolute(path));
+                SensitivePath { folded: self.paths.syntax.folded(&location).into_owned(), location }
+            };
+            SENSITIVE_PATHS.split_whitespace().chain(of_this_system.iter().copied()).map(resolve).collect()
         })
     }
+}
+
+/// Where a folder of our own choosing leads, or else the folder as it is.
+fn real_folder(paths: &Paths, folder: &Path) -> PathBuf {
+    match follow(paths, folder) {
+        Ok(followed) => followed.location,
+        Err(_) => folder.to_owned(),
+    }
+}
+
+fn follow(paths: &Paths, absolute: &Path) -> Result<FollowedPath> {
+    let location = match paths.syntax {
+        PathSyntax::Posix => follow_symlinks(paths, absolute, &mut 0)?,
+        PathSyntax::MacOs => paths.syntax.stored_spelling(&follow_symlinks(paths, absolute, &mut 0)?),
+        PathSyntax::Windows => return follow_on_windows(paths, absolute),
+    };
+    Ok(FollowedPath { location, lexical_path: normalize_lexically(absolute), is_unchecked: false })
+}
+
+fn follow_on_windows(paths: &Paths, path: &Path) -> Result<FollowedPath> {
+    let mut folders = vec![paths.workspace.clone(), paths.project_root().to_owned(), paths.data_home.clone()];
+    folders.extend(paths.user_home.clone());
+    folders.extend(paths.added_folders.list());
+    let in_use: Vec<_> =
+        folders.iter().filter_map(|folder| WindowsPath::parse_absolute(&folder.to_string_lossy())).collect();
+    let written = as_windows_path(paths, path)?;
+    let (location, is_unchecked) = match written.resolve(&in_use, &SystemDisk) {
+        Destination::Checked(location) => (location, false),
+        Destination::Unchecked(location) => (location, true),
+        Destination::LinkLoop => bail!(msg!("policy-link-loop", path = path.display())),
+    };
+    Ok(FollowedPath { location: location.to_string().into(), lexical_path: written.to_string().into(), is_unchecked })
+}
+
+/// A path that is not absolute is taken from the workspace.
+pub(super) fn as_windows_path(paths: &Paths, path: &Path) -> Result<WindowsPath> {
+    let workspace = WindowsPath::parse_absolute(&paths.workspace.to_string_lossy());
+    Ok(workspace.context(msg!("policy-path-impossible"))?.join(&path.to_string_lossy()))
 }
 
 /// Removes each `..` with the name before it, without looking at the disk.

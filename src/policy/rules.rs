@@ -1,14 +1,15 @@
 //! Parses and matches permission rules in Claude Code's notation, such as `Bash(cargo test *)` or `Edit(src/**)`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::ResolvedPath;
+use super::path_pattern::PathPattern;
 use crate::config::Paths;
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{APPLY_PATCH, AddedFolders, RuleKind, RuleOrigin, RuleText, claude_name, names_of, our_name};
+use crate::platform::PathSyntax;
+use crate::protocol::{APPLY_PATCH, RuleKind, RuleOrigin, RuleText, claude_name, names_of, our_name};
 use crate::text::wildcard;
 
 /// A parsed rule that can be matched against tool calls.
@@ -27,13 +28,7 @@ enum RuleScope {
     Everything,
     /// A wildcard pattern for a shell command.
     Command(String),
-    /// A gitignore pattern for paths below `base`.
-    Paths {
-        base: PathBuf,
-        pattern: Gitignore,
-        /// For a pattern that names no folder to start from, such as `.env`. A deny or ask rule holds in these too.
-        added_folders: Option<AddedFolders>,
-    },
+    Paths(Box<PathPattern>),
     /// A lowercase wildcard pattern for a name, such as that of a subagent.
     Name(String),
 }
@@ -109,18 +104,7 @@ impl PermissionRule {
         }
         match &self.scope {
             RuleScope::Everything => true,
-            RuleScope::Paths { base, pattern, added_folders } => {
-                let matches_below = |folder: &PathBuf| {
-                    let Ok(relative) = path.strip_prefix(folder) else { return false };
-                    !relative.as_os_str().is_empty() && pattern.matched_path_or_any_parents(relative, true).is_ignore()
-                };
-                match added_folders {
-                    Some(added) if self.source.kind != RuleKind::Allow && !path.starts_with(base) => {
-                        added.list().iter().any(matches_below)
-                    }
-                    Some(_) | None => matches_below(base),
-                }
-            }
+            RuleScope::Paths(pattern) => pattern.covers(path, self.source.kind != RuleKind::Allow),
             RuleScope::Command(_) | RuleScope::Name(_) => false,
         }
     }
@@ -140,19 +124,20 @@ impl PermissionRule {
         match &self.scope {
             RuleScope::Everything => true,
             RuleScope::Name(pattern) => name.is_some_and(|name| wildcard::matches(pattern, &name.to_lowercase())),
-            RuleScope::Command(_) | RuleScope::Paths { .. } => false,
+            RuleScope::Command(_) | RuleScope::Paths(_) => false,
         }
     }
 
-    /// A pattern that ends in ` *` also covers the command with no further arguments.
+    /// In a deny or ask rule, a program's name counts in any spelling that would start it.
     pub fn covers_command(&self, command: &str) -> bool {
         match &self.scope {
             RuleScope::Everything => self.applies_to_tool("bash"),
             RuleScope::Command(pattern) => {
-                wildcard::matches(pattern, command)
-                    || pattern.strip_suffix(" *").is_some_and(|bare| wildcard::matches(bare, command))
+                let folds_name = PathSyntax::NATIVE.ignores_case() && self.source.kind != RuleKind::Allow;
+                matches_command(pattern, command)
+                    || (folds_name && matches_command(&with_plain_program(pattern), &with_plain_program(command)))
             }
-            RuleScope::Paths { .. } | RuleScope::Name(_) => false,
+            RuleScope::Paths(_) | RuleScope::Name(_) => false,
         }
     }
 
@@ -174,6 +159,7 @@ impl PermissionRule {
 
     /// Writes the rule that covers only this path, if a rule can spell it. A relative path is in the workspace.
     pub fn text_for_path(tool: &str, path: &Path) -> Option<String> {
+        let path = PathSyntax::NATIVE.portable(path);
         let path = path.to_str().filter(|path| !path.contains(char::is_control))?;
         let mut escaped = String::new();
         for character in path.chars() {
@@ -197,13 +183,7 @@ fn parse_tool_and_scope(source: &RuleText, paths: &Paths) -> Result<(String, Rul
             None => RuleScope::Command(pattern.to_owned()),
         },
         ("read_file" | "write_file" | "edit_file" | APPLY_PATCH | "glob" | "grep", Some(pattern)) => {
-            // In a deny or ask rule, one relative folder is meant at any depth.
-            let is_one_folder = |folder: &str| !folder.contains('/') && !matches!(folder, "" | "." | ".." | "~" | "**");
-            if restricts && pattern.strip_suffix("/**").is_some_and(is_one_folder) {
-                parse_path_scope(&format!("**/{pattern}"), paths)?
-            } else {
-                parse_path_scope(pattern, paths)?
-            }
+            RuleScope::Paths(Box::new(PathPattern::parse(pattern, restricts, paths)?))
         }
         // `deploy *` is the skill with any arguments, which the gate is not told.
         ("skill", Some(pattern)) if restricts => RuleScope::Name(pattern.trim_end_matches(" *").to_lowercase()),
@@ -212,26 +192,17 @@ fn parse_tool_and_scope(source: &RuleText, paths: &Paths) -> Result<(String, Rul
     Ok((tool.to_owned(), scope))
 }
 
-fn parse_path_scope(pattern: &str, paths: &Paths) -> Result<RuleScope> {
-    let (mut base, mut glob) = if let Some(rest) = pattern.strip_prefix("//") {
-        (PathBuf::from("/"), format!("/{rest}"))
-    } else if let Some(rest) = pattern.strip_prefix("~/") {
-        let home = paths.user_home.as_ref().context(msg!("policy-no-home-folder"))?;
-        (home.canonicalize().unwrap_or_else(|_| home.clone()), format!("/{rest}"))
-    } else if let Some(rest) = pattern.strip_prefix("./") {
-        (paths.workspace.clone(), format!("/{rest}"))
-    } else if pattern.starts_with(['#', '!']) {
-        // In gitignore syntax these would begin a comment or a negation.
-        (paths.workspace.clone(), format!("\\{pattern}"))
-    } else {
-        (paths.workspace.clone(), pattern.to_owned())
-    };
-    // Gitignore syntax has no `..`, so each leading one moves the base up instead.
-    while let Some(rest) = glob.trim_start_matches('/').strip_prefix("../") {
-        glob = format!("/{rest}");
-        base.pop();
-    }
-    let added_folders = (!glob.starts_with('/')).then(|| paths.added_folders.clone());
-    let pattern = GitignoreBuilder::new(".").add_line(None, &glob)?.build()?;
-    Ok(RuleScope::Paths { base, pattern, added_folders })
+/// A pattern that ends in ` *` also covers the command with no further arguments.
+fn matches_command(pattern: &str, command: &str) -> bool {
+    wildcard::matches(pattern, command)
+        || pattern.strip_suffix(" *").is_some_and(|bare| wildcard::matches(bare, command))
+}
+
+/// Turns `GIT.exe push` into `git push`. A folder before the name stays, so that a rule for one script covers no other.
+fn with_plain_program(command: &str) -> String {
+    let syntax = PathSyntax::NATIVE;
+    let (program, arguments) = command.split_at(command.find(' ').unwrap_or(command.len()));
+    let program = syntax.with_slashes(program);
+    let (folder, name) = program.split_at(program.rfind('/').map_or(0, |slash| slash + 1));
+    syntax.fold_text(folder) + &syntax.program_name(name) + arguments
 }

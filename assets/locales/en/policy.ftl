@@ -96,5 +96,8 @@ policy-peer-not-trusted = the project is not trusted
 # Paths
 policy-path-empty = the path is empty
 policy-path-impossible = that is not a possible path
+policy-path-device = Windows takes { $path } for a device, not a file; use another name
+policy-path-stream = { $path } has a colon in a name, which on Windows means a data stream; name the file itself
+policy-path-unchecked = it names a network share or a device, which could lead to any file
 policy-name-ambiguous = nothing is named { $name }, and several names look like it: { $names }
 policy-link-loop = { $path } is a loop of links

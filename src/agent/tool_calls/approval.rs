@@ -98,8 +98,11 @@ async fn preview(turn: &Turn, mut candidate: ValidatedCall) -> Result<(Validated
     let tool_context = turn.tool_context().clone();
     let label = candidate.prepared.wait_label().unwrap_or(id!("agent-activity-preview"));
     let work = run_blocking(move || {
-        let targets = candidate.prepared.target().into_iter().chain(candidate.prepared.write_targets());
-        let is_outside = targets.map(|target| target.zone()).any(|zone| zone == PathZone::Outside);
+        let targets = || candidate.prepared.target().into_iter().chain(candidate.prepared.write_targets());
+        let is_outside = targets().any(|target| target.zone() == PathZone::Outside);
+        if targets().any(|target| target.is_unchecked()) {
+            return Ok((candidate, CallPreview::None));
+        }
         let preview = match candidate.prepared.preview(&tool_context) {
             Ok(CallPreview::Code { language, source }) => {
                 CallPreview::Code { language, source: tool_context.secrets.redact(&source).into_owned() }

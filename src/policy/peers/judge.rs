@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::rule::{Coverage, OUTSIDE_PATHS, PathSpellings, PeerRule, Subject};
 use crate::i18n::{Message, msg};
+use crate::platform::PathSyntax;
 use crate::policy::{PathZone, PermissionDecision, PermissionGate, PermissionVerdict, ResolvedPath};
 use crate::protocol::{PermissionMode, RuleKind};
 
@@ -56,7 +57,7 @@ impl PermissionGate {
     /// For a file that a command names. `tool` is the file tool that would do the same to it.
     pub fn peer_restriction_on_argument(&self, tool: &str, target: &ResolvedPath) -> Option<PermissionDecision> {
         // Most words that name nothing on disk are no paths at all.
-        if self.peers.lists.is_empty() || (tool == "read_file" && !target.path().exists()) {
+        if self.peers.lists.is_empty() || (tool == "read_file" && !target.may_exist()) {
             return None;
         }
         self.peer_path_restriction(tool, target, true)
@@ -76,7 +77,7 @@ impl PermissionGate {
             let PathSpellings { exact, others, .. } = self.spellings_of(other, is_indirect);
             path.others.extend(exact.into_iter().chain(others));
         }
-        let is_folder = target.path().is_dir();
+        let is_folder = !target.is_unchecked() && target.path().is_dir();
         if is_folder {
             // So `secrets/*` covers the folder itself.
             let with_slashes: Vec<_> = path.exact.iter().map(|text| format!("{text}/")).collect();
@@ -91,7 +92,7 @@ impl PermissionGate {
             decisions.extend(self.peer_restriction(OUTSIDE_PATHS, Subject::Path(&path)));
         }
         // A search in a file, an edit and its diff all show what is in it.
-        if tool != "read_file" && !is_folder && target.path().exists() {
+        if tool != "read_file" && !is_folder && target.may_exist() {
             path.is_indirect = true;
             decisions.extend(self.peer_restriction("read_file", Subject::Path(&path)));
         }
@@ -153,12 +154,16 @@ impl PermissionGate {
 
     /// A path in a private copy goes by the names that it has in the user's own folder.
     fn spellings_of(&self, path: &Path, is_indirect: bool) -> PathSpellings {
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let mut spellings = PathSpellings { is_indirect, ..PathSpellings::default() };
+        let syntax = self.paths.syntax;
+        let text = |path: &Path| syntax.with_slashes(&path.to_string_lossy());
+        let mut spellings = PathSpellings { exact: Vec::new(), others: Vec::new(), is_indirect, syntax };
         let mut path = path.to_owned();
         if let Ok(inside) = path.strip_prefix(&self.paths.workspace) {
-            spellings.others.extend([text(inside), format!("./{}", inside.display())]);
+            spellings.others.extend([text(inside), format!("./{}", text(inside))]);
             path = self.paths.project_root().components().chain(inside.components()).collect();
+        }
+        if syntax == PathSyntax::Windows {
+            spellings.others.push(path.to_string_lossy().into_owned());
         }
         spellings.exact.push(text(&path));
         for (levels, folder) in self.peers.project_root.ancestors().enumerate() {

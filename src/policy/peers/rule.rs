@@ -1,9 +1,13 @@
 //! One rule of another agent's, in a form that all of them share, and what it says of a call.
 
-use regex::Regex;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use regex::{Regex, RegexBuilder};
 use serde_json::json;
 
 use crate::i18n::{Message, msg};
+use crate::platform::PathSyntax;
 use crate::protocol::{APPLY_PATCH, PeerAgent, PermissionMode, RuleKind, RuleOrigin, RuleText};
 use crate::text::{head, one_line, width, wildcard};
 
@@ -39,6 +43,8 @@ pub struct PeerRule {
     pub agent: PeerAgent,
     /// The file, by the name that it is shown with.
     pub file: String,
+    /// The expression of a [`Scope::Arguments`] without regard to letter case. It is compiled when a path needs it.
+    pub caseless_regex: OnceLock<Option<Regex>>,
 }
 
 /// The tools that a rule is about.
@@ -83,7 +89,6 @@ pub struct CommandSpellings<'a> {
     pub source_text: &'a str,
 }
 
-#[derive(Default)]
 pub struct PathSpellings {
     /// Where the path leads: absolute, and from the project's root.
     pub exact: Vec<String>,
@@ -91,6 +96,7 @@ pub struct PathSpellings {
     pub others: Vec<String>,
     /// Whether no file tool was called on it: a command names it, or a search has come across it.
     pub is_indirect: bool,
+    pub syntax: PathSyntax,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -154,6 +160,7 @@ impl PeerRule {
             doubt: None,
             agent,
             file: file.to_owned(),
+            caseless_regex: OnceLock::new(),
         }
     }
 
@@ -199,10 +206,14 @@ impl PeerRule {
             Subject::Path(path) => {
                 let covers = |text: &String| self.covers_text("file_path", text);
                 match &self.scope {
-                    _ if self.restricts() => path.exact.iter().chain(&path.others).any(covers),
+                    _ if self.restricts() => {
+                        let mut spellings = path.exact.iter().chain(&path.others);
+                        spellings.any(|text| covers(text) || self.covers_folded_path(text, path.syntax))
+                    }
                     // The exception `*test*` is not meant for the names of the folders above the project.
                     Scope::Wildcard(pattern) => {
-                        path.exact.iter().filter(|text| text.starts_with('/') == pattern.starts_with('/')).any(covers)
+                        let has_root = |text: &str| Path::new(text).has_root();
+                        path.exact.iter().filter(|text| has_root(text) == has_root(pattern)).any(covers)
                     }
                     Scope::Everything | Scope::Prefix(_) | Scope::Arguments(_) => path.exact.iter().any(covers),
                 }
@@ -256,6 +267,23 @@ impl PeerRule {
                 .any(|pattern| wildcard::matches_with_question_marks(pattern, text)),
             Scope::Prefix(_) => false,
             Scope::Arguments(regex) => regex.is_match(&json!({key: text}).to_string()),
+        }
+    }
+
+    /// Whether the rule covers another spelling of the path, on a system where that may be the same file.
+    fn covers_folded_path(&self, path: &str, syntax: PathSyntax) -> bool {
+        if !syntax.ignores_case() {
+            return false;
+        }
+        let fold = |text: &str| syntax.fold_portable(&syntax.with_slashes(text));
+        match &self.scope {
+            Scope::Wildcard(pattern) => wildcard::matches_with_question_marks(&fold(pattern), &fold(path)),
+            Scope::Arguments(regex) => {
+                let compile = || RegexBuilder::new(regex.as_str()).case_insensitive(true).build().ok();
+                let caseless = self.caseless_regex.get_or_init(compile).as_ref();
+                caseless.is_some_and(|regex| regex.is_match(&json!({"file_path": path}).to_string()))
+            }
+            Scope::Everything | Scope::Prefix(_) => false,
         }
     }
 

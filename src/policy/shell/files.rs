@@ -6,6 +6,8 @@ use globset::GlobBuilder;
 
 use super::script::{ShellCommandKind, ShellScript, SimpleShellCommand};
 use super::word::ShellWord;
+use crate::platform::PathSyntax;
+use crate::policy::paths::as_windows_path;
 use crate::policy::{PermissionGate, ResolvedPath};
 use crate::text::slice;
 
@@ -50,19 +52,43 @@ impl<'a> ShellPathResolver<'a> {
         if word.is_dynamic {
             return None;
         }
-        let unexpanded = if word.text.starts_with(['/', '~']) {
+        let syntax = self.gate.paths.syntax;
+        let unexpanded = if syntax == PathSyntax::Windows {
+            self.meanings_on_windows(word)?
+        } else if word.text.starts_with(['/', '~']) {
             vec![self.gate.paths.absolute(&word.text)]
         } else {
             self.working_dirs_for(word).iter().map(|folder| folder.path.join(&word.text)).collect()
         };
         let mut paths = unexpanded.clone();
         if word.is_glob {
-            for pattern in &unexpanded {
-                paths.extend(expand_glob(&self.gate.paths.on_disk(pattern))?);
+            for pattern in unexpanded.iter().filter(|pattern| !self.is_unchecked(pattern)) {
+                paths.extend(expand_glob(&self.gate.paths.on_disk(pattern), syntax)?);
             }
         }
         // Text that cannot be a path, such as a long commit message, names no file.
         Some(paths.iter().filter_map(|path| self.gate.resolver.resolve_path(path).ok()).collect())
+    }
+
+    fn meanings_on_windows(&self, word: &ShellWord) -> Option<Vec<PathBuf>> {
+        let paths = &self.gate.paths;
+        let (folders, text) = match (word.text.strip_prefix('~'), &paths.user_home) {
+            (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => (vec![home], format!(".{rest}")),
+            _ => (self.working_dirs_for(word).iter().map(|folder| &folder.path).collect(), word.text.clone()),
+        };
+        let temp_dir = std::env::temp_dir();
+        let mut meanings = Vec::new();
+        for folder in folders {
+            let found = as_windows_path(paths, folder).ok()?.meanings_of_word(&text, &temp_dir.to_string_lossy());
+            meanings.extend(found.iter().map(|path| PathBuf::from(path.to_string())));
+        }
+        meanings.dedup();
+        Some(meanings)
+    }
+
+    fn is_unchecked(&self, path: &Path) -> bool {
+        self.gate.paths.syntax == PathSyntax::Windows
+            && self.gate.resolver.resolve_path(path).is_ok_and(|target| target.is_unchecked())
     }
 
     fn follow_cd(&mut self, line: &str, command: &SimpleShellCommand) {
@@ -108,7 +134,7 @@ fn is_chained_cd(line: &str, command: &SimpleShellCommand) -> bool {
 }
 
 /// Expands a glob as the shell would. Returns `None` if the result could not be relied on.
-fn expand_glob(pattern: &Path) -> Option<Vec<PathBuf>> {
+fn expand_glob(pattern: &Path, syntax: PathSyntax) -> Option<Vec<PathBuf>> {
     let mut paths = vec![PathBuf::new()];
     for component in pattern {
         let text = component.to_string_lossy();
@@ -122,8 +148,14 @@ fn expand_glob(pattern: &Path) -> Option<Vec<PathBuf>> {
         if text.contains("[:") {
             return None;
         }
-        let glob = GlobBuilder::new(&text).build().ok()?.compile_matcher();
-        let is_match = |name: &str| glob.is_match(name) && (text.starts_with('.') || !name.starts_with('.'));
+        let compile = |text: &str| Some(GlobBuilder::new(text).build().ok()?.compile_matcher());
+        let glob = compile(&text)?;
+        // Where the system ignores letter case, a shell or the program itself may do so in a glob.
+        let folded = if syntax.ignores_case() { Some(compile(&syntax.fold_text(&text))?) } else { None };
+        let is_match = |name: &str| {
+            let fits = glob.is_match(name) || folded.as_ref().is_some_and(|glob| glob.is_match(syntax.fold_text(name)));
+            fits && (text.starts_with('.') || !name.starts_with('.'))
+        };
         let entries = paths.iter().filter_map(|folder| folder.read_dir().ok()).flatten().filter_map(Result::ok);
         let matches = entries.filter(|entry| is_match(&entry.file_name().to_string_lossy()));
         paths = matches.map(|entry| entry.path()).take(MAX_GLOB_MATCHES).collect();

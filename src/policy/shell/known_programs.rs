@@ -1,5 +1,7 @@
 //! What well-known programs do: which only read, which change the files that they name, and which destroy.
 
+use std::path::is_separator;
+
 use super::script::{ShellCommandKind, ShellScript, SimpleShellCommand};
 use super::syntax::list_contains;
 use super::word::{ShellWord, join_words};
@@ -22,8 +24,17 @@ const PROGRAMS_WITH_SUBCOMMANDS: &str =
     "git cargo npm pnpm yarn go pip pip3 uv docker kubectl gh dotnet mvn gradle make just bun";
 const PROGRAMS_WITHOUT_SUBCOMMANDS: &str = "pytest ruff mypy tsc eslint prettier rustfmt jest vitest";
 const DISK_FORMATTING_PROGRAMS: &str = "mkfs mke2fs mkswap wipefs blkdiscard fdisk sfdisk sgdisk parted";
-const DISK_DEVICE_PREFIXES: [&str; 8] =
-    ["/dev/sd", "/dev/hd", "/dev/vd", "/dev/xvd", "/dev/nvme", "/dev/mmcblk", "/dev/mapper/", "/dev/disk"];
+const DISK_DEVICE_PREFIXES: [&str; 9] = [
+    "/dev/sd",
+    "/dev/hd",
+    "/dev/vd",
+    "/dev/xvd",
+    "/dev/nvme",
+    "/dev/mmcblk",
+    "/dev/mapper/",
+    "/dev/disk",
+    "/dev/rdisk",
+];
 
 pub fn opens_no_file(command: &SimpleShellCommand) -> bool {
     list_contains(NO_FILE_PROGRAMS, command.program_name()) || command.program_name() == "printf"
@@ -41,7 +52,8 @@ pub fn is_read_only(command: &SimpleShellCommand) -> bool {
     if name == "printf" {
         return arguments.first().is_some_and(ShellWord::is_literal) && !first.starts_with('-');
     }
-    let may_hide_a_path = |word: &ShellWord| word.is_dynamic || (word.is_short_option() && word.text.contains('/'));
+    let may_hide_a_path =
+        |word: &ShellWord| word.is_dynamic || (word.is_short_option() && word.text.contains(is_separator));
     if arguments.iter().any(may_hide_a_path) || command.command_line().contains("--files0") {
         return false;
     }
@@ -208,7 +220,7 @@ fn copy_destinations(command: &SimpleShellCommand) -> Vec<ShellWord> {
     let mut paths = Vec::new();
     if destination.text != "/dev/null" {
         for source in command.operands().filter(|word| word.text != destination.text) {
-            let file_name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let file_name = source.text.trim_end_matches(is_separator).rsplit(is_separator).next().unwrap_or_default();
             paths.push(path_inside(destination, file_name));
         }
     }

@@ -300,18 +300,18 @@ impl ShellCommandEvaluator<'_> {
     fn evaluate_target(&self, tool: &str, access: ToolAccess, target: &ResolvedPath) -> Option<PermissionDecision> {
         let gate = self.gate;
         // An argument that names no existing file is probably a pattern or an option.
-        if access == ToolAccess::Read && target.path().symlink_metadata().is_err() {
+        if access == ToolAccess::Read && (target.is_unchecked() || target.path().symlink_metadata().is_err()) {
             return gate.path_restriction(tool, target);
         }
         let decision = gate.evaluate_path(tool, access, target);
-        let is_temporary = target.zone() == PathZone::Outside
-            && gate.temp_dirs.iter().any(|folder| target.location().starts_with(folder));
+        let is_temporary =
+            || target.zone() == PathZone::Outside && gate.resolver.is_in_any(target.location(), &gate.temp_dirs);
         let rule_tool = if access == ToolAccess::Read { tool } else { "edit_file" };
         let rule_path = target.location().strip_prefix(&gate.paths.workspace).unwrap_or(target.location());
         let rule_for_target = PermissionRule::text_for_path(rule_tool, rule_path);
         match decision.verdict {
             PermissionVerdict::Allow => None,
-            PermissionVerdict::Ask if is_temporary => {
+            PermissionVerdict::Ask if is_temporary() => {
                 let routine = PermissionDecision::new(PermissionVerdict::Routine, msg!("policy-uses-temporary-file"));
                 Some(routine.with_suggested_rule(rule_for_target))
             }

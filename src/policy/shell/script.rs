@@ -2,6 +2,7 @@
 
 use super::syntax::{self, is_unsafe_variable, list_contains};
 use super::word::{ShellWord, join_words};
+use crate::platform::PathSyntax;
 
 const MAX_NESTING: usize = 12;
 const MAX_COMMANDS: usize = 1000;
@@ -64,12 +65,13 @@ pub struct SimpleShellCommand {
     /// The command as it is written in the script. This is empty if the command was found among a wrapper's arguments.
     pub source_text: String,
     pub kind: ShellCommandKind,
+    program_name: String,
 }
 
 impl SimpleShellCommand {
-    /// Returns the name of the program without its folder.
+    /// Returns the name of the program without its folder, and in lower case where the system ignores that.
     pub fn program_name(&self) -> &str {
-        self.words[0].text.rsplit('/').next().unwrap_or_default()
+        &self.program_name
     }
 
     pub fn arguments(&self) -> &[ShellWord] {
@@ -168,7 +170,8 @@ impl ShellScript {
             self.has_unsupported_syntax = true;
             return;
         }
-        let mut command = SimpleShellCommand { words, source_text, kind: ShellCommandKind::Program };
+        let program_name = PathSyntax::NATIVE.program_name(&words[0].text);
+        let mut command = SimpleShellCommand { words, source_text, kind: ShellCommandKind::Program, program_name };
         command.kind = self.classify_and_add_nested(&command, depth + 1);
         // A script in the project, such as `./env`, may have a wrapper's name and do something else.
         let folder = command.words[0].text.strip_suffix(command.program_name());

@@ -211,7 +211,7 @@ impl<'a> InstructionReader<'a> {
             } else {
                 resolver.resolve_path(&file.parent()?.join(name))
             };
-            target.ok().filter(|target| target.path().is_file())
+            target.ok().filter(|target| !target.is_unchecked() && target.path().is_file())
         })
     }
 

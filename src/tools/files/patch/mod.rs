@@ -125,7 +125,7 @@ fn resolve_destination(path: &str, source: &ResolvedPath, tool_context: &ToolCon
 
 /// A path is resolved to where it leads, so removing it would remove that file and leave the link.
 fn ensure_not_a_link(target: &ResolvedPath, path: &str, tool_context: &ToolContext) -> Result<()> {
-    let is_link = tool_context.paths.on_disk(target.lexical_path()).is_symlink();
+    let is_link = !target.is_unchecked() && tool_context.paths.on_disk(target.lexical_path()).is_symlink();
     ensure!(!is_link, "{path} is a symbolic link; move or delete it with a command");
     Ok(())
 }
