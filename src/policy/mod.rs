@@ -269,6 +269,4 @@ fn add_rules_for_copy(rules: &mut Vec<PermissionRule>, copy_paths: &Paths) {
 }
 
 #[cfg(test)]
-mod spelling_tests;
-#[cfg(test)]
 mod tests;

@@ -144,5 +144,5 @@ fn with_stored_spelling(base: &Path, glob: &str, syntax: PathSyntax) -> Option<S
     }
     let stored = syntax.portable(&syntax.stored_spelling(&written)).into_owned();
     let stored = stored.strip_prefix(base).ok()?.to_str()?;
-    Some([&["", stored], rest].concat().join("/"))
+    Some([&["", stored][..], rest].concat().join("/"))
 }

@@ -198,7 +198,7 @@ impl PathResolver {
     pub(super) fn is_in_any(&self, location: &Path, folders: &[PathBuf]) -> bool {
         // On macOS the temporary folders lie behind links, and on Windows they often have short names.
         let is_in_real =
-            |folder| self.paths.syntax.ignores_case() && location.starts_with(real_folder(&self.paths, folder));
+            |folder: &Path| self.paths.syntax.ignores_case() && location.starts_with(real_folder(&self.paths, folder));
         folders.iter().any(|folder| location.starts_with(folder) || is_in_real(folder))
     }
 
@@ -360,3 +360,6 @@ fn follow_symlinks(paths: &Paths, path: &Path, links_followed: &mut u32) -> Resu
     }
     Ok(resolved)
 }
+
+#[cfg(test)]
+mod tests;

@@ -54,7 +54,7 @@ fn doctors_verdict(world: &World) -> String {
 fn write_build_script(world: &World) {
     world.write(
         "build",
-        "#!/bin/sh\necho \"$PROFILE\" > inside; echo > ../outside; echo 'Operation not permitted'; exit 1",
+        "#!/bin/sh\necho \"$PROFILE\" > inside; touch ../outside 2> /dev/null; echo 'Operation not permitted'; exit 1",
     );
     world.shell("chmod +x build");
 }

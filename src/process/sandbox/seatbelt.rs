@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crate::i18n::{Message, msg};
+use crate::sorting::CompactSort;
 use crate::text::{head, one_line};
 
 /// It is never looked up in `PATH`, where a confined command could put one of its own.
@@ -75,7 +76,7 @@ impl Profile {
         }
         // Seatbelt sees a path with its links resolved: `/tmp` is `/private/tmp`.
         let mut roots: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        roots.sort();
+        roots.compact_sort_by(Ord::cmp);
         roots.dedup_by(|later, earlier| later.starts_with(earlier));
         for root in &roots {
             profile.add_rule(ALLOW_WRITING_BELOW, root);

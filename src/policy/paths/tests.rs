@@ -4,9 +4,9 @@ use std::path::Path;
 
 use PermissionVerdict::{Allow, Ask, Deny, Insist, Routine};
 
-use super::*;
 use crate::config::{CliOverrides, Environment, SettingsSources};
 use crate::platform::PathSyntax;
+use crate::policy::*;
 use crate::protocol::ToolAccess;
 
 fn with_rules(mut gate: PermissionGate, rules: &[(RuleKind, &str)]) -> PermissionGate {
@@ -106,7 +106,7 @@ fn on_linux_another_spelling_is_another_file() {
 #[test]
 fn other_agents_prohibitions_hold_in_any_spelling_and_their_exceptions_do_not() {
     let opencode = r#"{"permission": {"read": {"*.Pem": "deny", "public.Pem": "allow"}}}"#;
-    let gemini = "[[rule]]\ntoolName = 'write_file'\nargsPattern = 'Cargo\\.lock'\ndecision = 'deny'\npriority = 5";
+    let gemini = "[[rule]]\ntoolName = 'write_file'\nargsPattern = '\"file_path\":\".*Cargo\\.lock\"'\ndecision = 'deny'\npriority = 5";
     let files = [(".config/opencode/opencode.json", opencode), (".gemini/policies/a.toml", gemini)];
     let Some((gate, _folder)) = gate_on_disk(PathSyntax::MacOs, &files) else { return };
     check(&gate, Deny, &["read a.pEM", "read PUBLIC.Pem", "write cargo.LOCK"]);
