@@ -95,6 +95,16 @@ fn on_a_case_sensitive_volume_nothing_is_allowed_in_another_spelling() {
     assert!(gate.resolve_folder_to_add("~/.SSH").is_err());
 }
 
+/// A link from one spelling to another stands in for a volume that ignores letter case.
+#[test]
+fn an_allow_rule_holds_in_another_spelling_where_that_is_the_same_folder() {
+    let Some((gate, _folder)) = gate_on_disk(PathSyntax::MacOs, &[]) else { return };
+    crate::platform::symlink("src", gate.paths.workspace.join("SRC")).unwrap();
+    let gate = with_rules(gate, &[(RuleKind::Allow, "Edit(SRC/new/*.rs)")]);
+    check(&gate, Allow, &["write src/new/b.rs", "write SRC/new/b.rs"]);
+    check(&gate, Routine, &["write src/NEW/b.rs", "write src/new/b.RS", "write lib/src/new/b.rs"]);
+}
+
 #[test]
 fn on_linux_another_spelling_is_another_file() {
     let Some((gate, _folder)) = gate_on_disk(PathSyntax::Posix, &[]) else { return };
