@@ -101,6 +101,14 @@ fn under_a_ban_on_the_mode_without_questions_auto_mode_asks_and_says_why() {
 }
 
 #[test]
+fn a_ban_on_claude_codes_model_approved_mode_does_not_stop_a_script_that_bypasses_questions() {
+    let world = World::new([bash("touch a"), say("done")]);
+    world.write("../.claude/settings.json", r#"{"permissions": {"disableAutoMode": "disable"}}"#);
+    world.run(&["--dangerously-skip-permissions", "-p", "go"]).exits(0);
+    assert!(world.has("a"));
+}
+
+#[test]
 fn codex_forbids_and_prompts_from_its_moved_home_and_its_allows_are_not_adopted() {
     let mut world = World::new([bash("ls && touch a"), bash("mkdir b"), bash("cp c d"), say("done")])
         .configured(json!({"permissions": {"allow": ["Bash(touch *)", "Bash(mkdir *)"]}}));
@@ -191,6 +199,9 @@ fn a_damaged_file_is_named_once_and_a_headless_run_refuses_what_it_might_cover()
         (".codex/rules/a.rules", "prefix_rule(pattern = ['touch'], decision = 'forb"),
         ("opencode.json", r#"{"permission": {"bash": "#),
         (".gemini/policies/a.toml", "[[rule]\ndecision = 'deny'"),
+        (".claude/settings.json", r#"{"permissions": {"disableBypassPermissionsMode": "disable""#),
+        (".gemini/settings.json", r#"{"security": {"disableYoloMode": true"#),
+        (".gemini/settings.json", r#"{"tools": {"core": ["read_file""#),
     ] {
         let world = World::new([bash("touch a"), say("done")]);
         world.write(file, text);
