@@ -6,6 +6,7 @@ mod added_folders;
 mod decision;
 mod evaluate;
 mod look_alike_names;
+mod path_pattern;
 mod paths;
 mod peers;
 mod rules;
