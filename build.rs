@@ -7,6 +7,8 @@ use std::{env, fs};
 
 const PROVIDERS_FILE: &str = "assets/providers.toml";
 const FUNCTION_ORDER_FILE: &str = "assets/function-order.txt";
+/// Set by `packaging/build.py` to a folder that holds an old glibc.
+const SYSROOT_VARIABLE: &str = "DEEPTHINK_SYSROOT";
 
 fn main() -> Result<(), Box<dyn Error>> {
     for input in ["build.rs", PROVIDERS_FILE, FUNCTION_ORDER_FILE] {
@@ -15,12 +17,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out_dir = env::var("OUT_DIR")?;
     convert_providers(Path::new(&out_dir))?;
 
+    println!("cargo::rerun-if-env-changed={SYSROOT_VARIABLE}");
     let target = env::var("TARGET")?;
     if target.ends_with("linux-gnu") && env::var("HOST")? == target {
-        pack_relocations();
+        match env::var(SYSROOT_VARIABLE) {
+            Ok(sysroot) => link_against(&sysroot),
+            Err(_) => pack_relocations(),
+        }
         if env::var("PROFILE")? == "release" && has_default_linker() {
             order_functions(Path::new(&out_dir))?;
         }
+    } else if target.contains("windows") {
+        enlarge_main_stack(&target);
     }
     Ok(())
 }
@@ -29,6 +37,21 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn convert_providers(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let providers: serde_json::Value = toml::from_str(&fs::read_to_string(PROVIDERS_FILE)?)?;
     Ok(fs::write(out_dir.join("providers.json"), providers.to_string())?)
+}
+
+/// Takes glibc from `sysroot`, so that the program starts on any system whose glibc is as new as that one.
+fn link_against(sysroot: &str) {
+    println!("cargo::rustc-link-arg-bins=--sysroot={sysroot}");
+    // Without this, gcc finds this machine's start files and libraries first.
+    println!("cargo::rustc-link-arg-bins=-B{sysroot}/usr/lib64");
+    // This machine's libgcc_s needs this machine's glibc. Each system brings a pair that fits.
+    println!("cargo::rustc-link-arg-bins=-Wl,--allow-shlib-undefined");
+}
+
+/// Windows gives the main thread 1 MB, where Linux and macOS give it 8 MB.
+fn enlarge_main_stack(target: &str) {
+    let option = if target.ends_with("msvc") { "/STACK:" } else { "-Wl,--stack," };
+    println!("cargo::rustc-link-arg-bins={option}{}", 8 << 20);
 }
 
 /// Packing the program's 100,000 relocations takes 2 MB off both its file and its memory.
