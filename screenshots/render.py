@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import review_scene
+import scenes
 from picture import DARK, LIGHT, Palette, draw
 from PIL.Image import Image
 
@@ -96,10 +97,9 @@ def launch(binary: Path, columns: int, rows: int, settings: str = "{}", flags: S
 
 def main() -> None:
     binary = Path(sys.argv[1] if len(sys.argv) > 1 else HERE.parent / "target/release/deepthink-tui").resolve()
-    with launch(binary, 132, 40) as window:
+    with launch(binary, 132, 30) as window:
         window.say("test parallel", until="order of the calls")
         window.say("test edit", until="y yes")
-        window.save(HERE / "approval.png")
         window.press("y")
         window.wait_for("? keys")
         window.say("test bash", until="│ step 2 of 3")
@@ -141,14 +141,21 @@ def main() -> None:
             window.finish(prompt)
         window.say("/cost", until="Total of")
         window.save(HERE / "cost.png")
-    with launch(binary, 80, 24, '{"ui": {"theme": "light"}}') as window:
-        window.say("test edit", until="y yes")
+    with open_approval(binary, 124, 24, {}) as window:
+        window.save(HERE / "approval.png")
+    with open_approval(binary, 80, 24, {"theme": "light"}) as window:
         window.save(HERE / "light.png", LIGHT)
-    with launch(binary, 120, 32, '{"ui": {"language": "zh"}}') as window:
+    with launch(binary, 132, 30, '{"ui": {"language": "zh"}}') as window:
         window.say("测试并发", until="Esc 停止")
         window.wait_for("? 按键")
         window.say("测试编辑", until="y 是")
+        window.press("y")
+        window.wait_for("? 按键")
+        window.say("测试bash", until="│ step 2 of 3")
         window.save(HERE / "chinese.png")
+    save_first_rewind(binary)
+    save_inbox(binary)
+    save_marketplace(binary)
     with open_review(binary, 196, 26, {}) as window:
         window.save(HERE / "review.png")
     with launch(binary, 88, 18, flags=["--permission-mode", "auto"]) as window:
@@ -179,6 +186,53 @@ def open_review(binary: Path, columns: int, rows: int, ui: dict[str, str]) -> It
         window.say("return None here, not zero", until="! return None")
         window.wait_until_still()
         yield window
+
+
+@contextlib.contextmanager
+def open_approval(binary: Path, columns: int, rows: int, ui: dict[str, str]) -> Iterator[Window]:
+    with (
+        scenes.scripted_model(scenes.APPROVAL_REPLIES, ui) as settings,
+        launch(binary, columns, rows, settings) as window,
+    ):
+        window.say("fix the crash on an empty cart", until="y yes")
+        window.wait_until_still()
+        yield window
+
+
+def save_first_rewind(binary: Path) -> None:
+    """Follows the steps of docs/getting-started.md."""
+    with launch(binary, 80, 20, flags=["--demo"]) as window:
+        window.say("test rewind", until="y yes")
+        window.press("y")
+        window.wait_for("average_price")
+        window.wait_for("y yes")
+        window.press("y")
+        window.wait_for("? keys")
+        window.say("/tree", until="by turn")
+        window.press("Up")
+        window.press("Enter")
+        window.wait_for("chat and files")
+        window.wait_until_still()
+        window.save(HERE / "rewind.png")
+
+
+def save_inbox(binary: Path) -> None:
+    with scenes.scripted_model(scenes.job_replies(), {}) as settings, launch(binary, 100, 10, settings) as window:
+        jobs = [f"in 1s {prompt}" for prompt in scenes.JOBS]
+        for unread, job in enumerate([*jobs, "remind in 1s Take the tea off"], start=1):
+            window.say(f"/cron {job}", until=f"{unread} unread")
+        window.say("/inbox", until="mark all as read")
+        window.save(HERE / "inbox.png")
+
+
+def save_marketplace(binary: Path) -> None:
+    with launch(binary, 100, 14) as window:
+        scenes.add_marketplace(window.socket.parent / "team")
+        window.say("/marketplace add ~/team", until="Added the marketplace")
+        window.press("Enter")
+        window.wait_for("see what it would run")
+        window.wait_until_still()
+        window.save(HERE / "marketplace.png")
 
 
 def race_frames(window: Window) -> Iterator[Image]:
