@@ -14,6 +14,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import notices
 import old_glibc
 from toolbox import NAME, PACKAGES, PROGRAM, ROOT, WINDOWS, run, tool
 
@@ -100,6 +101,8 @@ def main() -> None:
 
     shutil.rmtree(PACKAGES, ignore_errors=True)
     wheel = build_wheel(args.profile, args.rustc_options)
+    licences = notices.collect()
+    notices.add_to_wheel(wheel, licences)
     version = wheel.name.split("-")[1]
     with tempfile.TemporaryDirectory() as staging, tempfile.TemporaryDirectory() as home:
         folder = Path(staging, f"{NAME}-{version}-{SYSTEM}-{MACHINE}")
@@ -108,6 +111,7 @@ def main() -> None:
         if SYSTEM == "linux":
             old_glibc.verify(program)
         add_documents(program, Path(home))
+        (folder / notices.FILE_NAME).write_bytes(licences.encode())
         write_archive(folder)
     write_checksums()
     for path in sorted(PACKAGES.iterdir()):
