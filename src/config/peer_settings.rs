@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::schema::same_key;
 use super::{Environment, Paths, files, loose_field};
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 use crate::protocol::{RuleKind, RuleText};
 
 const CLAUDE_SHARED_FILE: &str = ".claude/settings.json";
@@ -151,7 +152,7 @@ pub fn project_folders(paths: &Paths) -> Vec<&Path> {
 /// If the repository at `root` is a linked worktree, the folder of its main checkout.
 pub fn main_checkout(root: &Path) -> Option<PathBuf> {
     let marker = files::read_text(&root.join(".git")).ok()??;
-    let git_dir = root.join(marker.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let git_dir = root.join(marker.strip_prefix("gitdir:")?.trim()).real_path().ok()?;
     let worktrees = git_dir.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
     worktrees.ancestors().nth(2).map(Path::to_owned)
 }

@@ -15,6 +15,7 @@ use crate::config::peer_settings::{
 };
 use crate::config::{Settings, as_list, files, loose_field};
 use crate::i18n::{Message, msg};
+use crate::platform::RealPath;
 use crate::protocol::{PeerAgent, PeerItem};
 use crate::text::wildcard;
 
@@ -184,7 +185,7 @@ impl<'a> Switches<'a> {
         let paths = &self.settings.paths;
         let mut config_files = vec![paths.peer_path("~/.codex/config.toml")];
         config_files.extend(project_folders(paths).iter().map(|folder| folder.join(".codex/config.toml")));
-        let real = |path: &Path| path.canonicalize().ok();
+        let real = |path: &Path| path.real_path().ok();
         let mut real_paths: Option<Vec<Option<PathBuf>>> = None;
         let mut off = BTreeMap::new();
         for file in config_files {

@@ -11,6 +11,7 @@ use crate::config::peer_settings::{
 };
 use crate::config::{Paths, files, loose_field};
 use crate::i18n::msg;
+use crate::platform::RealPath;
 use crate::protocol::{APPLY_PATCH, PeerAgent, RuleKind};
 use crate::text::wildcard;
 
@@ -215,7 +216,7 @@ impl RuleReader<'_> {
         let rest = pattern.strip_prefix('~').or(pattern.strip_prefix("$HOME"));
         match (rest, &self.paths.user_home) {
             (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
-                format!("{}{rest}", home.canonicalize().as_ref().unwrap_or(home).display())
+                format!("{}{rest}", home.real_path().as_ref().unwrap_or(home).display())
             }
             _ => pattern.to_owned(),
         }
