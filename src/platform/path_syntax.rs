@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::RealPath;
 use super::windows_path::WindowsPath;
 
 /// On macOS the user's files are here as well as under `/`, and no link shows that.
@@ -118,7 +119,7 @@ impl PathSyntax {
     /// The absolute path, with those of its names that exist spelled as the disk has them. No link is followed.
     pub fn stored_spelling(self, path: &Path) -> PathBuf {
         let respelled = path.ancestors().find_map(|ancestor| {
-            let stored = ancestor.canonicalize().ok().filter(|stored| self.folded(stored) == self.folded(ancestor))?;
+            let stored = ancestor.real_path().ok().filter(|stored| self.folded(stored) == self.folded(ancestor))?;
             Some(stored.components().chain(path.strip_prefix(ancestor).ok()?.components()).collect())
         });
         respelled.unwrap_or_else(|| path.to_owned())

@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::{PathResolver, PathZone, PermissionGate};
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
+use crate::platform::RealPath;
 use crate::protocol::AddedFolders;
 use crate::session::{SessionLog, logged_folders};
 
@@ -27,7 +28,7 @@ impl PermissionGate {
             let mut target = self.resolver.resolve(typed)?;
             if target.is_unchecked() {
                 // The user has named the share, so it may be looked at.
-                target = self.resolver.resolve_path(&target.path().canonicalize()?)?;
+                target = self.resolver.resolve_path(&target.path().real_path()?)?;
             }
             ensure!(target.path().metadata()?.is_dir(), msg!("project-folder-is-a-file"));
             target.path().read_dir()?;

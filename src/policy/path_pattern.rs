@@ -11,7 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::platform::PathSyntax;
+use crate::platform::{PathSyntax, RealPath};
 use crate::protocol::AddedFolders;
 
 #[derive(Clone)]
@@ -108,7 +108,7 @@ fn split_base(pattern: &str, paths: &Paths) -> Result<(PathBuf, String)> {
         (PathBuf::from("/"), format!("/{rest}"))
     } else if let Some(rest) = pattern.strip_prefix("~/") {
         let home = paths.user_home.as_ref().context(msg!("policy-no-home-folder"))?;
-        (home.canonicalize().unwrap_or_else(|_| home.clone()), format!("/{rest}"))
+        (home.real_path().unwrap_or_else(|_| home.clone()), format!("/{rest}"))
     } else if let Some(rest) = pattern.strip_prefix("./") {
         (paths.workspace.clone(), format!("/{rest}"))
     } else if pattern.starts_with(['#', '!']) {

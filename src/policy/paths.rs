@@ -9,8 +9,8 @@ use anyhow::{Result, bail, ensure};
 use super::look_alike_names;
 use crate::config::Paths;
 use crate::i18n::{Context, msg};
-use crate::platform::{PathSyntax, stored_form};
 use crate::platform::windows_path::{Destination, SystemDisk, WindowsPath};
+use crate::platform::{PathSyntax, stored_form};
 
 const MAX_SYMLINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4096;

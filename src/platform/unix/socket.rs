@@ -290,7 +290,7 @@ mod peer {
         status == 0 && user == rustix::process::geteuid().as_raw()
     }
 
-    /// Only Linux has a sandbox.
+    /// On macOS the sandbox keeps a command from opening a session's record, which is proof enough.
     pub fn is_as_free_as_we_are(_: &UnixStream) -> bool {
         true
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use PermissionVerdict::{Allow, Ask, Deny, Insist, Routine};
 
 use crate::config::{CliOverrides, Environment, SettingsSources};
-use crate::platform::PathSyntax;
+use crate::platform::{PathSyntax, RealPath};
 use crate::policy::*;
 use crate::protocol::ToolAccess;
 
@@ -39,7 +39,7 @@ fn check(gate: &PermissionGate, verdict: PermissionVerdict, calls: &[&str]) {
 /// `None` where the temporary folder ignores letter case, since these tests are about a volume that does not.
 fn gate_on_disk(syntax: PathSyntax, files: &[(&str, &str)]) -> Option<(PermissionGate, tempfile::TempDir)> {
     let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().canonicalize().unwrap();
+    let root = folder.path().real_path().unwrap();
     for (name, text) in files.iter().chain(&[("shop/.env", ""), ("shop/src/a.rs", "")]) {
         std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
         std::fs::write(root.join(name), text).unwrap();
@@ -67,7 +67,7 @@ const RULES: [(RuleKind, &str); 6] = [
 fn on_macos_what_is_forbidden_is_so_in_any_spelling() {
     let Some((gate, folder)) = gate_on_disk(PathSyntax::MacOs, &[("more/a", "")]) else { return };
     let gate = with_rules(gate, &RULES);
-    gate.added_folders().add(folder.path().canonicalize().unwrap().join("more"));
+    gate.added_folders().add(folder.path().real_path().unwrap().join("more"));
     check(&gate, Deny, &["read .ENV", "read ../SHOP/.Env", "read ../MORE/.ENV", "write cafe\u{301}/a", "read A.key"]);
     check(
         &gate,

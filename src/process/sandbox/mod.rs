@@ -13,6 +13,7 @@ use tokio::process::Command;
 
 use super::MountNamespace;
 use crate::i18n::Message;
+use crate::platform::create_private_folder;
 use crate::protocol::AddedFolders;
 
 /// How far one command is confined.
@@ -118,13 +119,6 @@ impl Sandbox {
         writable.extend(self.added_folders.list().into_iter().filter(is_in_place));
         writable
     }
-}
-
-fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }
 
 #[cfg(not(target_os = "linux"))]
