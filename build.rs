@@ -6,16 +6,18 @@ use std::process::Command;
 use std::{env, fs};
 
 const PROVIDERS_FILE: &str = "assets/providers.toml";
+const SCHEMA_FILE: &str = "assets/settings.schema.json";
 const FUNCTION_ORDER_FILE: &str = "assets/function-order.txt";
 /// Set by `packaging/build.py` to a folder that holds an old glibc.
 const SYSROOT_VARIABLE: &str = "DEEPTHINK_SYSROOT";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["build.rs", PROVIDERS_FILE, FUNCTION_ORDER_FILE] {
+    for input in ["build.rs", PROVIDERS_FILE, SCHEMA_FILE, FUNCTION_ORDER_FILE] {
         println!("cargo::rerun-if-changed={input}");
     }
     let out_dir = env::var("OUT_DIR")?;
     convert_providers(Path::new(&out_dir))?;
+    compact_schema(Path::new(&out_dir))?;
 
     println!("cargo::rerun-if-env-changed={SYSROOT_VARIABLE}");
     let target = env::var("TARGET")?;
@@ -38,6 +40,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn convert_providers(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     let providers: serde_json::Value = toml::from_str(&fs::read_to_string(PROVIDERS_FILE)?)?;
     Ok(fs::write(out_dir.join("providers.json"), providers.to_string())?)
+}
+
+/// Over half of the file is indentation.
+fn compact_schema(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+    let schema: serde_json::Value = serde_json::from_str(&fs::read_to_string(SCHEMA_FILE)?)?;
+    Ok(fs::write(out_dir.join("settings.schema.json"), schema.to_string())?)
 }
 
 /// Takes glibc from `sysroot`, so that the program starts on any system whose glibc is as new as that one.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::store::CheckpointStore;
 use crate::platform::{FileFingerprint, stored_form};
 use crate::protocol::{AddedFolders, ContentId, FileChange, FileState, RawPath, SkipReason};
+use crate::sorting::CompactSort;
 
 /// One file, link or subfolder in a folder's listing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,7 +134,7 @@ impl WorkspaceSnapshot {
                 folders.push(folder.clone());
             }
         }
-        folders.sort_by_key(|folder| folder.components().count());
+        folders.compact_sort_by_key(|folder| folder.components().count());
         folders
     }
 
@@ -170,7 +171,7 @@ impl WorkspaceSnapshot {
                 changes.extend(changes_in(folder, self.listings.get(folder), new.as_ref()));
             }
         }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.compact_sort_by(|a, b| a.path.cmp(&b.path));
         changes
     }
 

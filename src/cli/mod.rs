@@ -146,7 +146,7 @@ fn dispatch(mut arguments: CliArguments, paths: Paths, environment: Environment)
         CliSubcommand::Usage(flags) => exit_code_of(usage::run(&flags, &paths)),
         CliSubcommand::Completions { shell } => exit_code_of(help::print_completions(shell)),
         CliSubcommand::Man => exit_code_of(help::print_man_page()),
-        CliSubcommand::Schema => exit_code_of(print(config::SETTINGS_SCHEMA.trim_end())),
+        CliSubcommand::Schema => exit_code_of(print(&format!("{:#}", config::settings_schema()))),
         CliSubcommand::Sessions(flags) => match flags.command {
             SessionsCommand::Bisect(bisect) => {
                 bisect::run(&bisect, flags.json, SettingsSources::read(paths, environment))

@@ -60,7 +60,7 @@ pub use paths::Paths;
 pub use rules_and_hooks::{HookSpec, RulesAndHooks, as_list};
 pub use run_flags::{McpConfigText, RunFlags};
 pub use sandbox::SandboxSettings;
-pub use schema::{SETTINGS_SCHEMA, loose_field};
+pub use schema::{loose_field, settings_schema};
 pub use sections::{
     AgePruningMode, CheckpointLimits, CompactionSettings, CronSettings, GoalSettings, HangupAction, SubagentLimits,
     WorkspaceSettings,

@@ -13,6 +13,7 @@ use super::local_day;
 use crate::config::{Paths, files};
 use crate::platform;
 use crate::protocol::{RequestRecord, UsageBasis, UsageTotal};
+use crate::sorting::CompactSort;
 
 pub(super) const FORMAT_VERSION: u32 = 1;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -129,7 +130,7 @@ impl UsageStore {
             });
             damaged_lines += outcome.damaged_lines;
         }
-        records.sort_by_key(|record| record.time);
+        records.compact_sort_by_key(|record| record.time);
         (records, damaged_lines)
     }
 

@@ -38,6 +38,7 @@ use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
 use crate::process::lock;
 use crate::protocol::{Completion, Completions, PeerItem};
+use crate::sorting::CompactSort;
 use crate::text::markdown_preview;
 
 const HELP_BYTES: usize = 200;
@@ -207,7 +208,7 @@ impl Extensions {
     pub fn tools(&self) -> Vec<Arc<ExternalTool>> {
         let mut tools = self.servers.tools();
         tools.extend(enabled(&self.catalog().plugins).flat_map(|plugin| plugin.tools.clone()));
-        tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
+        tools.compact_sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         tools.dedup_by(|a, b| a.spec.name == b.spec.name);
         tools
     }

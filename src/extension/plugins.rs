@@ -12,6 +12,7 @@ use crate::config::definition_files::{DefinitionFile, DefinitionKind};
 use crate::config::mcp_servers::{McpServerConfig, PROJECT_SETTINGS_FILE};
 use crate::config::{HookSpec, Settings, files, loose_field};
 use crate::i18n::{Message, msg};
+use crate::sorting::CompactSort;
 use crate::text::front_matter::FrontMatterDocument;
 
 /// One plugin and all that it brings.
@@ -117,7 +118,7 @@ fn claude_code_plugins(settings: &Settings, problems: &mut Vec<Message>) -> Vec<
             }
         }
     }
-    plugins.sort_by_key(|plugin| !plugin.is_enabled);
+    plugins.compact_sort_by_key(|plugin| !plugin.is_enabled);
     plugins
 }
 

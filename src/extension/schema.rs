@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::sorting::CompactSort;
+
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DEPTH: usize = 10;
 /// A limit is needed because references can multiply a small schema without end.
@@ -92,7 +94,7 @@ impl SchemaSanitizer<'_> {
 
         let mut required = node["required"].as_array().cloned().unwrap_or_default();
         required.retain(|name| name.as_str().is_some_and(|name| properties.contains_key(name)));
-        required.sort_by_key(Value::to_string);
+        required.compact_sort_by_key(Value::to_string);
         required.dedup();
         if !required.is_empty() {
             sanitized["required"] = required.into();

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use super::{chinese, head, is_cjk, slice};
+use crate::sorting::CompactSort;
 
 const MAX_QUERY_TERMS: usize = 64;
 const ENGLISH_STOP_WORDS: &str = "a about an and any are as at be been but by can could did do does for from had has have how i if in \
@@ -106,7 +107,7 @@ pub fn best_matches<'a, T: ?Sized>(
         }
     }
     let mut ranked: Vec<_> = scores.into_iter().zip(candidates).filter(|(score, _)| *score > 0.0).collect();
-    ranked.sort_by(|(first, _), (second, _)| second.total_cmp(first));
+    ranked.compact_sort_by(|(first, _), (second, _)| second.total_cmp(first));
     ranked.into_iter().take(limit).map(|(_, (item, ..))| item).collect()
 }
 

@@ -10,6 +10,7 @@ use crate::i18n::msg;
 use crate::import;
 use crate::process::run_blocking;
 use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, PeerItem, PeerItemKind, ScreenLink};
+use crate::sorting::CompactSort;
 
 /// This file, in the data folder, says that the notice has been shown.
 const ANNOUNCED_MARKER: &str = "switch-announced";
@@ -47,7 +48,7 @@ pub fn peer_report(settings: &Settings, catalog: &ExtensionCatalog) -> Vec<Liste
     items.extend(restrictions);
     items.extend(extension::marketplace::peer_items(settings));
     items.extend(import::peer_items(paths));
-    items.sort_by_cached_key(|item| (item.agent, item.kind, item.unused_because.as_ref().map(ToString::to_string)));
+    items.compact_sort_by_key(|item| (item.agent, item.kind, item.unused_because.as_ref().map(ToString::to_string)));
 
     let mut listed = Vec::new();
     for mut item in items {

@@ -15,7 +15,7 @@ const IGNORED_KEY_PATTERN: &str = "^[$/]";
 ///
 /// `schemars` derives the descriptions and the defaults from the sections' structs. The keys and the values that they
 /// take are then narrowed to what the validator accepts, which a Rust type such as `u32` does not say.
-fn settings_schema() -> Value {
+fn derive_schema() -> Value {
     let generator = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
     let derived = generator.into_root_schema_for::<SettingsFile>().to_value();
     let mut schema = json!({"$schema": derived["$schema"], "title": "deepthink-tui settings"});
@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn the_shipped_schema_is_up_to_date() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/assets/settings.schema.json");
-        let current = format!("{:#}\n", settings_schema());
+        let current = format!("{:#}\n", derive_schema());
         if std::env::var("UPDATE_SCHEMA").is_ok_and(|value| value == "1") {
             std::fs::write(path, &current).unwrap();
         }
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_setting_has_its_description_default_and_range() {
-        let schema = settings_schema();
+        let schema = derive_schema();
         let steps = &schema["properties"]["limits"]["properties"]["maxSteps"];
         assert_eq!(steps["description"], "How many steps a turn may take before it pauses.");
         assert_eq!(steps["default"], 50);
@@ -120,7 +120,7 @@ mod tests {
                 }
             }
         }
-        let schema = settings_schema();
+        let schema = derive_schema();
         assert!(schema["properties"]["model"]["properties"]["price"]["properties"]["offPeak"].is_object());
         check("", &schema);
     }

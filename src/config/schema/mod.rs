@@ -21,7 +21,9 @@ use crate::protocol::{Currency, Effort};
 pub use validate::{SettingsValidator, unset_variable_error};
 
 /// The JSON Schema of a settings file, for editors. A test derives it, so the program needs no code to do that.
-pub const SETTINGS_SCHEMA: &str = include_str!("../../../assets/settings.schema.json");
+pub fn settings_schema() -> Value {
+    serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/settings.schema.json"))).expect("a built-in asset")
+}
 
 /// Declares a section of the settings file as a struct, with one entry for each setting:
 ///

@@ -9,6 +9,7 @@ use crate::config::{Paths, as_list, loose_field};
 use crate::i18n::{Message, msg};
 use crate::policy::{PermissionRule, split_rule_text};
 use crate::protocol::{APPLY_PATCH, PeerAgent, RuleKind, RuleOrigin, RuleText};
+use crate::sorting::CompactSort;
 use crate::text::wildcard;
 
 const AGENT: PeerAgent = PeerAgent::ClaudeCode;
@@ -68,7 +69,7 @@ pub(super) fn load(loader: &mut PolicyLoader) -> Vec<PeerRule> {
         }
         rules.extend(loader.note(AGENT, &file.path, parsed));
     }
-    rules.sort_by_key(|rule| leniency(rule.kind));
+    rules.compact_sort_by_key(|rule| leniency(rule.kind));
     rules
 }
 

@@ -8,6 +8,7 @@ use super::{ParsedRules, PolicyLoader, files_in, leniency};
 use crate::config::{as_list, files};
 use crate::i18n::{Message, msg};
 use crate::protocol::{PeerAgent, RuleKind};
+use crate::sorting::CompactSort;
 
 const AGENT: PeerAgent = PeerAgent::Codex;
 /// The parameters of each function, in their order. `match` and `not_match` are only a rule's own tests.
@@ -28,7 +29,7 @@ pub(super) fn load(loader: &mut PolicyLoader) -> Vec<PeerRule> {
     }
     // In Codex an allow rule is no exception to a prohibition.
     rules.retain(PeerRule::restricts);
-    rules.sort_by_key(|rule| leniency(rule.kind));
+    rules.compact_sort_by_key(|rule| leniency(rule.kind));
     rules
 }
 

@@ -10,6 +10,7 @@ use super::{ParsedRules, PolicyLoader, damaged, files_in, leniency, tools_spelle
 use crate::config::{as_list, loose_field};
 use crate::i18n::{Message, msg};
 use crate::protocol::{APPLY_PATCH, PeerAgent, PermissionMode, RuleKind};
+use crate::sorting::CompactSort;
 
 const AGENT: PeerAgent = PeerAgent::GeminiCli;
 const MAX_REGEX_BYTES: usize = 2 << 20;
@@ -93,7 +94,7 @@ pub(super) fn load(loader: &mut PolicyLoader) -> [Vec<PeerRule>; 2] {
         for path in files_in([folder.join("policies")], "toml") {
             tier.extend(loader.read_structured(AGENT, &path, &[], &parse_policy));
         }
-        tier.sort_by_key(|rule| (Reverse(rule.priority), leniency(rule.kind)));
+        tier.compact_sort_by_key(|rule| (Reverse(rule.priority), leniency(rule.kind)));
         policies.append(&mut tier);
     }
     let mut excluded = Vec::new();

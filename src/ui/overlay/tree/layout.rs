@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::i18n::Message;
 use crate::protocol::{RawPath, TreeNode, TreeNodeKind, TreeOutline, UsageTotal};
+use crate::sorting::CompactSort;
 
 /// Links from parents to children, which a [`TreeOutline`] has only the other way round.
 #[derive(Default)]
@@ -75,7 +76,7 @@ impl SessionTreeIndex {
             children[parent_slot(outline, node)].push(node);
         }
         for siblings in &mut children {
-            siblings.sort_by_key(|sibling| nodes[*sibling].sibling_order);
+            siblings.compact_sort_by_key(|sibling| nodes[*sibling].sibling_order);
         }
         // A parent comes before its children, so going backwards completes a subtree before it is added to its parent.
         let mut subtree_sizes = vec![1; nodes.len() + 1];
