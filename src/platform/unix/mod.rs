@@ -19,7 +19,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 /// What has to be done before anything is printed or started.
-pub fn prepare_process() {}
+pub fn prepare_process() {
+    // Left alone, glibc raises both limits whenever a large block is freed, and each thread's heap then keeps up to 64 MB.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for limit in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+        // SAFETY: `mallopt` takes only numbers, and no other thread is running yet.
+        unsafe { libc::mallopt(limit, 2 << 20) };
+    }
+}
 
 pub fn user_home(home_variable: Option<&str>) -> Option<PathBuf> {
     home_variable.map(PathBuf::from).or_else(std::env::home_dir)
