@@ -364,3 +364,36 @@ fn documents_are_ingested_searched_and_kept_fresh() {
     world.write("notes/tea.md", "Sencha is brewed at seventy degrees.\r\n");
     assert_has(&world.found("sencha", "text")[0], "seventy");
 }
+
+#[test]
+#[ignore = "needs Wine"]
+fn no_spelling_of_a_path_gets_round_a_rule() {
+    let rules = json!({"permissions": {"deny": ["Read(keys.txt)", r"Edit(locked files\**)"]}});
+    let world = World::new([]).configured(rules).on_windows();
+    world.write("keys.txt", "hunter2");
+    world.write("locked files/a", "old");
+    let full = windows_path(&world.project.join("keys.txt"));
+    let denied = [
+        "KEYS.TXT".to_owned(),
+        "keys.txt.".to_owned(),
+        "keys.txt ".to_owned(),
+        "z:keys.txt".to_owned(),
+        r"missing\..\keys.txt".to_owned(),
+        full.replace("Z:", ""),
+        full.to_uppercase().replace('\\', "/"),
+        format!(r"\\?\{full}"),
+        format!(r"\\.\{full}"),
+    ];
+    let others = [read("keys.txt::$DATA"), read("NUL"), bash("type KEYS.TXT"), write(r"LOCKED FILES.\a", "new")];
+    world.turn("try", denied.iter().map(|path| read(path)).chain(others).chain([write(r".GIT\hooks\x", "x")]));
+
+    let results = world.mock.results();
+    let (of_denied, of_others) = results.split_at(denied.len());
+    of_denied.iter().for_each(|result| assert_has(result, "Read(keys.txt)"));
+    for (result, reason) in of_others.iter().zip(["data stream", "device", "Read(keys.txt)", "Edit(locked files"]) {
+        assert_has(result, reason);
+    }
+    assert!(!world.mock.last().holds("hunter2"));
+    assert_eq!(world.read("locked files/a"), "old");
+    assert!(!world.has(".GIT"));
+}
