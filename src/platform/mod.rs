@@ -7,6 +7,7 @@ mod client_events;
 #[cfg(any(windows, test))]
 mod console_events;
 mod fingerprint;
+mod path_syntax;
 pub mod service;
 mod shell;
 #[cfg(any(windows, test))]
@@ -17,6 +18,7 @@ mod unix;
 mod watch;
 #[cfg(windows)]
 mod windows;
+pub mod windows_path;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,6 +29,7 @@ use self::unix as system;
 use self::windows as system;
 
 pub use fingerprint::{FileDetails, FileFingerprint, FileId, FileKind, LookupError};
+pub use path_syntax::PathSyntax;
 pub use shell::ShellKind;
 pub use spool::{SpooledText, TextSpool};
 pub use system::files::{
