@@ -5,8 +5,6 @@
 
 use rustix::process::{Pid, Signal};
 
-use crate::sorting::CompactSort;
-
 pub fn signal_all(leader: Pid, signal: Signal) {
     let mut targets = vec![leader];
     targets.extend(groups(leader).into_iter().filter(|group| *group != leader));
@@ -44,7 +42,7 @@ pub fn groups(leader: Pid) -> Vec<Pid> {
     // SAFETY: `getsid` takes and returns plain numbers. rustix's version panics on a kernel thread.
     let members = ids.filter(|id| unsafe { libc::getsid(*id) } == leader.as_raw_pid());
     let mut groups: Vec<_> = members.filter_map(group_of_living_process).collect();
-    groups.compact_sort_by_key(|group| group.as_raw_pid());
+    groups.sort_by_key(|group| group.as_raw_pid());
     groups.dedup();
     groups
 }
