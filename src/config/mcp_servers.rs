@@ -91,6 +91,8 @@ pub struct McpConfigReader<'a> {
     /// The servers that are switched off for this folder in Claude Code, whichever file defines them.
     pub disabled_in_claude_code: Vec<String>,
     pub left_out: Vec<LeftOutServer>,
+    /// Each file that could not be parsed, with its warning.
+    pub damaged_files: Vec<(PathBuf, Message)>,
 }
 
 /// An entry that is switched off in its own file, or cannot be used.
@@ -109,6 +111,7 @@ impl<'a> McpConfigReader<'a> {
             disabled_names: Vec::new(),
             disabled_in_claude_code: Vec::new(),
             left_out: Vec::new(),
+            damaged_files: Vec::new(),
         }
     }
 
@@ -142,7 +145,9 @@ impl<'a> McpConfigReader<'a> {
             Ok(Some(content)) => content,
             Ok(None) => return Vec::new(),
             Err(error) => {
-                self.warnings.push(Message::verbatim(file).because(error));
+                let warning = Message::verbatim(file).because(error);
+                self.warnings.push(warning.clone());
+                self.damaged_files.push((path.to_owned(), warning));
                 return Vec::new();
             }
         };

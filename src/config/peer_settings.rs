@@ -13,8 +13,8 @@ use crate::protocol::{RuleKind, RuleText};
 const CLAUDE_SHARED_FILE: &str = ".claude/settings.json";
 const CLAUDE_LOCAL_FILE: &str = ".claude/settings.local.json";
 /// A damaged file of Claude Code's with one of these in it may have been meant to stop some call.
-pub const CLAUDE_RESTRICTING_KEYS: [&str; 7] =
-    ["\"disablebypass", "\"disableautomode", "\"deny", "\"ask", "\"denied", "\"disabledmcp", "pretooluse"];
+pub const CLAUDE_RESTRICTING_KEYS: [&str; 6] =
+    ["\"disablebypass", "\"deny", "\"ask", "\"denied", "\"disabledmcp", "pretooluse"];
 const OPENCODE_USER_FILES: [&str; 3] =
     ["~/.config/opencode/config.json", "~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"];
 /// The variable that holds settings for opencode, which win over those of every file.

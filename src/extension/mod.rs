@@ -36,6 +36,7 @@ use crate::config::definition_files::{self, DefinitionFile, DefinitionKind};
 use crate::config::mcp_servers::McpServerConfig;
 use crate::config::{HookSpec, Settings};
 use crate::i18n::{Message, msg};
+use crate::policy;
 use crate::process::lock;
 use crate::protocol::{Completion, Completions, PeerItem};
 use crate::sorting::CompactSort;
@@ -77,9 +78,22 @@ pub struct ExtensionLoadErrors {
     pub remarks: Vec<(PathBuf, Message)>,
     /// The skills and commands that were found, and that another agent has switched off.
     switched_off_skills: Vec<PeerItem>,
+    /// Those of `servers` that are about a whole file, each with its path.
+    damaged_server_files: Vec<(PathBuf, Message)>,
 }
 
 impl ExtensionLoadErrors {
+    /// One file may hold both servers and rules. If it is damaged, the gate's warning says so, and says more.
+    fn startup_warnings(&self, settings: &Settings) -> Vec<Message> {
+        let mut warnings = [self.files.as_slice(), &self.servers, &self.plugins].concat();
+        for (path, warning) in &self.damaged_server_files {
+            if policy::peer_items(settings).iter().any(|rule| rule.file == *path) {
+                warnings.retain(|other| other != warning);
+            }
+        }
+        warnings
+    }
+
     fn why_skill_is_off(&self, name: &str) -> Option<Message> {
         let is_named = |item: &&PeerItem| item.label.to_string().eq_ignore_ascii_case(name);
         self.switched_off_skills.iter().find(is_named)?.unused_because.clone()
@@ -109,7 +123,7 @@ impl ExtensionCatalog {
         // This comes after all that removes or hides skills, since an agent must not be given one of those.
         agents.resolve_skills(&skills, paths, &mut problems);
         let mut peer_servers = Vec::new();
-        let servers = servers::find(settings, &plugins, &switches, &mut problems.servers, &mut peer_servers);
+        let servers = servers::find(settings, &plugins, &switches, &mut problems, &mut peer_servers);
         Self { agents, skills, plugins, servers, problems, peer_servers }
     }
 
@@ -175,9 +189,8 @@ impl Extensions {
     /// Reads the files, but starts no server.
     pub fn load(settings: &Arc<Settings>, warnings: &mut Vec<Message>) -> Self {
         let catalog = ExtensionCatalog::load(settings);
-        let ExtensionLoadErrors { files, servers, plugins, .. } = &catalog.problems;
-        let mut problems = files.iter().chain(servers).chain(plugins);
-        warnings.extend(problems.by_ref().take(MAX_STARTUP_WARNINGS).cloned());
+        let mut problems = catalog.problems.startup_warnings(settings).into_iter();
+        warnings.extend(problems.by_ref().take(MAX_STARTUP_WARNINGS));
         let remaining = problems.count();
         if remaining > 0 {
             warnings.push(msg!("extension-more-problems", count = remaining));

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::ExtensionLoadErrors;
 use super::plugins::Plugin;
 use super::switches::{Switches, names_server};
 use crate::config::Settings;
@@ -27,10 +28,10 @@ pub fn find(
     settings: &Settings,
     plugins: &[Plugin],
     switches: &Switches,
-    problems: &mut Vec<Message>,
+    errors: &mut ExtensionLoadErrors,
     items: &mut Vec<PeerItem>,
 ) -> Vec<McpServerConfig> {
-    let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), problems);
+    let mut reader = McpConfigReader::new(&settings.paths, Some(settings.environment()), &mut errors.servers);
     let mut candidates = settings.given_mcp_servers.clone();
     if settings.project_trusted {
         candidates.extend(reader.read_project_servers());
@@ -69,6 +70,7 @@ pub fn find(
         is_used
     });
     items.extend(left_out_items(&reader, settings));
+    errors.damaged_server_files = reader.damaged_files;
     candidates
 }
 

@@ -215,6 +215,25 @@ fn a_damaged_file_is_named_once_and_a_headless_run_refuses_what_it_might_cover()
 }
 
 #[test]
+fn a_damaged_file_that_holds_both_rules_and_servers_is_named_once() {
+    for (file, text, asks) in [
+        (USER_OPENCODE_FILE, r#"{"mcp": {}, "permission": {"bash": "#, true),
+        (USER_OPENCODE_FILE, r#"{"mcp": {"#, false),
+        ("opencode.json", r#"{"permission": {"bash": "#, true),
+        ("../.gemini/settings.json", r#"{"mcpServers": {}, "tools": {"exclude": ["#, true),
+        ("../.gemini/settings.json", r#"{"mcpServers": {"#, false),
+        (".gemini/settings.json", r#"{"tools": {"exclude": ["#, true),
+    ] {
+        let world = World::new([say("done")]);
+        world.write(file, text);
+        let name = file.trim_start_matches("../");
+        let warnings = world.run(&["--trust", "-p", "go"]).exits(0).stderr;
+        assert_eq!((warnings.matches(name).count(), warnings.contains("asks first")), (1, asks), "{warnings}");
+        assert_has(&world.run(&["mcp", "list"]).stderr, name);
+    }
+}
+
+#[test]
 fn the_question_names_the_file_and_permissions_lists_the_rules() {
     let world = World::new([bash("mkdir b"), say("Over.")]);
     world.write(CODEX_FILE, CODEX_RULES);
