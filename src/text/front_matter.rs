@@ -112,6 +112,7 @@ impl FrontMatterDocument {
             Ok(Value::Array(items)) if items.iter().all(Value::is_string) => {
                 items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
             }
+            Err(error) if field.has_unquoted_star_key() => return Err(error),
             _ => vec![field.raw.trim().trim_start_matches('[').trim_end_matches(']').replace("- ", " ")],
         };
         match texts.iter().map(|text| split_outside_brackets(text, is_separator)).collect::<Option<Vec<_>>>() {
@@ -139,6 +140,11 @@ impl FrontMatterField {
     fn is_prose(&self) -> bool {
         let Some((word, rest)) = self.raw.trim_start().split_once(' ') else { return false };
         word.starts_with(char::is_alphabetic) && is_plain_line(word) && rest.starts_with(char::is_alphanumeric)
+    }
+
+    /// YAML takes such a key for a reference to another value.
+    fn has_unquoted_star_key(&self) -> bool {
+        self.raw.lines().skip(1).any(|line| line.trim_start().starts_with('*') && line.contains(": "))
     }
 
     fn words(&self) -> String {
@@ -173,6 +179,9 @@ impl FrontMatterField {
     fn yaml_value(&self) -> Result<Value> {
         match serde_saphyr::from_str::<Value>(&format!("key: {}\n", self.raw.replace('\t', "  "))) {
             Ok(mut parsed) if parsed.is_object() => Ok(parsed["key"].take()),
+            _ if self.has_unquoted_star_key() => {
+                bail!(msg!("text-front-matter-unquoted-star", line = self.line, key = &self.key))
+            }
             _ => bail!(msg!("text-front-matter-invalid-yaml", line = self.line, key = &self.key)),
         }
     }
@@ -304,6 +313,7 @@ mod tests {
         };
         assert!(error("---\nname: x\nbody").starts_with("line 1:"));
         assert!(error("---\nname: x\ntools: Bash(ls\n---").starts_with("line 3:"));
+        assert!(error("---\ntools:\n  *: false\n  read: true\n---").contains("`*` needs quotes"));
     }
 
     #[test]

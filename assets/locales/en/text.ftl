@@ -7,6 +7,7 @@ text-front-matter-expected-key = line { $line }: expected `key: value` in the fr
 text-front-matter-not-a-flag = line { $line }: `{ $key }` is neither true nor false
 text-front-matter-open-bracket = line { $line }: `{ $key }` has a bracket that is not closed
 text-front-matter-invalid-yaml = line { $line }: `{ $key }` is not valid YAML
+text-front-matter-unquoted-star = line { $line }: under `{ $key }`, a name that begins with `*` needs quotes, as in `"*"`
 
 # Child processes and threads
 text-exit-code = exit code { $code }

@@ -4,6 +4,7 @@ text-front-matter-expected-key = 第 { $line } 行：头部元数据应写成 `k
 text-front-matter-not-a-flag = 第 { $line } 行：`{ $key }` 应为 true 或 false
 text-front-matter-open-bracket = 第 { $line } 行：`{ $key }` 有未闭合的括号
 text-front-matter-invalid-yaml = 第 { $line } 行：`{ $key }` 不是有效的 YAML
+text-front-matter-unquoted-star = 第 { $line } 行：`{ $key }` 下以 `*` 开头的名称需要加引号，例如 `"*"`
 text-exit-code = 退出码 { $code }
 text-exit-signal = 信号 { $signal }
 text-command-empty = 命令为空
