@@ -23,5 +23,5 @@ pub fn subtotals_by_name<'a>(requests: impl IntoIterator<Item = (Message, &'a Re
 /// The date in the user's time zone, as in "2026-12-25".
 pub fn local_day(time_ms: i64) -> String {
     let time = jiff::Timestamp::from_millisecond(time_ms).unwrap_or_default();
-    jiff::tz::TimeZone::system().to_datetime(time).date().to_string()
+    crate::platform::local_time_zone().to_datetime(time).date().to_string()
 }

@@ -7,6 +7,7 @@ mod client_events;
 #[cfg(any(windows, test))]
 mod console_events;
 mod fingerprint;
+mod framing;
 mod path_syntax;
 pub mod service;
 mod shell;
@@ -42,8 +43,8 @@ pub use system::socket::{Connection, Listener, WatchedConnection};
 #[cfg(windows)]
 pub use system::win32;
 pub use system::{
-    decode_program_output, file_lock, host, lower_priority, prepare_process, programs, release_code, system_locale,
-    terminal, trim_heap, user_home, variable_name, wait_for_data,
+    decode_program_output, file_lock, host, local_time_zone, lower_priority, prepare_process, programs, release_code,
+    system_locale, terminal, trim_heap, user_home, variable_name, wait_for_data,
 };
 pub use watch::wait_until_exists;
 

@@ -13,7 +13,8 @@ use super::windows_path::WindowsPath;
 const MACOS_DATA_VOLUME: &str = "/system/volumes/data";
 /// On macOS each of these is a link to the same name under `/private`.
 const MACOS_PRIVATE_FOLDERS: [&str; 3] = ["/etc", "/tmp", "/var"];
-const WINDOWS_PROGRAM_SUFFIXES: [&str; 4] = [".exe", ".com", ".cmd", ".bat"];
+/// A shell runs a file with one of these when it is given the name alone.
+const WINDOWS_PROGRAM_SUFFIXES: [&str; 5] = [".exe", ".com", ".cmd", ".bat", ".ps1"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PathSyntax {
@@ -241,7 +242,7 @@ mod tests {
     #[test]
     fn a_program_is_known_by_its_plain_name() {
         assert_eq!(Windows.program_name(r"C:\Git\bin\GIT.exe"), "git");
-        assert_eq!(Windows.program_name("."), ".");
+        assert_eq!(["Rm.COM", "./rm.ps1", "."].map(|word| Windows.program_name(word)), ["rm", "rm", "."]);
         assert_eq!(MacOs.program_name("/BIN/RM.exe"), "rm.exe");
         assert_eq!(Posix.program_name(r"/bin/a\RM"), r"a\RM");
     }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
-
 use crate::i18n::{Message, msg};
+use crate::platform::local_time_zone;
 
 /// A count such as `950`, `3.1k`, `84k` or `1.2M`.
 pub fn compact_count(n: u64) -> String {
@@ -43,22 +42,12 @@ pub fn local_time(ms: i64) -> String {
 
 fn format_in_local_zone(ms: i64, format: &str) -> String {
     let time = jiff::Timestamp::from_millisecond(ms).unwrap_or_default();
-    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(local_time_zone()).strftime(format).to_string()
 }
 
 /// The local time as `20261225-091500`, which is how a session's name begins.
-///
-/// It reads the zone's file directly. Asking for the zone by name would list all zones, a tenth of our start-up time.
 pub fn compact_timestamp() -> String {
-    let zone = zone_from_localtime_file().unwrap_or_else(TimeZone::system);
-    jiff::Timestamp::now().to_zoned_datetime(zone).strftime("%Y%m%d-%H%M%S").to_string()
-}
-
-fn zone_from_localtime_file() -> Option<TimeZone> {
-    if std::env::var_os("TZ").is_some() {
-        return None;
-    }
-    TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok()
+    format_in_local_zone(jiff::Timestamp::now().as_millisecond(), "%Y%m%d-%H%M%S")
 }
 
 /// Times such as `2026-12-25 09:15, 2026-12-26 09:15 CST`. The user's zone is named, since a job may have another.

@@ -1,8 +1,9 @@
 //! Tells the model the day, the time and the zone, and tells it again once what it knows is too far behind.
 
-use jiff::{SignedDuration, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
 use crate::context::ContextView;
+use crate::platform::local_time_zone;
 use crate::protocol::Note;
 
 /// What a request is for, which decides how exact its time has to be.
@@ -25,7 +26,7 @@ impl RequestOccasion {
 
 /// `None` if the time that the model was last told will do.
 pub fn note(view: &ContextView, occasion: RequestOccasion) -> Option<Note> {
-    let now = ZonedDateTime::now();
+    let now = Timestamp::now().to_zoned_datetime(local_time_zone());
     let is_current = view.latest_note(Note::DATE).is_some_and(|told| is_current(told, &now, occasion));
     (!is_current).then(|| Note::new(Note::DATE, describe(&now)))
 }

@@ -8,6 +8,7 @@ mod signal_queue;
 pub mod signals;
 pub mod socket;
 pub mod terminal;
+mod time_zone;
 
 use std::borrow::Cow;
 use std::io;
@@ -18,13 +19,18 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
+pub use time_zone::local_time_zone;
+
 /// What has to be done before anything is printed or started.
 pub fn prepare_process() {
     // Left alone, glibc raises both limits whenever a large block is freed, and each thread's heap then keeps up to 64 MB.
+    // Beyond its first padding, a thread's heap grows by one system call for each page.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for limit in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+    for (setting, bytes) in
+        [(libc::M_MMAP_THRESHOLD, 2 << 20), (libc::M_TRIM_THRESHOLD, 2 << 20), (libc::M_TOP_PAD, 1 << 20)]
+    {
         // SAFETY: `mallopt` takes only numbers, and no other thread is running yet.
-        unsafe { libc::mallopt(limit, 2 << 20) };
+        unsafe { libc::mallopt(setting, bytes) };
     }
 }
 

@@ -17,9 +17,8 @@ use tokio::io::unix::AsyncFd;
 
 use super::files::is_file_at;
 use super::terminal::LentTerminal;
-use crate::platform::Admission;
+use crate::platform::{Admission, framing};
 
-const MAX_MESSAGE_BYTES: u32 = 16 << 20;
 /// Room for the header of a control message and a few descriptors, aligned as that header needs.
 type ControlBuffer = [u64; 8];
 const MAX_FILES: usize = 8;
@@ -51,20 +50,11 @@ impl Connection {
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
-        let body = serde_json::to_vec(message)?;
-        let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-        (&self.0).write_all(&[&length.to_be_bytes()[..], &body[..]].concat())
+        (&self.0).write_all(&framing::encode(message)?)
     }
 
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
-        let mut length = [0; 4];
-        (&self.0).read_exact(&mut length)?;
-        let length = u32::from_be_bytes(length);
-        if length > MAX_MESSAGE_BYTES {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut body = vec![0; length as usize];
-        (&self.0).read_exact(&mut body)?;
+        let body = framing::read_body(|bytes| (&self.0).read_exact(bytes))?;
         Ok(serde_json::from_slice(&body)?)
     }
 

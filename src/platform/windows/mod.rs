@@ -85,3 +85,7 @@ pub fn trim_heap() {}
 
 /// The system takes unused pages out of a process by itself.
 pub fn release_code() {}
+
+pub fn local_time_zone() -> jiff::tz::TimeZone {
+    jiff::tz::TimeZone::system()
+}

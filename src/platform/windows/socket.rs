@@ -14,9 +14,7 @@ use tokio::sync::{Notify, mpsc};
 use super::pipe::{Account, NamedPipe};
 use super::terminal::{LentTerminal, TerminalOffer};
 use super::win32::Event;
-use crate::platform::Admission;
-
-const MAX_MESSAGE_BYTES: u32 = 16 << 20;
+use crate::platform::{Admission, framing};
 
 /// Its calls block. A pipe cannot be waited on without reading it, so a thread reads ahead.
 pub struct Connection(Arc<Shared>);
@@ -57,15 +55,7 @@ impl Shared {
     }
 
     fn read_message(&self) -> io::Result<Vec<u8>> {
-        let mut length = [0; 4];
-        self.pipe.read_exact(&mut length, &self.dropped)?;
-        let length = u32::from_be_bytes(length);
-        if length > MAX_MESSAGE_BYTES {
-            return Err(ErrorKind::InvalidData.into());
-        }
-        let mut body = vec![0; length as usize];
-        self.pipe.read_exact(&mut body, &self.dropped)?;
-        Ok(body)
+        framing::read_body(|bytes| self.pipe.read_exact(bytes, &self.dropped))
     }
 
     fn announce(&self) {
@@ -104,9 +94,7 @@ impl Connection {
     }
 
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
-        let body = serde_json::to_vec(message)?;
-        let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-        self.0.pipe.write_all(&[&length.to_be_bytes()[..], &body[..]].concat())
+        self.0.pipe.write_all(&framing::encode(message)?)
     }
 
     pub fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {

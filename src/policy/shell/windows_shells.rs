@@ -6,7 +6,7 @@
 use super::syntax::list_contains;
 use super::{evaluate_bash, opaque_code_decision};
 use crate::i18n::msg;
-use crate::platform::{ShellKind, programs};
+use crate::platform::{PathSyntax, ShellKind, programs};
 use crate::policy::{PermissionDecision, PermissionGate, PermissionVerdict};
 
 /// These are built into one of the shells, or are other programs than on Unix, or run or wipe what no rule can see.
@@ -92,9 +92,7 @@ fn possible_commands(line: &str) -> Vec<String> {
         let mut words = part.trim_start_matches([' ', '@']).split_whitespace().skip_while(is_lead_in);
         let Some(program) = words.next() else { continue };
         let arguments = words.collect::<Vec<_>>().join(" ");
-        let name = program.rsplit('/').next().unwrap_or(program).to_lowercase();
-        let name =
-            [".exe", ".cmd", ".bat", ".ps1"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+        let name = &PathSyntax::Windows.program_name(program);
         let usual_name = OTHER_NAMES.iter().find(|(_, others)| list_contains(others, name)).map(|(usual, _)| *usual);
         commands.extend([program, usual_name.unwrap_or(name)].map(|program| format!("{program} {arguments}")));
     }
