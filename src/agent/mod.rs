@@ -16,6 +16,7 @@ mod tool_calls;
 pub mod turn;
 mod workspace;
 
+pub use prompt::git_status::EarlyGitStatus;
 pub use services::SharedServices;
 pub use session::{ActiveSession, Audience, PendingSessionChange, Session, SessionChange, SessionOptions};
 pub use turn::{Turn, TurnInput};

@@ -127,13 +127,21 @@ impl ProjectTrustRequest {
             }
             self.add_file_group(kind.plural_label(), found.into_iter().map(|file| file.path).collect(), paths);
         }
-        let walk =
-            ignore::WalkBuilder::new(paths.project_plugins_dir()).standard_filters(false).follow_links(true).build();
+        self.add_plugin_files(paths);
+        self.add_plugin_switches(claude_plugins::needing_trust(paths));
+    }
+
+    fn add_plugin_files(&mut self, paths: &Paths) {
+        let folder = paths.project_plugins_dir();
+        // Even a walk of nothing makes a dozen system calls, at every start.
+        if !folder.exists() {
+            return;
+        }
+        let walk = ignore::WalkBuilder::new(folder).standard_filters(false).follow_links(true).build();
         let mut plugin_files: Vec<_> = walk.take(MAX_PLUGIN_FILES).flatten().map(ignore::DirEntry::into_path).collect();
         self.is_too_large |= plugin_files.len() == MAX_PLUGIN_FILES;
         plugin_files.retain(|path| path.is_file());
         self.add_file_group(msg!("config-plugins"), plugin_files, paths);
-        self.add_plugin_switches(claude_plugins::needing_trust(paths));
     }
 
     /// Adds the plugins of the user's that the project's Claude Code settings switch on.

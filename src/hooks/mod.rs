@@ -238,6 +238,10 @@ impl HookRunner {
         self.secrets.redact(&width::truncate_start(&one_line(&spec.command), MAX_COMMAND_COLUMNS)).into_owned()
     }
 
+    pub fn has_run_any(&self) -> bool {
+        !lock(&self.run_history).is_empty()
+    }
+
     fn record_run(&self, summary: Message) {
         let mut runs = lock(&self.run_history);
         runs.push_front(summary);

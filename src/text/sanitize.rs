@@ -10,6 +10,17 @@ use super::{head, slice};
 const TAB_STOP: usize = 4;
 const ONE_LINE_BYTES: usize = 1000;
 
+/// For each byte, whether an unprintable character, or white space other than a space, can begin with it.
+static MAY_BEGIN_ODD_CHARACTER: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = matches!(byte, ..0x20 | 0x7F | 0xC2 | 0xE1..=0xE3 | 0xEF);
+        byte += 1;
+    }
+    table
+};
+
 /// Whether `c` is a control character, or one of the direction overrides that can make a command read as another.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()
@@ -80,24 +91,15 @@ pub fn one_line(text: &str) -> String {
 
 /// Whether all of `text` is printable, and its only white space is single spaces.
 pub(super) fn is_plain_line(text: &str) -> bool {
-    let bytes = text.as_bytes();
-    for (at, byte) in bytes.iter().enumerate() {
-        if matches!(byte, b'!'..=b'~' | 0x80..=0xBF) {
-            continue;
-        }
-        let is_odd = match byte {
-            b' ' => bytes.get(at + 1) == Some(&b' '),
-            // Beyond ASCII, every such character begins with one of these bytes, so no other has to be decoded.
-            0xC2 | 0xE1..=0xE3 | 0xEF => {
-                slice(text, at..).starts_with(|c: char| c.is_whitespace() || is_unprintable(c))
-            }
-            _ => byte.is_ascii(),
-        };
-        if is_odd {
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| MAY_BEGIN_ODD_CHARACTER[usize::from(byte)]) {
+        let mut chars = slice(rest, at..).chars();
+        if chars.next().is_some_and(|c| c.is_whitespace() || is_unprintable(c)) {
             return false;
         }
+        rest = chars.as_str();
     }
-    true
+    !text.contains("  ")
 }
 
 /// [`one_line`] of a reply, without the commonest marks of Markdown.

@@ -1,7 +1,7 @@
 //! The list of built-in tools, and the set of tools that one agent is offered.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Error, Result, anyhow, bail};
 use serde_json::{Map, Value};
@@ -58,20 +58,23 @@ pub fn kind_of(name: &str) -> ToolKind {
     built_in_tool(name).map_or(ToolKind::Other, Tool::kind)
 }
 
-/// A built-in tool with its spec, which is built only once.
+/// A built-in tool with its spec, which is built once, when it is first wanted.
 struct RegisteredTool {
     tool: &'static dyn Tool,
-    spec: ToolSpec,
+    spec: OnceLock<ToolSpec>,
 }
 
 impl RegisteredTool {
     fn new(tool: &'static dyn Tool) -> Self {
-        let spec = ToolSpec {
-            name: tool.name().to_owned(),
-            description: tool.description().to_owned(),
-            parameters: tool.parameters(),
-        };
-        Self { tool, spec }
+        Self { tool, spec: OnceLock::new() }
+    }
+
+    fn spec(&self) -> &ToolSpec {
+        self.spec.get_or_init(|| ToolSpec {
+            name: self.tool.name().to_owned(),
+            description: self.tool.description().to_owned(),
+            parameters: self.tool.parameters(),
+        })
     }
 }
 
@@ -140,7 +143,7 @@ impl ToolRegistry {
     /// The specs of the built-in tools that this model is offered, apart from the two discovery tools.
     pub fn specs(&self, model: &Model) -> Vec<ToolSpec> {
         let unlisted = self.unlisted_edit_tools(model);
-        let specs = self.built_in.values().map(|entry| &entry.spec);
+        let specs = self.built_in.values().map(|entry| entry.spec());
         specs.filter(|spec| !is_discovery_tool(&spec.name) && !unlisted.contains(&&*spec.name)).cloned().collect()
     }
 
@@ -168,7 +171,7 @@ impl ToolRegistry {
 
     /// The specs of the two tools through which the deferred ones are reached.
     pub fn discovery_specs(&self) -> Vec<ToolSpec> {
-        self.built_in.values().map(|entry| &entry.spec).filter(|spec| is_discovery_tool(&spec.name)).cloned().collect()
+        self.built_in.values().map(|entry| entry.spec()).filter(|spec| is_discovery_tool(&spec.name)).cloned().collect()
     }
 
     pub fn allows(&self, name: &str, access: ToolAccess) -> bool {
@@ -196,7 +199,7 @@ impl ToolRegistry {
     ) -> Result<(ToolAccess, Box<dyn PreparedCall>)> {
         let given: Map<String, Value> = serde_json::from_str(&call.arguments)?;
         if let Some(entry) = self.built_in.get(call.name.as_str()) {
-            let prepared = entry.tool.prepare(ToolArguments::new(given, &entry.spec.parameters), tool_context)?;
+            let prepared = entry.tool.prepare(ToolArguments::new(given, &entry.spec().parameters), tool_context)?;
             if call.name == "bash" && prepared.command().is_some_and(files::patch::is_patch_command) {
                 return Err(self.patch_command_error(model));
             }

@@ -35,7 +35,7 @@ use self::dispatcher::Dispatcher;
 use self::live::LiveStatus;
 use self::scheduler::{Scheduler, SchedulerHost};
 use crate::agent::model::ModelSelection;
-use crate::agent::{ActiveSession, SessionOptions, SharedServices};
+use crate::agent::{ActiveSession, EarlyGitStatus, SessionOptions, SharedServices};
 use crate::config::{AgentLimits, Settings};
 use crate::extension::Extensions;
 use crate::i18n::{Context, Message, msg};
@@ -108,6 +108,10 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
     let BackEndChannels { requests, events } = channels;
     let starting_mode = StartingMode { mode: gate.mode, is_from_flag: mode_is_from_flag };
     let mut warnings = Vec::new();
+    let git_status = match audience {
+        Audience::Script => EarlyGitStatus::start(&settings.paths, &registry, &gate),
+        Audience::Person | Audience::Program => None,
+    };
     let services = SharedServices::new(settings.clone(), &mut warnings);
     let session_options = SessionOptions {
         services: services.clone(),
@@ -122,6 +126,9 @@ async fn serve(options: WorkerOptions, channels: BackEndChannels) {
         events: events.clone(),
     };
     let active = ActiveSession::open(session_options, log, &mut warnings);
+    if let Some(git_status) = git_status {
+        git_status.keep_for_first_turn(&active.workspace);
+    }
     if let Some(warning) = missing_sandbox_warning(&active) {
         warnings.push(warning);
     }

@@ -41,6 +41,16 @@ fn the_note_is_appended_and_repeated_only_for_what_the_model_cannot_know() {
 }
 
 #[test]
+fn the_first_note_of_a_script_has_what_a_hook_has_just_done() {
+    for event in ["SessionStart", "UserPromptSubmit"] {
+        let hooks = json!({event: [{"hooks": [{"command": "git switch -qc by-hook"}]}]});
+        let world = committed().configured(json!({"hooks": hooks}));
+        world.turn("go", []);
+        assert_has(&notes(&world)[0], "on branch by-hook");
+    }
+}
+
+#[test]
 fn the_list_is_bounded_and_names_no_denied_file() {
     let world = committed().configured(json!({"permissions": {"deny": ["Read(*.pem)", "Read(payroll/**)"]}}));
     world.shell("mkdir payroll && touch a.pem payroll/x && for n in $(seq 100 399); do touch f$n; done");

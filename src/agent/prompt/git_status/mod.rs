@@ -11,11 +11,14 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use self::summary::GitSummary;
-use crate::agent::Turn;
+use crate::agent::{Turn, Workspace};
+use crate::config::Paths;
 use crate::context::ContextView;
 use crate::i18n::id;
+use crate::policy::PermissionGate;
 use crate::process::lock;
 use crate::protocol::{Entry, Note};
+use crate::tools::ToolRegistry;
 
 /// How long a request waits for git. A script gets longer: nobody is waiting, and no later turn comes.
 const WAIT_ATTENDED: Duration = Duration::from_secs(1);
@@ -30,6 +33,24 @@ struct ProbeState {
     running: Option<watch::Receiver<Option<ProbeOutcome>>>,
     /// How long the last run took. A repository that was too slow then is not waited for.
     last_duration: Duration,
+    /// The run that began before the first turn of a script.
+    early: Option<EarlyGitStatus>,
+}
+
+/// A run of git that goes on while the extensions are read. Only a script's turn follows so soon that it still holds.
+pub struct EarlyGitStatus(watch::Receiver<Option<ProbeOutcome>>);
+
+impl EarlyGitStatus {
+    pub fn start(paths: &Paths, tools: &ToolRegistry, gate: &PermissionGate) -> Option<Self> {
+        if !is_wanted(paths, tools) {
+            return None;
+        }
+        start(paths, Arc::new(gate.clone())).map(Self)
+    }
+
+    pub fn keep_for_first_turn(self, workspace: &Workspace) {
+        lock(&workspace.git_status.0).early = Some(self);
+    }
 }
 
 #[derive(Clone)]
@@ -49,7 +70,8 @@ impl ProbeState {
 
 /// Asks git again, and gives it a moment to answer.
 pub async fn refresh(turn: &Turn) {
-    if !is_wanted(turn) {
+    let paths = turn.workspace.paths();
+    if turn.session.is_subagent() || turn.is_cancelled() || !is_wanted(paths, &turn.session.tools) {
         return;
     }
     let max_wait = if turn.session.audience.can_answer() { WAIT_ATTENDED } else { WAIT_UNATTENDED };
@@ -60,7 +82,11 @@ pub async fn refresh(turn: &Turn) {
         if state.running.is_some() {
             return;
         }
-        state.running = start(turn);
+        state.running = match state.early.take() {
+            // A hook may have changed the files or the branch since.
+            Some(EarlyGitStatus(receiver)) if !turn.session.hooks.has_run_any() => Some(receiver),
+            Some(_) | None => start(paths, turn.session.permissions.gate()),
+        };
         match &state.running {
             Some(receiver) if state.last_duration < max_wait => receiver.clone(),
             Some(_) | None => return,
@@ -77,20 +103,18 @@ pub fn note(turn: &Turn, branch: &[Arc<Entry>], view: &ContextView) -> Option<No
     is_news.then(|| Note::new(Note::GIT, summary.text()))
 }
 
-fn is_wanted(turn: &Turn) -> bool {
-    let works_with_files = ["bash", "read_file"].iter().any(|tool| turn.session.tools.has_built_in(tool));
-    if turn.session.is_subagent() || !works_with_files || turn.is_cancelled() {
+fn is_wanted(paths: &Paths, tools: &ToolRegistry) -> bool {
+    let works_with_files = ["bash", "read_file"].iter().any(|tool| tools.has_built_in(tool));
+    if !works_with_files {
         return false;
     }
-    let paths = turn.workspace.paths();
     let top = paths.workspace.ancestors().find(|folder| folder.join(".git").exists());
     // A repository of dotfiles says nothing about a project somewhere in the home folder.
     top.is_some_and(|top| top == paths.workspace || !paths.holds_user_home(top))
 }
 
-fn start(turn: &Turn) -> Option<watch::Receiver<Option<ProbeOutcome>>> {
-    let workspace = turn.workspace.paths().workspace.clone();
-    let gate = turn.session.permissions.gate();
+fn start(paths: &Paths, gate: Arc<PermissionGate>) -> Option<watch::Receiver<Option<ProbeOutcome>>> {
+    let workspace = paths.workspace.clone();
     let (sender, receiver) = watch::channel(None);
     // The runtime would wait for a thread of its own pool before the program could end.
     let thread = std::thread::Builder::new().spawn(move || {
