@@ -169,8 +169,9 @@ impl<'a> TerminalHost<'a> {
                 app.show_status(msg!("command-theme-saved"));
             }
             TerminalEffect::MatchBackground { is_light } => {
-                if self.ui.theme.is_none() {
-                    self.load_theme(Theme::name_for_background(is_light), app)?;
+                let name = Theme::name_for_background(is_light);
+                if self.ui.theme.is_none() && app.theme.name != name {
+                    self.load_theme(name, app)?;
                 }
             }
             TerminalEffect::FocusChanged(has_focus) => {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-/// This is well under a frame of the screen.
-const PAUSE: Duration = Duration::from_millis(12);
+/// This is half a frame of the screen.
+const PAUSE: Duration = Duration::from_millis(20);
 /// A short reply is not held up at all.
 const MIN_STREAMING_TIME: Duration = Duration::from_millis(300);
 /// With deltas closer together or further apart than this, pausing would save no wake-ups.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use unicode_segmentation::UnicodeSegmentation;
@@ -34,8 +34,10 @@ impl Canvas<'_> {
             return;
         }
         if let Some((from, style)) = row.background {
-            let from = from.min(rest.width.into()) as u16;
-            self.buffer.set_style(Rect { x: rest.x + from, width: rest.width - from, ..rest }, style);
+            let from = from.min(rest.width.into());
+            for cell in &mut cells_in(self.buffer, rest)[from..] {
+                cell.set_style(style);
+            }
         }
         for (index, span) in row.spans.iter().enumerate() {
             let is_last = index + 1 == row.spans.len();
@@ -84,10 +86,29 @@ impl Canvas<'_> {
     }
 }
 
+/// The cells of the first row of `area`, which must not be empty. The buffer's own methods find each cell anew.
+fn cells_in(buffer: &mut Buffer, area: Rect) -> &mut [Cell] {
+    let first = buffer.index_of(area.x, area.y);
+    &mut buffer.content[first..first + usize::from(area.width)]
+}
+
 /// Writes `text` at the left edge of `rest`, and shrinks `rest` by the columns that it took.
 fn write_text(buffer: &mut Buffer, rest: &mut Rect, text: &str, style: Style) {
-    // This returns whether there is room for more.
-    let mut write = |grapheme: &str, columns: u16| {
+    if rest.width == 0 {
+        return;
+    }
+    // Most text is of this kind, and each of its bytes is a cell.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        let count = text.len().min(rest.width.into());
+        for (index, cell) in cells_in(buffer, *rest)[..count].iter_mut().enumerate() {
+            cell.set_symbol(slice(text, index..=index)).set_style(style);
+        }
+        rest.x += count as u16;
+        rest.width -= count as u16;
+        return;
+    }
+    for grapheme in text.graphemes(true) {
+        let columns = grapheme_width(grapheme) as u16;
         if columns > rest.width {
             rest.width = 0;
         } else if columns > 0 && !grapheme.starts_with(is_unprintable) {
@@ -95,19 +116,8 @@ fn write_text(buffer: &mut Buffer, rest: &mut Rect, text: &str, style: Style) {
             rest.x += columns;
             rest.width -= columns;
         }
-        rest.width > 0
-    };
-    if text.is_ascii() {
-        for index in 0..text.len() {
-            if !write(slice(text, index..=index), 1) {
-                break;
-            }
-        }
-    } else {
-        for grapheme in text.graphemes(true) {
-            if !write(grapheme, grapheme_width(grapheme) as u16) {
-                break;
-            }
+        if rest.width == 0 {
+            break;
         }
     }
 }

@@ -64,6 +64,12 @@ impl MarkdownSegmenter {
     pub fn push(&mut self, text: &str) -> Vec<MarkdownSegment> {
         let mut finished = Vec::new();
         for piece in text.split_inclusive('\n') {
+            // A whole line, as most of a resumed session's are, needs no copy.
+            if self.partial_line.is_empty() && piece.ends_with('\n') && piece.len() <= MAX_LINE_BYTES {
+                self.push_line(piece, &mut finished);
+                self.mid_line = false;
+                continue;
+            }
             let mut pending = std::mem::take(&mut self.partial_line) + piece;
             let mut taken = 0;
             while pending.len() - taken > MAX_LINE_BYTES {
@@ -97,7 +103,7 @@ impl MarkdownSegmenter {
     }
 
     fn push_line(&mut self, line: &str, finished: &mut Vec<MarkdownSegment>) {
-        let is_blank = line.trim().is_empty();
+        let is_blank = line.trim_start().is_empty();
         let at_margin = !line.starts_with([' ', '\t']);
         let starts_block = self.after_blank && at_margin && !is_blank;
         self.after_blank = is_blank;
