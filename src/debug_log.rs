@@ -2,12 +2,16 @@
 //!
 //! Only this crate's events are written, since those of the HTTP and MCP libraries can hold headers.
 
+use std::fs::{self, File};
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use tracing::level_filters::LevelFilter;
-use tracing_appender::rolling::{RollingFileAppender, Rotation};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
@@ -16,6 +20,8 @@ use crate::i18n::{Context, msg};
 use crate::text::redact::Secrets;
 
 const MAX_FILES: usize = 7;
+const FILE_PREFIX: &str = "deepthink.";
+const FILE_SUFFIX: &str = ".log";
 
 /// Does nothing unless `DEEPTHINK_LOG` names a level, or if the log has been started already.
 pub fn start(settings: &Settings) -> Result<()> {
@@ -26,14 +32,7 @@ pub fn start(settings: &Settings) -> Result<()> {
     }
     let folder = settings.paths.log_dir();
     let cannot_write = || msg!("worker-log-unwritable", folder = folder.display());
-    files::create_private_folder(&folder).with_context(cannot_write)?;
-    let file = RollingFileAppender::builder()
-        .rotation(Rotation::DAILY)
-        .filename_prefix("deepthink")
-        .filename_suffix("log")
-        .max_log_files(MAX_FILES)
-        .build(&folder)
-        .with_context(cannot_write)?;
+    let file = DailyFile::open(&folder, utc_today()).with_context(cannot_write)?;
     let writer = Mutex::new(RedactingWriter { file, secrets: settings.secrets.clone() });
     let subscriber = tracing_subscriber::fmt()
         .with_writer(writer)
@@ -53,17 +52,73 @@ pub fn is_on() -> bool {
 
 /// The subscriber writes each event in one call, so a key is never split between two.
 struct RedactingWriter {
-    file: RollingFileAppender,
+    file: DailyFile,
     secrets: Secrets,
 }
 
 impl Write for RedactingWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        self.file.write_all(self.secrets.redact(&String::from_utf8_lossy(event)).as_bytes())?;
+        self.file.for_day(utc_today())?.write_all(self.secrets.redact(&String::from_utf8_lossy(event)).as_bytes())?;
         Ok(event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+        Ok(())
+    }
+}
+
+/// The log's file for one day.
+struct DailyFile {
+    folder: PathBuf,
+    day: Date,
+    file: File,
+}
+
+impl DailyFile {
+    /// Also deletes the files that are now too old.
+    fn open(folder: &Path, day: Date) -> io::Result<Self> {
+        let file = files::open_private(&folder.join(format!("{FILE_PREFIX}{day}{FILE_SUFFIX}")))?;
+        let mut names: Vec<_> =
+            folder.read_dir()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+        names.retain(|name| day_of_file(name).is_some_and(|other| other < day));
+        names.sort();
+        for name in names.iter().rev().skip(MAX_FILES - 1) {
+            // Another instance may have deleted it first.
+            let _ = fs::remove_file(folder.join(name));
+        }
+        Ok(Self { folder: folder.to_owned(), day, file })
+    }
+
+    fn for_day(&mut self, day: Date) -> io::Result<&File> {
+        if day != self.day {
+            *self = Self::open(&self.folder, day)?;
+        }
+        Ok(&self.file)
+    }
+}
+
+fn day_of_file(name: &str) -> Option<Date> {
+    name.strip_prefix(FILE_PREFIX)?.strip_suffix(FILE_SUFFIX)?.parse().ok()
+}
+
+fn utc_today() -> Date {
+    TimeZone::UTC.to_datetime(Timestamp::now()).date()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_day_has_its_file_and_only_old_logs_are_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("deepthink.mine.log"), "").unwrap();
+        let mut log = DailyFile::open(folder.path(), jiff::civil::date(2026, 12, 1)).unwrap();
+        for day in [1, 2, 3, 4, 5, 6, 7, 8, 8] {
+            write!(log.for_day(jiff::civil::date(2026, 12, day)).unwrap(), "{day}").unwrap();
+        }
+        let text_of = |name: &str| fs::read_to_string(folder.path().join(format!("deepthink.{name}.log"))).ok();
+        let texts = ["2026-12-01", "2026-12-02", "2026-12-08", "mine"].map(text_of);
+        assert_eq!(texts, [None, Some("2".into()), Some("88".into()), Some(String::new())]);
     }
 }
