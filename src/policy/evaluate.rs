@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::peers::Subject;
 use super::{PathZone, PermissionDecision, PermissionGate, PermissionRule, PermissionVerdict, ResolvedPath, shell};
 use crate::i18n::{Message, MessageId, id, msg};
-use crate::protocol::{PermissionMode, RuleKind, ToolAccess, UserRole};
+use crate::protocol::{EDIT_WORKSPACE_RULE, PermissionMode, RuleKind, ToolAccess, UserRole};
 
 pub(super) const PLAN_MODE_REASON: MessageId = id!("policy-plan-mode");
 
@@ -235,7 +235,7 @@ impl PermissionGate {
         if self.mode == PermissionMode::Ask || self.auto_mode_ban().is_some() {
             let rule = match added_folder {
                 Some(folder) => PermissionRule::text_for_path("edit_file", &folder),
-                None if is_in_workspace => Some("Edit(/**)".to_owned()),
+                None if is_in_workspace => Some(EDIT_WORKSPACE_RULE.to_owned()),
                 None => rule_for_target(),
             };
             return PermissionDecision::new(PermissionVerdict::Routine, msg!("policy-changes-file"))

@@ -47,6 +47,9 @@ pub enum UserRole {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ApprovalId(pub u32);
 
+/// The rule that is offered for a change to a file in the workspace.
+pub const EDIT_WORKSPACE_RULE: &str = "Edit(/**)";
+
 /// Asks the user whether a tool call may run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ApprovalRequest {

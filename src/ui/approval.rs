@@ -13,8 +13,8 @@ use super::draw::{Canvas, RowCache, StyledRow, Theme, label, span, wrap};
 use super::keys::without_input_method;
 use super::overlay::ScrollView;
 use super::state::UiState;
-use crate::i18n::{id, msg, tr};
-use crate::protocol::{ApprovalAnswer, ApprovalRequest, CallPreview};
+use crate::i18n::{Message, id, msg, tr};
+use crate::protocol::{ApprovalAnswer, ApprovalRequest, CallPreview, EDIT_WORKSPACE_RULE};
 use crate::text::input_method::yes_or_no;
 use crate::text::{escape_unprintable, one_line, width};
 
@@ -297,12 +297,18 @@ fn is_save_rule_key(key: Option<KeyEvent>) -> bool {
     key.is_some_and(|key| matches!(without_input_method(key).code, KeyCode::Char('s' | 'S')))
 }
 
+/// In a rule, a path that begins with one slash is in the workspace. It reads like the whole disk.
+fn explained_rule(rule: &str) -> Message {
+    if rule == EDIT_WORKSPACE_RULE { msg!("ui-approval-rule-for-workspace", rule = rule) } else { rule.into() }
+}
+
 /// Why the call needs approval, its path, and a preview of what it would do.
 fn body_rows(approval: &ApprovalRequest, columns: usize, theme: &Theme) -> Vec<StyledRow> {
     let reason = if approval.rules.is_empty() {
         tr!("ui-approval-reason", reason = &approval.reason)
     } else {
-        tr!("ui-approval-reason-and-rules", reason = &approval.reason, rules = approval.rules.join(", "))
+        let rules = Message::list(approval.rules.iter().map(|rule| explained_rule(rule)));
+        tr!("ui-approval-reason-and-rules", reason = &approval.reason, rules = rules)
     };
     let path = approval.path.as_deref().unwrap_or_default();
     let mut rows = wrap::plain(&escape_unprintable(&reason), theme.muted, columns);

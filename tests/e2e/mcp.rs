@@ -89,6 +89,16 @@ fn prompts_resources_questions_progress_and_cancelling_work_from_the_screen() {
 }
 
 #[test]
+fn an_error_page_in_place_of_an_answer_is_named_and_not_printed() {
+    let page = "<!DOCTYPE html>\n<html><body>Nothing lives here</body></html>\n";
+    let site = Site::start([("/", "404 Not Found\r\nContent-Type: text/html".to_owned(), page.into())]);
+    let world = with_servers(json!({"shop": {"url": format!("{}/mcp", site.url)}}));
+    let listed = world.run(&["mcp", "list"]).stdout;
+    assert_has(&listed, "failed, HTTP 404 Not Found, with a web page in place of an answer");
+    assert!(!listed.contains("Nothing lives here"), "{listed}");
+}
+
+#[test]
 fn three_timeouts_restart_a_server_and_leave_no_orphan() {
     let server = McpMock::start(["hang", "echo"].map(tool));
     let mut entry = server.entry();

@@ -117,7 +117,7 @@ fn each_conflict_has_its_own_choice_and_the_default_keeps_the_users_work() {
     pty.settle_on("Done.");
     world.shell("echo mine > a; echo mine > b");
     pty.submit("/rewind start");
-    pty.wait_for("Restores 4 files, 2 conflicts, 1 not captured");
+    pty.wait_for("Restores 4 files (4 by deleting), 2 conflicts, 1 not captured");
     assert_has(&pty.text(), "target/  ignored");
     pty.press("j ", "overwrite  b");
     pty.send("\r");

@@ -111,6 +111,7 @@ extension-server-no-answer = it did not answer in { $time }
 extension-server-no-tool-list = it did not list its tools in { $time }
 extension-server-exited = it ended
 extension-server-exited-with = it ended with { $status }
+extension-server-sent-page = { $status }, with a web page in place of an answer; check the server's address
 extension-server-bad-header = its header { $name } has a character that cannot be sent
 extension-server-bad-url = its `url` is not an http or https address
 extension-server-no-command = it has no command

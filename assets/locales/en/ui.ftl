@@ -112,6 +112,7 @@ ui-approval-asker = { $asker } asks
 ui-approval-asker-and-others = { $asker } asks, { $others } waiting
 ui-approval-reason = Because { $reason }.
 ui-approval-reason-and-rules = Because { $reason }. Rule: { $rules }
+ui-approval-rule-for-workspace = { $rule }, which is any file in this folder
 ui-approval-scroll-position = rows { $rows }; PgUp and PgDn scroll
 ui-approval-yes = yes
 ui-approval-no = no

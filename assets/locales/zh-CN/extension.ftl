@@ -84,6 +84,7 @@ extension-server-waiting = 已有 { $time } 没有响应
 extension-server-how-to-log-in = 请运行 `deepthink-tui mcp login { $name }`，或在 /mcp 中按 l
 extension-server-exited = 它已退出
 extension-server-exited-with = 它已退出（{ $status }）
+extension-server-sent-page = { $status }，返回的是网页而不是应答；请检查服务器的地址
 extension-server-bad-header = 请求头 { $name } 含有无法发送的字符
 extension-server-bad-url = 它的 `url` 不是 http 或 https 地址
 extension-server-no-command = 它没有配置命令

@@ -16,6 +16,7 @@ ui-approval-asker = { $asker } 请求
 ui-approval-asker-and-others = { $asker } 请求，{ $others }在等待
 ui-approval-reason = 原因：{ $reason }。
 ui-approval-reason-and-rules = 原因：{ $reason }。 规则：{ $rules }
+ui-approval-rule-for-workspace = { $rule }，即本文件夹中的任何文件
 ui-approval-confirm-session-rule = 允许本会话内的这条规则
 ui-approval-confirm-session-command = 允许本会话内的这条命令
 ui-approval-no-with-reason = 以此理由拒绝

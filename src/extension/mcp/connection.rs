@@ -115,7 +115,15 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> Message {
     }
     let text = innermost.to_string();
     let without_type = text.rsplit("] error: ").next().unwrap_or_default();
-    Message::verbatim(without_type.split(" for url (").next().unwrap_or_default())
+    let without_url = without_type.split(" for url (").next().unwrap_or_default();
+    let cause = without_url.split(", when send ").next().unwrap_or_default();
+    let cause = cause.trim_start_matches("unexpected server response: ");
+    match cause.split_once(": <") {
+        Some((status, page)) if page.to_lowercase().contains("</html>") => {
+            msg!("extension-server-sent-page", status = status)
+        }
+        Some(_) | None => Message::verbatim(cause),
+    }
 }
 
 /// Connects, and returns only once the server has failed. A process that it starts is left in `group`.

@@ -185,7 +185,7 @@ impl Overlay for CostChartsView {
         }
         let longest_name_columns = *self.longest_name_columns.get_or_insert_with(|| longest_name_columns(subtotals));
         let layout = ChartLayout::new(subtotals, &total, longest_name_columns, columns);
-        canvas.draw_row(header_area, &layout.header_row(theme));
+        canvas.draw_row(header_area, &layout.header_row(self.chart, theme));
         let row = |index: usize| layout.bar_row(&subtotals[index], theme);
         self.selection.draw(list_area, subtotals.len(), Some(EMPTY_MESSAGE), canvas, row);
 
@@ -237,12 +237,14 @@ impl ChartLayout {
         Self { unit, largest_value, name_columns, bar_columns, columns }
     }
 
-    fn header_row(&self, theme: &Theme) -> StyledRow {
+    fn header_row(&self, chart: CostChartKind, theme: &Theme) -> StyledRow {
         let unit = match self.unit {
             BarUnit::Money => String::new(),
             BarUnit::Tokens => tr!("view-cost-bars-show-tokens"),
         };
-        let left = format!("{} {unit}", " ".repeat(self.name_columns));
+        // A request goes by its entry in the log, so the numbers have gaps.
+        let heading = if chart == CostChartKind::Requests { tr!("view-column-entry") } else { String::new() };
+        let left = format!("{} {unit}", width::pad(&heading, self.name_columns));
         let right = [
             pad_start(&tr!("view-column-prompt"), 8),
             pad_start(&tr!("view-column-cache"), 7),

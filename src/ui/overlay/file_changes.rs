@@ -125,6 +125,10 @@ pub fn restore_summary_row(plan: &RestorePreview, theme: &Theme) -> StyledRow {
     } else {
         let files = msg!("common-files", count = plan.files.len());
         spans.push(span(tr!("view-restore-files", files = files), theme.title));
+        let deleted = plan.files.iter().filter(|file| file.effect == FileEffect::Delete).count();
+        if deleted > 0 {
+            spans.push(span(format!(" {}", tr!("view-restore-deleted", count = deleted)), theme.warning));
+        }
     }
     if !plan.conflicts.is_empty() {
         let conflicts = tr!("common-conflicts", count = plan.conflicts.len());

@@ -106,6 +106,7 @@ fn item_row(item: &InboxItem, here: &Path, columns: usize, theme: &Theme) -> Sty
         span(mark, theme.accent),
         span(format!("{}  ", format::local_time(item.due)), theme.muted),
         span(pad(&status, STATUS_COLUMNS), outcome_style(item.status, theme)),
+        span(format!("{}  ", tr!("view-inbox-job", id = item.job)), theme.muted),
         span(preview, text_style),
     ];
     let folder = format!("  {}", truncate_start(&one_line(&item.folder_name), columns / 5));

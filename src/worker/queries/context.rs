@@ -14,7 +14,9 @@ use crate::protocol::{
     AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, TokenUsage, TokenWeight,
 };
 use crate::session::{SessionSnapshot, StepNumbers, now};
-use crate::text::{format, tokens};
+use crate::text::{format, markdown_preview, tokens};
+
+const TITLE_BYTES: usize = 1000;
 
 pub fn report(active: &ActiveSession, snapshot: SessionSnapshot) -> ContextReport {
     let snapshot = as_next_request(active, snapshot);
@@ -133,6 +135,10 @@ fn conversation_item(
         ContextItemContent::Summary => (ContextItemKind::Summary, item.text.clone()),
         ContextItemContent::Reply(reply) => (ContextItemKind::Reply, reply_text(reply).into()),
     };
+    let title = match &item.kind {
+        ContextItemContent::Reply(reply) if !reply.text.trim().is_empty() => markdown_preview(&item.text, TITLE_BYTES),
+        _ => item.title(),
+    };
     // A result that never came has no entry to edit.
     let is_missing_result = matches!(item.kind, ContextItemContent::ToolResult(_, None));
     let entry = (!is_missing_result).then_some(item.id);
@@ -140,7 +146,7 @@ fn conversation_item(
         kind,
         entry,
         step: entry.and_then(|entry| numbers.number(entry)),
-        title: item.title().into(),
+        title: title.into(),
         instruction_files: instruction_files_of(item),
         text: text.trim().into(),
         tokens,
@@ -176,5 +182,5 @@ fn tokens_before_reduction(item: &ContextItem, counts: &TokenCounts) -> u64 {
     let start = counts.branch.partition_point(|entry| entry.id < first);
     let entries = counts.branch[start..].iter().take_while(|entry| entry.id <= last);
     let conversation = entries.filter(|entry| !matches!(entry.body, EntryBody::Setup(_)));
-    counts.count(conversation.map(|entry| tokens::of_entry(&entry.body)).sum())
+    counts.count(conversation.map(|entry| tokens::of_logged(entry)).sum())
 }

@@ -138,5 +138,5 @@ fn never_sent_tokens(tree: &SessionTree, branch: &[Arc<Entry>]) -> u64 {
         return 0;
     }
     let last_sent = super::context::last_answered_request(branch).unwrap_or(0);
-    branch[last_sent..].iter().map(|entry| tokens::of_entry(&entry.body).tokens()).sum()
+    branch[last_sent..].iter().map(|entry| tokens::of_logged(entry).tokens()).sum()
 }
