@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::slice;
 
@@ -34,6 +34,11 @@ pub fn width(text: &str) -> usize {
 pub fn grapheme_width(grapheme: &str) -> usize {
     let columns = if ambiguous_is_wide() { grapheme.width_cjk() } else { grapheme.width() };
     columns.min(2)
+}
+
+/// The columns that a terminal takes if it draws each character of `grapheme` by itself.
+pub fn width_of_parts(grapheme: &str) -> usize {
+    grapheme.chars().filter_map(UnicodeWidthChar::width).sum()
 }
 
 /// Splits `text` after as many graphemes as fit in `columns`.

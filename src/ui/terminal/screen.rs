@@ -14,7 +14,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Modifier};
 
-use crate::text::width::grapheme_width;
+use crate::text::width::{grapheme_width, width_of_parts};
 use crate::text::{is_cjk, is_unprintable};
 
 /// Holds the frame back until it is whole, and hides the cursor while it travels.
@@ -205,6 +205,10 @@ impl AnsiWriter {
             *shown = new;
             if !is_covered {
                 self.write_glyph(x, y, cell, new.columns.into())?;
+                // A terminal that does not join the parts of an emoji has drawn them over the cells after it.
+                if new.columns > 1 {
+                    rewrite_until = rewrite_until.max(x + width_of_parts(cell.symbol()));
+                }
             }
         }
         Ok(())
@@ -286,6 +290,21 @@ mod tests {
             let shown = terminal.screen().contents();
             assert_eq!(shown.trim_end().trim_end_matches('|').trim_end(), line.replace('\u{fe0f}', " ").trim_end());
             assert_eq!(terminal.screen().cell(0, 10).unwrap().contents(), "|");
+        }
+    }
+
+    #[test]
+    fn an_emoji_that_the_terminal_draws_in_parts_leaves_nothing_behind() {
+        for emoji in ["👍🏽", "👨‍👩‍👧"] {
+            let mut screen = ScreenRenderer::blank(Rect::new(0, 0, 12, 1));
+            let mut terminal = vt100::Parser::new(1.try_into().unwrap(), 12.try_into().unwrap(), 0);
+            for (start, end) in [("", "end"), (emoji, "end"), (emoji, ""), ("", "")] {
+                screen.frame.reset();
+                screen.frame.set_string(0, 0, start, Style::new());
+                screen.frame.set_string(2, 0, end, Style::new());
+                terminal.process(&screen.encode(None).unwrap());
+                assert_eq!(terminal.screen().contents_between(0, 2, 0, 12).trim_end(), end, "after {start:?}");
+            }
         }
     }
 
