@@ -252,7 +252,7 @@ impl SessionUsageTracker {
         in_flight: Option<&RequestRecord>,
         subagents_in_flight: &UsageTotal,
     ) -> UsageMeter {
-        let own_in_flight = in_flight.map(RequestRecord::tally);
+        let own_in_flight = in_flight.map(RequestRecord::tally_so_far);
         let with_in_flight = |mut total: UsageTotal| {
             if let Some(own_in_flight) = &own_in_flight {
                 total.add(own_in_flight);
@@ -329,6 +329,14 @@ mod tests {
         let tracker = tracker_of(0, vec![paid(WARM); 1000]);
         assert_eq!(tracker.session_total().cost_in(Usd), Some(Money::new(1.35, Usd)));
         assert_eq!((&tracker.session_total().saved[..], tracker.last_miss), (&[Money::new(2.43, Usd)][..], None));
+    }
+
+    #[test]
+    fn a_simulated_request_counts_as_an_estimate_only_while_it_is_in_flight() {
+        let record = RequestRecord { usage: WARM, basis: UsageBasis::Simulated, ..Default::default() };
+        let tracker = SessionUsageTracker::new(true);
+        let meter = tracker.meter(ContextSize::default(), None, Some(&record), &UsageTotal::default());
+        assert_eq!((meter.turn.estimated, record.tally().estimated), (true, false));
     }
 
     #[test]

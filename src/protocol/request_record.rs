@@ -62,6 +62,13 @@ impl RequestRecord {
         }
     }
 
+    /// The tally of a request that has not ended. It is an estimate for the demo model too.
+    pub fn tally_so_far(&self) -> UsageTotal {
+        let mut total = self.tally();
+        total.estimated |= total.usage != TokenUsage::default();
+        total
+    }
+
     /// The model, and whatever else sets it apart from an ordinary reply.
     pub fn describe(&self) -> Message {
         let agent = self.agent.as_ref().map(|_| self.agent_label());

@@ -244,7 +244,7 @@ impl CostLedger {
             if own_request.is_none() && record.agent.is_none() {
                 own_request = Some(record);
             } else {
-                other_requests.add(&record.tally());
+                other_requests.add(&record.tally_so_far());
             }
         }
         let mut meter =
