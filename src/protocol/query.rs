@@ -182,6 +182,8 @@ pub struct CostReport {
     /// How each model has done in the races of all of the folder's sessions, the most wins first.
     pub races: Vec<ModelRaceStatistics>,
     pub prices_date: String,
+    /// Whether the model's price is from the settings or its provider, and so not of that date.
+    pub has_own_price: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -163,6 +163,16 @@ fn the_age_of_a_price_is_in_the_cost_view_and_in_doctor() {
 }
 
 #[test]
+fn a_price_from_the_settings_is_not_called_a_list_price() {
+    let world = World::new([say("Hello.")]);
+    let pty = world.open(&["go"]);
+    pty.settle_on("Hello.");
+    pty.submit("/cost");
+    pty.wait_for("entry and model");
+    assert!(!pty.text().contains("list prices"), "{}", pty.text());
+}
+
+#[test]
 fn a_cap_without_a_currency_holds_in_yuan_and_still_in_dollars() {
     let step = || Answer { counts: [1000, 0, 0, 1000], ..Answer::calling("mock") }.in_shape("chat");
     let world = world_for("zhipu/glm-5.3", json!({"model": {"provider": "zhipu"}}));

@@ -118,7 +118,7 @@ impl Overlay for CostChartsView {
             tr!("view-cost-simulated")
         } else if state.profile.plan {
             tr!("cost-plan-has-no-price")
-        } else if let Some(report) = &self.report {
+        } else if let Some(report) = self.report.as_ref().filter(|report| !report.has_own_price) {
             tr!("view-cost-prices-date", date = one_line(&report.prices_date))
         } else {
             return title;

@@ -19,6 +19,7 @@ pub fn report(session: &Session, snapshot: &SessionSnapshot) -> CostReport {
     let first_day = cost::local_day(now() - (DAYS_SHOWN - 1) * DAY_MS);
     let (stored, _) = UsageStore::new(&settings.paths).records_since(&first_day, false);
     let price_date = model.metadata.price.as_ref().and_then(|price| price.as_of.clone());
+    let has_own_price = model.metadata.price.is_some() && price_date.is_none();
     CostReport {
         by_request: subtotals(|id, record| Message::join([id.to_string().into(), record.describe()], " ")),
         by_agent: subtotals(|_, record| Message::join([record.agent_label(), record.purpose.label().into()], ": ")),
@@ -26,6 +27,7 @@ pub fn report(session: &Session, snapshot: &SessionSnapshot) -> CostReport {
         by_day: cost::subtotals_by_name(stored.iter().map(|usage| (cost::local_day(usage.time).into(), &usage.record))),
         races: RaceHistory::since(&settings.paths, "").statistics(),
         prices_date: price_date.unwrap_or_else(|| settings.model_registry.catalogue().date.clone()),
+        has_own_price,
     }
 }
 
