@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
-import os
 import statistics
 import sys
 import time
@@ -46,13 +45,6 @@ def size(bench: Bench) -> Samples:
 METRICS: dict[str, Callable[[Bench], Samples]] = {"frame": first_frame, **compare.METRICS, "size": size}
 
 
-def evict_from_page_cache(binary: Path) -> None:
-    """How a file came into the cache decides how much of it one fault maps, which moves memory by a tenth."""
-    with binary.open("rb") as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def medians_in_turn(builds: list[agents.Agent], metric: str, runs: int, budget: float) -> dict[str, list[float]]:
     """For each figure of the metric, the median of each build. The first round only warms up."""
     values: dict[str, list[list[float]]] = defaultdict(lambda: [[] for _ in builds])
@@ -82,8 +74,8 @@ def main() -> None:
     ours = agents.available()[0]
     binaries = [Path(ours.program[0]), *(other.resolve(strict=True) for other in args.others)]
     builds = [dataclasses.replace(ours, program=[str(binary)], installed=binary) for binary in binaries]
-    for binary in binaries:
-        evict_from_page_cache(binary)
+    for build in builds:
+        build.evict_from_page_cache()
     sys.setswitchinterval(0.0005)  # The mock and the terminal reader share this interpreter.
 
     print(f"{'':<46}{'this':>10}" + "".join(f"{binary.name:>14}{'ratio':>7}" for binary in binaries[1:]))
