@@ -60,6 +60,10 @@ def add_documents(program: Path, home: Path) -> None:
     for name in DOCUMENTS:
         shutil.copy(ROOT / name, folder)
     shutil.copytree(ROOT / "docs", folder / "docs")
+    (folder / "screenshots").mkdir()
+    for pattern in ("*.png", "*.gif"):
+        for picture in (ROOT / "screenshots").glob(pattern):
+            shutil.copy(picture, folder / "screenshots")
 
     # The builder's own settings and language must not show in what is printed.
     env = {"DEEPTHINK_HOME": str(home), "LC_ALL": "C", "SYSTEMROOT": os.environ.get("SYSTEMROOT", "")}
