@@ -114,7 +114,7 @@ def main() -> None:
         window.wait_for("? keys")
         window.say("test bash", until="│ step 2 of 3")
         window.save(HERE / "chat.png")
-    with launch(binary, 132, 32, flags=["--permission-mode", "auto"]) as window:
+    with launch(binary, 150, 32, flags=["--permission-mode", "auto"]) as window:
         window.say("read README.md", until="describe the checkout")
         window.wait_for("? keys")
         window.say("test bash", until="The command printed")
@@ -290,6 +290,7 @@ def subagent_and_tree_frames(window: Window) -> Iterator[Image]:
     window.press("Tab")
     window.type("kkkk")
     window.wait_for("A rewind to here would")
+    window.type("J")
     window.wait_until_still()
     yield window.picture()
 
