@@ -34,7 +34,9 @@ impl World {
         ]);
         let program = windows_path(&Path::new(&folder).join("deepthink-tui.exe"));
         self.program = vec!["wine".into(), program.clone()];
-        let through_pipe = r#"trap "" INT; wine stand-in.exe terminal "$@" | cat"#;
+        // Wine leaves the terminal in its line mode until the console is first read, which can be after the first
+        // frame. A key that came before then would be echoed by the kernel, and Enter would arrive as a newline.
+        let through_pipe = r#"stty -icanon -echo -icrnl; trap "" INT; wine stand-in.exe terminal "$@" | cat"#;
         self.program_in_terminal = ["bash", "-c", through_pipe, "bash", &program].map(str::to_owned).into();
         self
     }
