@@ -1,4 +1,4 @@
-//! A stable sort whose code exists once.
+//! Sorting whose code exists once.
 //!
 //! The standard library compiles 5 KB of sorting for every place that calls it with a closure. Use that one where a
 //! list is long and its time matters, and this one everywhere else.
@@ -24,6 +24,17 @@ impl<T> CompactSort<T> for [T] {
         rearrange(order, &mut |a, b| self.swap(a, b));
     }
 }
+
+/// `collect` for a `BTreeMap` or a `BTreeSet`, whose own `collect` sorts the items first and so compiles a sort too.
+pub trait CompactCollect: Iterator + Sized {
+    fn compact_collect<C: Default + Extend<Self::Item>>(self) -> C {
+        let mut collection = C::default();
+        collection.extend(self);
+        collection
+    }
+}
+
+impl<I: Iterator> CompactCollect for I {}
 
 fn sorted_indices(length: usize, compare: &mut dyn FnMut(usize, usize) -> Ordering) -> Vec<usize> {
     let mut indices: Vec<usize> = (0..length).collect();

@@ -1,6 +1,6 @@
 //! The steps of a branch that changed files, and what the files were after each. This module does no I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::checkpoint::format_paths;
@@ -10,6 +10,7 @@ use crate::protocol::{
     BisectStep, Entry, EntryBody, EntryId, FileChange, FileState, RawPath, TreeNode, TreeNodeKind, TreeOutline,
 };
 use crate::session::{self, AncestryKind, SessionTree};
+use crate::sorting::CompactCollect;
 
 pub type FileStates = BTreeMap<RawPath, FileState>;
 
@@ -71,7 +72,8 @@ impl FileHistory {
     pub fn states_at(&self, position: usize, entries: &[Arc<Entry>]) -> FileStates {
         let made = position.checked_sub(1).map_or(0, |index| self.steps[index].changes.end);
         let (earlier, later) = self.changes.split_at(made);
-        let mut states: FileStates = earlier.iter().map(|change| (change.path.clone(), change.after.clone())).collect();
+        let mut states: FileStates =
+            earlier.iter().map(|change| (change.path.clone(), change.after.clone())).compact_collect();
         let mut later: Vec<_> = later.iter().collect();
         for entry in session::entries_outside_branches(entries).filter(|entry| Some(entry.id) > self.last_entry) {
             if let EntryBody::Files(files) = &entry.body {
@@ -93,7 +95,8 @@ impl FileHistory {
             warnings.push(msg!("bisect-edited-before", paths = format_paths(&edited)));
         }
         let is_uncaptured = |change: &&FileChange| change.before.skip().or(change.after.skip()).is_some();
-        let uncaptured: BTreeSet<_> = self.changes.iter().filter(is_uncaptured).map(|change| &change.path).collect();
+        let uncaptured: BTreeSet<_> =
+            self.changes.iter().filter(is_uncaptured).map(|change| &change.path).compact_collect();
         if !uncaptured.is_empty() {
             let paths: Vec<_> = uncaptured.into_iter().cloned().collect();
             warnings.push(msg!("bisect-uncaptured", paths = format_paths(&paths)));
@@ -110,7 +113,7 @@ impl FileHistory {
     /// The paths that `step` found otherwise than an earlier step had left them.
     fn edited_before(&self, step: &HistoryStep) -> Vec<RawPath> {
         let earlier = &self.changes[..step.changes.start];
-        let left: BTreeMap<_, _> = earlier.iter().map(|change| (&change.path, &change.after)).collect();
+        let left: HashMap<_, _> = earlier.iter().map(|change| (&change.path, &change.after)).collect();
         let was_edited = |change: &&FileChange| left.get(&change.path).is_some_and(|state| **state != change.before);
         self.changes[step.changes.clone()].iter().filter(was_edited).map(|change| change.path.clone()).collect()
     }

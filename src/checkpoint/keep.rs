@@ -14,6 +14,7 @@ use crate::i18n::msg;
 use crate::private_copy::PathContent;
 use crate::protocol::{Entry, FileChange, FileState, RawPath, RevertConflictPolicy, SkipReason};
 use crate::session::TreeRoute;
+use crate::sorting::CompactCollect;
 
 /// What keeping a branch writes to the folder.
 pub struct KeptFiles {
@@ -84,5 +85,5 @@ impl StepRevertPlan {
 
 /// The state at the end of a route of each path that the route changes.
 pub fn states_after(route: &TreeRoute) -> BTreeMap<RawPath, FileState> {
-    NetFileChanges::of(route).transitions.into_iter().map(|(path, transition)| (path, transition.to)).collect()
+    NetFileChanges::of(route).transitions.into_iter().map(|(path, transition)| (path, transition.to)).compact_collect()
 }

@@ -17,6 +17,7 @@ use crate::platform::{FileFingerprint, OpenFolder};
 use crate::process::parallel_map;
 use crate::protocol::{FileState, RawPath, SkipReason};
 use crate::session::now;
+use crate::sorting::CompactCollect;
 
 /// With less work than these three amounts, starting a thread costs more than it saves.
 const ENTRIES_PER_THREAD: usize = 512;
@@ -65,7 +66,7 @@ struct ListingChunk<'a> {
 impl WorkspaceScanner<'_> {
     /// Stores the contents of new and changed files, and returns the listings that have to be replaced.
     pub fn run(&self, store: &mut CheckpointStore) -> Result<SnapshotUpdate> {
-        let top_folders = || BTreeSet::from_iter(self.disk.top_folders());
+        let top_folders = || self.disk.top_folders().into_iter().compact_collect();
         let stale = if self.full_rescan { top_folders() } else { self.stale_folders() };
         if stale.is_empty() {
             return Ok(SnapshotUpdate::new());
@@ -99,7 +100,12 @@ impl WorkspaceScanner<'_> {
         }
         let stat_count: usize = chunks.iter().map(|chunk| chunk.entries.len() + 1).sum();
         let stale = parallel_map(&chunks, stat_count / ENTRIES_PER_THREAD, |chunk| self.is_stale(chunk));
-        chunks.iter().zip(stale).filter(|(_, is_stale)| *is_stale).map(|(chunk, _)| chunk.folder.clone()).collect()
+        chunks
+            .iter()
+            .zip(stale)
+            .filter(|(_, is_stale)| *is_stale)
+            .map(|(chunk, _)| chunk.folder.clone())
+            .compact_collect()
     }
 
     fn is_stale(&self, chunk: &ListingChunk) -> bool {
@@ -117,7 +123,7 @@ impl WorkspaceScanner<'_> {
         let by_depth = |folder: RawPath| (folder.components().count(), folder);
         // Each value says whether all the folders below that one must be listed again too.
         let mut queue: BTreeMap<_, bool> =
-            stale.into_iter().map(|folder| (by_depth(folder), self.full_rescan)).collect();
+            stale.into_iter().map(|folder| (by_depth(folder), self.full_rescan)).compact_collect();
         let mut update = SnapshotUpdate::new();
         let mut unread = Vec::new();
         let mut ignores_by_top_folder = HashMap::new();

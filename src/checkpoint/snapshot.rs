@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::store::CheckpointStore;
 use crate::platform::{FileFingerprint, stored_form};
 use crate::protocol::{AddedFolders, ContentId, FileChange, FileState, RawPath, SkipReason};
-use crate::sorting::CompactSort;
+use crate::sorting::{CompactCollect, CompactSort};
 
 /// One file, link or subfolder in a folder's listing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl WorkspaceSnapshot {
     /// Drops the listings of folders that another session has added, which this one may not look into.
     pub fn forget_folders_outside(&mut self, added: &AddedFolders) {
         let foreign = self.listings.keys().filter(|folder| folder.is_absolute() && !added.contains(folder));
-        self.apply(foreign.map(|folder| (folder.clone(), None)).collect());
+        self.apply(foreign.map(|folder| (folder.clone(), None)).compact_collect());
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &SnapshotEntry> {
@@ -246,7 +246,7 @@ impl WorkspaceSnapshot {
 fn changes_in(folder: &Path, old: Option<&FolderListing>, new: Option<&FolderListing>) -> Vec<FileChange> {
     let state_of = |entry: Option<&SnapshotEntry>| entry.map_or(FileState::Absent, |entry| entry.state.clone());
     let entries = [old, new].into_iter().flatten().flat_map(|listing| &listing.entries);
-    let names: BTreeSet<_> = entries.map(|entry| entry.name.as_os_str()).collect();
+    let names: BTreeSet<_> = entries.map(|entry| entry.name.as_os_str()).compact_collect();
     let mut changes = Vec::new();
     for name in names {
         let before = old.and_then(|listing| listing.find(name));

@@ -1,6 +1,6 @@
 //! `package`: installs, lists, updates and removes plugins.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
@@ -146,7 +146,7 @@ fn update(only: Option<&str>, json: bool, has_agreed: bool, fetcher: &Fetcher) -
         ensure!(!installed.is_empty(), msg!("cli-package-not-installed", name = only));
     }
     // A marketplace is fetched once, however many of its plugins are installed.
-    let mut sources = BTreeMap::new();
+    let mut sources = HashMap::new();
     let mut rows = Vec::new();
     let mut failures = Vec::new();
     for (name, origin) in &installed {

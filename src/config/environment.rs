@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::platform::variable_name;
+use crate::sorting::CompactCollect;
 
 /// A snapshot of environment variables, which tests can build without touching the process.
 #[derive(Clone, Default)]
@@ -52,7 +53,7 @@ impl<S: Into<String>> FromIterator<(S, S)> for Environment {
             pairs
                 .into_iter()
                 .map(|(name, value)| (variable_name(Cow::Owned(name.into())).into_owned(), value.into()))
-                .collect(),
+                .compact_collect(),
         )
     }
 }

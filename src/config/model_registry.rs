@@ -2,7 +2,7 @@
 //!
 //! The demo model is used only when nothing at all names a model or a service.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
@@ -24,6 +24,7 @@ use super::setup::SetUpServices;
 use super::{Environment, Paths};
 use crate::i18n::{Context, msg};
 use crate::protocol::Currency;
+use crate::sorting::CompactCollect;
 
 const DEFAULT_STALL_SECONDS: f64 = 120.0;
 /// A server that sends keep-alives may be holding back a long tool call. A `stallTimeout` of the user's replaces this too.
@@ -42,7 +43,7 @@ pub struct ModelRegistry {
     pub(super) model_overrides: BTreeMap<String, ModelMetadata>,
     pub(super) catalogue: RwLock<ModelCatalogue>,
     /// By its text, each `apiKeyCommand` of the settings that are in force.
-    pub(super) key_commands: BTreeMap<String, Arc<KeyCommand>>,
+    pub(super) key_commands: HashMap<String, Arc<KeyCommand>>,
     pub(super) set_up: RwLock<SetUpServices>,
     pub network: NetworkSettings,
 }
@@ -165,7 +166,7 @@ impl ModelRegistry {
 
     /// The names of a provider's models, from the catalogue, the settings and its preset.
     pub(super) fn listed_model_names(&self, provider: &str, preset: &ProviderPreset) -> BTreeSet<String> {
-        let mut names: BTreeSet<_> = preset.models.iter().cloned().collect();
+        let mut names: BTreeSet<_> = preset.models.iter().cloned().compact_collect();
         if let Some(group) = preset.catalogue.as_ref().filter(|_| names.is_empty()) {
             names.extend(self.catalogue().models_in_group(group).map(|(name, _)| name.to_owned()));
         }

@@ -1,6 +1,6 @@
 //! Reads the settings files and merges them, later over earlier.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use super::trust::ProjectTrustRequest;
 use super::webhook::{WEBHOOK_KEY, WebhookSettings};
 use super::{Environment, Paths, RulesAndHooks, dotenv, files, presets};
 use crate::i18n::{Context, Message, msg};
+use crate::sorting::CompactCollect;
 use crate::text::redact::Secrets;
 
 const SEARCH_KEY_VARIABLES: [&str; 2] = ["TAVILY_API_KEY", "SERPER_API_KEY"];
@@ -252,10 +253,10 @@ impl SettingsSources {
     }
 
     /// The commands of the files that are in force, so never those of an untrusted project.
-    pub(super) fn key_commands(&self, secrets: &Secrets) -> BTreeMap<String, Arc<KeyCommand>> {
+    pub(super) fn key_commands(&self, secrets: &Secrets) -> HashMap<String, Arc<KeyCommand>> {
         let home = self.paths.user_home.as_ref().unwrap_or(&self.paths.data_home);
         let project = self.project.as_ref().filter(|_| self.project_trusted);
-        let mut commands = BTreeMap::new();
+        let mut commands = HashMap::new();
         for (source, folder) in [(project, &self.paths.workspace), (self.user.as_ref(), home)] {
             for text in source.into_iter().flat_map(|source| source.service_texts("apiKeyCommand")) {
                 commands.insert(text.clone(), Arc::new(KeyCommand::new(text, folder.clone(), secrets.clone())));
@@ -267,7 +268,7 @@ impl SettingsSources {
     /// Returns every key that we know of, in use or not, and the variables to hide from child processes.
     pub(super) fn secrets_and_key_variables(&self) -> (Secrets, Vec<OsString>) {
         let written: Vec<_> = self.active_sources().flat_map(SettingsSource::raw_api_keys).collect();
-        let mut key_variables: BTreeSet<&str> = presets::api_key_variables().collect();
+        let mut key_variables: BTreeSet<&str> = presets::api_key_variables().compact_collect();
         key_variables.extend(written.iter().flat_map(|key| referenced_variables(key)));
         let mut keys = self.values_of(key_variables.iter().copied());
         keys.extend(written.iter().filter(|key| referenced_variables(key).next().is_none()).cloned());
@@ -308,7 +309,7 @@ impl SettingsSources {
 
 /// Reads from the project's `.env` only the variables that we know or that the settings files refer to.
 fn read_relevant_dotenv<'a>(paths: &Paths, sources: impl Iterator<Item = &'a SettingsSource>) -> Environment {
-    let mut relevant: BTreeSet<&str> =
+    let mut relevant: HashSet<&str> =
         presets::api_key_variables().chain(MODEL_VARIABLES).chain(SEARCH_KEY_VARIABLES).collect();
     for source in sources {
         relevant.extend(referenced_variables(&source.text));

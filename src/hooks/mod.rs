@@ -20,7 +20,7 @@ use self::matching::RegisteredHook;
 use self::process::{FinishedHook, HookProcess};
 use crate::config::{HookSpec, HookSwitch, Paths, Settings};
 use crate::i18n::{Message, msg};
-use crate::process::{ProcessLauncher, ProcessOutput, lock};
+use crate::process::{ProcessLauncher, ProcessOutput, lock, spawn_task};
 use crate::protocol::{HookEvent, PermissionMode};
 use crate::text::redact::Secrets;
 use crate::text::{format, one_line, width};
@@ -145,7 +145,7 @@ impl HookRunner {
             };
             if hook.spec.is_async {
                 // Nothing waits for an asynchronous hook, so whatever it answers has no effect.
-                tokio::spawn(async move { process.run().await.log("ignored") });
+                spawn_task(async move { process.run().await.log("ignored") });
                 self.record_run(msg!("hook-started", event = event.name(), command = self.short_command(&hook.spec)));
             } else {
                 awaited.push(process.run());

@@ -17,7 +17,7 @@ use super::{KnowledgeBase, SearchCollection, SearchResults};
 use crate::config::EmbeddingSource;
 use crate::i18n::{Message, msg};
 use crate::policy::PermissionGate;
-use crate::process::lock;
+use crate::process::{lock, spawn_task};
 use crate::protocol::{Event, EventSender};
 use crate::text::format;
 
@@ -43,7 +43,7 @@ impl KnowledgeBase {
         self.was_stopped.store(false, Ordering::Relaxed);
         let knowledge = self.clone();
         let (progress, latest_progress) = watch::channel(Message::default());
-        tokio::spawn(async move {
+        spawn_task(async move {
             // When the program ends this future is dropped, and that must stop the blocking thread too.
             let _cancel_on_drop = cancel.clone().drop_guard();
             let result = tokio::select! {

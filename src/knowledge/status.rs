@@ -18,7 +18,7 @@ const MAX_COMPARING_TIME: Duration = Duration::from_secs(2);
 const MAX_EXAMPLES: i64 = 8;
 
 /// A file or a folder, by the name that people are shown.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ListedPath {
     pub is_personal: bool,
     pub name: String,

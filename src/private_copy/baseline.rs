@@ -16,6 +16,7 @@ use super::PathContent;
 use crate::platform;
 use crate::process::lock;
 use crate::protocol::RawPath;
+use crate::sorting::CompactCollect;
 
 const PACK_FILE: &str = "baseline.pack";
 const MAX_CHUNK_BYTES: u64 = 1 << 20;
@@ -44,7 +45,7 @@ impl Baseline {
     pub fn open(storage: &Path, entries: Vec<(RawPath, BaselineEntry)>) -> io::Result<Self> {
         let pack = File::options().read(true).write(true).open(storage.join(PACK_FILE))?;
         let pack_bytes = AtomicU64::new(pack.metadata()?.len());
-        Ok(Self { pack, pack_bytes, entries: Mutex::new(entries.into_iter().collect()) })
+        Ok(Self { pack, pack_bytes, entries: Mutex::new(entries.into_iter().compact_collect()) })
     }
 
     pub fn entries(&self) -> Vec<(RawPath, BaselineEntry)> {

@@ -12,6 +12,7 @@ use super::{MAX_BYTES, MAX_FILES, PathContent, PrivateCopy};
 use crate::config::ignore_rules::IgnoreRules;
 use crate::i18n::msg;
 use crate::platform::FileFingerprint;
+use crate::sorting::CompactCollect;
 
 /// A path that differs from what it was when the copy was made. A link's target is as it would be in the source.
 pub struct CopyChange {
@@ -56,7 +57,8 @@ impl PrivateCopy {
         let mut source_rules = IgnoreRules::of_project(&source);
         let provided: HashSet<&Path> = self.manifest.provided.iter().map(|path| &**path).collect();
         // The whole baseline is compared, so an ignore rule that was added in the copy cannot hide a change.
-        let mut all: BTreeSet<_> = self.baseline.entries().into_iter().map(|(path, _)| path.to_path_buf()).collect();
+        let mut all: BTreeSet<_> =
+            self.baseline.entries().into_iter().map(|(path, _)| path.to_path_buf()).compact_collect();
         for path in
             list_files(&files_dir, |walk| walk.hidden(false).parents(false).git_global(false).require_git(false))
         {

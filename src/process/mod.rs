@@ -39,7 +39,7 @@ pub use namespace::{MountNamespace, MountStep, make_whiteout};
 pub use parallel::parallel_map;
 pub use sandbox::{Sandbox, SandboxBackend, SandboxMode};
 pub use system::{OutputPipe, ProcessGroup, PseudoTerminal, describe_exit_status, kill_marked, run_output_keeper};
-pub use threads::{lock, run_blocking};
+pub use threads::{lock, run_blocking, spawn_blocking_task, spawn_task};
 
 pub const TERMINAL_COLUMNS: u16 = 80;
 pub const TERMINAL_ROWS: u16 = 24;

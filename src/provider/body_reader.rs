@@ -6,6 +6,8 @@
 use reqwest::Response;
 use tokio::sync::mpsc;
 
+use crate::process::spawn_task;
+
 const MAX_WAITING_CHUNKS: usize = 64;
 
 /// Dropping it closes the connection, unless the body has been read to its end.
@@ -14,7 +16,7 @@ pub struct BodyReader(mpsc::Receiver<reqwest::Result<Vec<u8>>>);
 impl BodyReader {
     pub fn start(mut response: Response) -> Self {
         let (sender, receiver) = mpsc::channel(MAX_WAITING_CHUNKS);
-        tokio::spawn(async move {
+        spawn_task(async move {
             let forward = async {
                 while let Some(chunk) = response.chunk().await.transpose() {
                     let has_failed = chunk.is_err();

@@ -17,7 +17,7 @@ use crate::config::pricing::{OffPeakDiscount, TokenRates, parse_moment};
 use crate::config::{NetworkSettings, Paths, presets};
 use crate::i18n::{Context, msg};
 use crate::protocol::Currency;
-use crate::sorting::CompactSort;
+use crate::sorting::{CompactCollect, CompactSort};
 use crate::text::encoding;
 
 const PUBLIC_LIST_URL: &str =
@@ -57,7 +57,7 @@ fn read_list_file(path: &Path) -> Result<Value> {
 }
 
 fn parse_models(list: &Value) -> BTreeMap<String, ModelMetadata> {
-    list.as_object().into_iter().flatten().filter_map(|(id, entry)| parse_model(id, entry)).collect()
+    list.as_object().into_iter().flatten().filter_map(|(id, entry)| parse_model(id, entry)).compact_collect()
 }
 
 /// An alias counts only within its model's group, since another host has other prices.

@@ -9,11 +9,12 @@ use crate::config::{Paths, files};
 use crate::i18n::{Message, msg};
 use crate::process::run_blocking;
 use crate::schedule::folders;
+use crate::sorting::CompactCollect;
 
 /// Looks through the data of every folder. Returns what the user has to be told.
 pub fn register_job_folders(paths: &Paths) -> Vec<Message> {
     let data_dirs = fs::read_dir(projects_dir(paths)).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut unlisted: BTreeSet<_> = data_dirs.filter(|data_dir| data_dir.join("jobs.db").exists()).collect();
+    let mut unlisted: BTreeSet<_> = data_dirs.filter(|data_dir| data_dir.join("jobs.db").exists()).compact_collect();
     let mut warnings = Vec::new();
     for folder in folders::all(paths) {
         unlisted.remove(&folder.project_data_dir());

@@ -15,6 +15,7 @@ use crate::extension::external::ExternalTool;
 use crate::i18n::msg;
 use crate::policy::PermissionGate;
 use crate::protocol::{APPLY_PATCH, EDIT_TOOLS, ToolAccess, ToolCall, ToolSpec};
+use crate::sorting::CompactCollect;
 use crate::text::did_you_mean;
 
 /// Every built-in tool. A request lists them by name, whatever their order here.
@@ -97,7 +98,8 @@ impl ToolRegistry {
     /// The tools that the gate offers, narrowed to `only` if given.
     pub fn new(gate: &PermissionGate, only: Option<&[String]>) -> Result<Self> {
         check_tool_names(only.unwrap_or_default())?;
-        let built_in = BUILT_IN.iter().map(|&tool| (tool.name(), Arc::new(RegisteredTool::new(tool)))).collect();
+        let built_in =
+            BUILT_IN.iter().map(|&tool| (tool.name(), Arc::new(RegisteredTool::new(tool)))).compact_collect();
         let gate = Arc::new(gate.clone());
         let all = Self { built_in, filters: Vec::new(), is_chosen_by_user: only.is_some(), gate: Some(gate.clone()) };
         let only = only.map(<[String]>::to_vec);

@@ -1,7 +1,7 @@
 //! What the screen knows about the subagents and their board.
 
 use std::cell::{RefCell, RefMut};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -147,7 +147,7 @@ impl SubagentTracker {
     /// The subagents in depth-first order: each is followed by those under it.
     pub fn tree_lines(&self) -> Vec<SubagentTreeLine<'_>> {
         // Children are listed in reverse, so that they come off the stack in order.
-        let mut children_by_parent = BTreeMap::<_, Vec<_>>::new();
+        let mut children_by_parent = HashMap::<_, Vec<_>>::new();
         for (number, agent) in self.agents.iter().rev() {
             let parent = agent.record.under.filter(|parent| parent < number && self.agents.contains_key(parent));
             children_by_parent.entry(parent).or_default().push(agent);

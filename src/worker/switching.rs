@@ -10,7 +10,7 @@ use crate::i18n::msg;
 use crate::import;
 use crate::process::run_blocking;
 use crate::protocol::{Event, EventSender, ListedPeerItem, PeerAgent, PeerItem, PeerItemKind, ScreenLink};
-use crate::sorting::CompactSort;
+use crate::sorting::{CompactCollect, CompactSort};
 
 /// This file, in the data folder, says that the notice has been shown.
 const ANNOUNCED_MARKER: &str = "switch-announced";
@@ -89,7 +89,7 @@ pub(super) async fn announce_once(services: &SharedServices, screen: Option<&Scr
     let settings = services.settings.clone();
     let catalog = services.extensions.catalog();
     let Ok(items) = run_blocking(move || Ok(peer_report(&settings, &catalog))).await else { return };
-    let mut agents: BTreeSet<_> = items.iter().map(|listed| listed.item.agent).collect();
+    let mut agents: BTreeSet<_> = items.iter().map(|listed| listed.item.agent).compact_collect();
     // `AGENTS.md` is our own file too, and tells of no other agent.
     agents.remove(&PeerAgent::Shared);
     // A notice that could not be remembered would come at every start.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use tokio::task::JoinHandle;
 
 use crate::config::{Model, Paths, Settings};
-use crate::process::lock;
+use crate::process::{lock, spawn_task};
 use crate::protocol::ModelChoice;
 use crate::provider::ModelClient;
 
@@ -89,7 +89,7 @@ impl ModelSelection {
     pub(super) fn retire(&self, client: ModelClient) {
         let mut state = lock(&self.state);
         state.closing.retain(|task| !task.is_finished());
-        state.closing.push(tokio::spawn(async move { client.provider.close().await }));
+        state.closing.push(spawn_task(async move { client.provider.close().await }));
     }
 
     pub fn request_discovery(&self) {

@@ -1,6 +1,6 @@
 //! What the log does not say of a session's races: the one that is armed, and the branches that have not ended.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -18,7 +18,7 @@ use crate::session;
 #[derive(Default)]
 pub struct RunningRaces {
     armed: Mutex<Option<PreparedRace>>,
-    branches: Mutex<BTreeMap<u32, BranchHandle>>,
+    branches: Mutex<HashMap<u32, BranchHandle>>,
 }
 
 /// The user's means to steer and to stop one branch.
@@ -105,7 +105,7 @@ impl BranchHandle {
 pub fn board(session: &Session) -> RaceBoard {
     let armed = lock(&session.races.armed).as_ref().map(PreparedRace::describe);
     // The states are read first, so a branch that ends meanwhile is never taken for one that was cut off.
-    let live: BTreeMap<_, _> =
+    let live: HashMap<_, _> =
         lock(&session.races.branches).iter().map(|(number, branch)| (*number, branch.state)).collect();
     let snapshot = session.recorder.snapshot();
     let has_races = snapshot.log().entries().iter().any(|entry| matches!(entry.body, EntryBody::Race(_)));

@@ -13,7 +13,7 @@ use crate::platform;
 use crate::private_copy::{CopyChange, PathContent, PrivateCopy, is_plain_path};
 use crate::protocol::{FileChange, FileState, RawPath};
 use crate::session::now;
-use crate::sorting::CompactSort;
+use crate::sorting::{CompactCollect, CompactSort};
 
 const USUAL_FOLDER_MODE: u32 = 0o755;
 /// A file's times come from a clock that lags behind ours by up to one tick.
@@ -117,7 +117,7 @@ impl BranchFiles {
     fn add_folders(&self, net: &mut NetChanges) {
         let paths = &self.copy.folder().paths;
         let above_changes = net.keys().flat_map(|path| path.ancestors()).filter(|path| is_plain_path(path));
-        for path in above_changes.map(RawPath::new).collect::<BTreeSet<_>>() {
+        for path in above_changes.map(RawPath::new).compact_collect::<BTreeSet<_>>() {
             let now_there = folder_state(&paths.workspace_on_disk().join(&path));
             if now_there.is_some() == self.first_folders.contains(&*path) {
                 continue;

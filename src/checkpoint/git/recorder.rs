@@ -1,6 +1,6 @@
 //! Notes where each repository stands before a step, and afterwards what the step did to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use super::repository::{GitFolders, Repository, RepositoryState};
 use crate::platform::FileFingerprint;
 use crate::protocol::{GitRecord, RawPath};
 use crate::session::now;
+use crate::sorting::CompactCollect;
 
 /// Each repository costs a few runs of git at first, and a home folder can hold hundreds.
 const MAX_NESTED_REPOSITORIES: usize = 50;
@@ -19,7 +20,7 @@ const WATCHED_SHARED_FOLDERS: [&str; 6] = ["", "refs", "refs/heads", "refs/tags"
 /// Records the repositories of one workspace. It runs git only for those whose folders have changed.
 pub struct GitRecorder {
     workspace: PathBuf,
-    known: BTreeMap<RawPath, KnownRepository>,
+    known: HashMap<RawPath, KnownRepository>,
 }
 
 /// The repositories before a step, by their folders. One that git could not read has no state.
@@ -34,7 +35,7 @@ struct KnownRepository {
 
 impl GitRecorder {
     pub fn new(workspace: &Path) -> Self {
-        Self { workspace: workspace.to_owned(), known: BTreeMap::new() }
+        Self { workspace: workspace.to_owned(), known: HashMap::new() }
     }
 
     /// `nested` are the folders below the workspace that hold a `.git`, the shallowest first.
@@ -50,7 +51,7 @@ impl GitRecorder {
 
     /// The workspace's own repository always gets a record, and a nested one only if the step did something to it.
     pub fn after_step(&mut self, baseline: &GitBaseline, nested: &[RawPath]) -> Vec<GitRecord> {
-        let names: BTreeSet<_> = baseline.0.keys().chain(nested.iter().take(MAX_NESTED_REPOSITORIES)).collect();
+        let names: BTreeSet<_> = baseline.0.keys().chain(nested.iter().take(MAX_NESTED_REPOSITORIES)).compact_collect();
         let mut records = Vec::new();
         for name in names {
             let Some(before) = baseline.0.get(name).cloned().unwrap_or(Some(Arc::default())) else { continue };

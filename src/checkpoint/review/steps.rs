@@ -9,6 +9,7 @@ use crate::protocol::{
     TreeNode, TreeOutline,
 };
 use crate::session::{self, SessionLog, SessionTree};
+use crate::sorting::CompactCollect;
 use crate::text::{head, one_line};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -20,12 +21,12 @@ pub fn name_steps(
     file: &Path,
     entries: Vec<&mut Option<EntryId>>,
 ) -> Vec<BlameStep> {
-    let authors: BTreeSet<_> = entries.iter().filter_map(|entry| **entry).collect();
+    let authors: BTreeSet<_> = entries.iter().filter_map(|entry| **entry).compact_collect();
     if authors.is_empty() {
         return Vec::new();
     }
     let mut finder = StepFinder { paths, tree, outline: session::outline(tree), file, subagent_logs: HashMap::new() };
-    let steps: BTreeMap<_, _> = authors.into_iter().filter_map(|id| Some((id, finder.describe(id)?))).collect();
+    let steps: BTreeMap<_, _> = authors.into_iter().filter_map(|id| Some((id, finder.describe(id)?))).compact_collect();
     for entry in entries {
         *entry = entry.and_then(|id| steps.get(&id)).map(|step| step.entry);
     }

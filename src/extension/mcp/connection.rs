@@ -22,7 +22,7 @@ use super::{content, login};
 use crate::config::mcp_servers::McpTransportConfig;
 use crate::config::{Settings, parse_base_url};
 use crate::i18n::{Message, msg};
-use crate::process::{self, ProcessGroup, ProcessLauncher};
+use crate::process::{self, ProcessGroup, ProcessLauncher, spawn_task};
 use crate::provider::HttpClient;
 use crate::text::{format, head};
 
@@ -283,7 +283,7 @@ fn spawn(server: &Arc<McpServer>, group: &mut Option<ProcessGroup>) -> Result<St
     })?;
     *group = Some(child);
     let server = server.clone();
-    tokio::spawn(async move {
+    spawn_task(async move {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
             server.append_stderr(&String::from_utf8_lossy(&buffer[..count]));

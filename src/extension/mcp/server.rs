@@ -18,7 +18,7 @@ use crate::extension::call_log::{ExternalCallLog, ExternalCallOutcome};
 use crate::extension::external::{ExternalTool, ExternalToolResult};
 use crate::extension::skill_arguments;
 use crate::i18n::{Message, msg};
-use crate::process::lock;
+use crate::process::{lock, spawn_task};
 use crate::protocol::Completions;
 use crate::text::{format, tail};
 
@@ -87,7 +87,7 @@ impl McpServer {
             stderr: Mutex::default(),
             consecutive_timeouts: AtomicU32::new(0),
         });
-        tokio::spawn(connection::supervise(server.clone()));
+        spawn_task(connection::supervise(server.clone()));
         server
     }
 

@@ -9,6 +9,7 @@ use super::record::{Memory, MemoryKind};
 use super::scope::{MemoryScope, scope_for_save};
 use super::{JOURNAL_PREFIX, secrets};
 use crate::i18n::{Context, Message, msg};
+use crate::sorting::CompactCollect;
 use crate::text::redact::Secrets;
 use crate::text::{did_you_mean, format, head, markdown_preview, one_line, search_terms, width};
 
@@ -246,7 +247,7 @@ impl MemoryStore {
     }
 
     pub(super) fn changes_to(&self, after: &Self) -> MemoryFileChanges {
-        let keys: BTreeSet<_> = self.files.keys().chain(after.files.keys()).collect();
+        let keys: BTreeSet<_> = self.files.keys().chain(after.files.keys()).compact_collect();
         let mut changes = MemoryFileChanges::new();
         for key in keys {
             let old_text = self.text_of(key);

@@ -7,6 +7,7 @@ use jiff::civil::Date;
 
 use super::clock::clock;
 use super::cursor::Cursor;
+use crate::sorting::CompactCollect;
 
 const WEEK_WORDS: [&str; 3] = ["周", "星期", "礼拜"];
 const DAY_MARKS: [&str; 2] = ["号", "日"];
@@ -117,7 +118,7 @@ fn weekday_name(cursor: &mut Cursor) -> Option<u32> {
 /// Days that repeat even without `每`.
 pub fn working_days_or_weekdays(cursor: &mut Cursor) -> Option<RepeatingDays> {
     if cursor.skip(&["工作日"]) {
-        return Some(RepeatingDays::Weekly((1..=5).collect()));
+        return Some(RepeatingDays::Weekly((1..=5).compact_collect()));
     }
     if cursor.skip(&["天天"]) {
         return Some(RepeatingDays::Daily);
@@ -276,7 +277,7 @@ impl RepeatingDays {
         let fields = match self {
             Self::Daily => return Some("* * *".to_owned()),
             Self::Weekly(days) => {
-                let from_sunday = days.iter().map(|day| (day + days_later) % 7).collect();
+                let from_sunday = days.iter().map(|day| (day + days_later) % 7).compact_collect();
                 return Some(format!("* * {}", cron_list(&from_sunday)));
             }
             Self::Monthly(days) => format!("{} * *", cron_list(days)),

@@ -11,7 +11,7 @@ use super::output::{CommandChannel, CommandOutput, CommandRemark, READ_BYTES};
 use super::running_job::{JobEnd, JobState};
 use super::waiting::{self, LIVE_INTERVAL, SENT_TO_BACKGROUND, WaitEnd};
 use crate::i18n::msg;
-use crate::process::{ProcessGroup, describe_exit_status};
+use crate::process::{ProcessGroup, describe_exit_status, spawn_task};
 use crate::protocol::{Event, ToolStatus};
 use crate::text::format;
 use crate::tools::capture::MAX_FILE_BYTES;
@@ -124,7 +124,7 @@ impl RunningCommand {
         } else if is_pipe_open {
             // A daemon has left the group with our pipe. Closing it would kill the daemon on its next write.
             let channel = self.channel;
-            tokio::spawn(async move {
+            spawn_task(async move {
                 let mut buffer = vec![0; READ_BYTES];
                 while channel.read(&mut buffer).await > 0 {}
             });

@@ -14,6 +14,7 @@ use crate::i18n::{id, msg, tr};
 use crate::protocol::{
     Command, ConflictChoice, PathAuthorship, Query, QueryResult, RewindPreview, RewindRequest, RewindScope,
 };
+use crate::sorting::CompactCollect;
 use crate::ui::draw::{Canvas, RowCache, StyledRow, Theme, span};
 use crate::ui::state::UiState;
 
@@ -67,7 +68,7 @@ impl RewindDialog {
 
     fn mark_files(&mut self) -> OverlayAction {
         let plan = &self.preview.plan;
-        let mut is_mine: BTreeMap<_, _> = plan.marked_as_mine.iter().map(|path| (path, true)).collect();
+        let mut is_mine: BTreeMap<_, _> = plan.marked_as_mine.iter().map(|path| (path, true)).compact_collect();
         is_mine.extend(plan.files.iter().map(|file| (&file.path, false)));
         let paths = is_mine.into_iter().map(|(path, mine)| PathAuthorship { path: path.clone(), mine, step: None });
         self.is_stale = true;

@@ -6,13 +6,13 @@ use tokio::task::JoinHandle;
 use crate::agent::prompt::job_results;
 use crate::agent::{ActiveSession, Session};
 use crate::i18n::{Context, msg};
-use crate::process::run_blocking;
+use crate::process::{run_blocking, spawn_task};
 use crate::protocol::{Event, InboxCommand, Responder, Response};
 use crate::schedule::JobInbox;
 
 pub fn start(command: InboxCommand, active: ActiveSession, responder: Responder) -> JoinHandle<()> {
     let session = active.session;
-    tokio::spawn(async move { responder.reply(carry_out(command, &session).await) })
+    spawn_task(async move { responder.reply(carry_out(command, &session).await) })
 }
 
 async fn carry_out(command: InboxCommand, session: &Session) -> Result<Response> {

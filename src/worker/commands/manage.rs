@@ -11,12 +11,12 @@ use crate::extension::skills;
 use crate::i18n::{Context, Message, msg};
 use crate::knowledge::{IndexingTask, SearchCollection};
 use crate::policy::{PathResolver, ResolvedPath};
-use crate::process::{open_in_browser, run_blocking};
+use crate::process::{open_in_browser, run_blocking, spawn_blocking_task, spawn_task};
 use crate::protocol::{Event, ManageCommand, Responder, Response};
 
 pub fn start(command: ManageCommand, active: ActiveSession, responder: Responder) -> JoinHandle<()> {
     let session = active.session;
-    tokio::spawn(async move { responder.reply(carry_out(command, &session).await.map(Response::Done)) })
+    spawn_task(async move { responder.reply(carry_out(command, &session).await.map(Response::Done)) })
 }
 
 /// Returns the confirmation, if the outcome does not show by itself.
@@ -102,7 +102,7 @@ async fn toggle_plugin(session: &Session, name: &str) -> Result<Message> {
 pub(super) async fn reload(session: &Session) -> Result<()> {
     let extensions = &session.services.extensions;
     let to_reload = extensions.clone();
-    tokio::task::spawn_blocking(move || to_reload.reload()).await?;
+    spawn_blocking_task(move || to_reload.reload()).await?;
     extensions.sync_servers();
     session.events.send_now(Event::Completions(extensions.completions().into()));
     Ok(())

@@ -11,7 +11,7 @@ use super::lock_wait::notice_if_slow;
 use crate::agent::Session;
 use crate::config::{Model, Settings};
 use crate::i18n::{Context, Message, msg};
-use crate::process::run_blocking;
+use crate::process::{run_blocking, spawn_task};
 use crate::protocol::{Event, EventSender, Responder, Response, ScheduleCommand, TokenUsage};
 use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, TypedJob};
 use crate::session::now;
@@ -47,7 +47,7 @@ impl ScheduleCommandQueue {
         let owner = ScheduleCommandContext { settings, model, permissions, events: events.clone() };
         let previous = self.latest.take();
         let wake_scheduler = self.wake_scheduler.clone();
-        self.latest = Some(tokio::spawn(async move {
+        self.latest = Some(spawn_task(async move {
             if let Some(previous) = previous {
                 let _ = previous.await;
             }

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 
 use crate::agent::{ActiveSession, SessionOptions, actions, model};
 use crate::checkpoint::{self, CheckpointManager};
 use crate::config::Paths;
 use crate::i18n::{Message, msg};
 use crate::policy::PermissionGate;
-use crate::process::run_blocking;
+use crate::process::{run_blocking, spawn_blocking_task, spawn_task};
 use crate::protocol::{ExportFormat, PermissionMode, Responder, Response};
 use crate::session::{self, SessionInUseError, SessionIndex, SessionLog, export};
 use crate::text::one_line;
@@ -159,9 +159,9 @@ pub fn rename(active: &ActiveSession, id: Option<String>, title: &str, responder
         // The open log is only written on the worker's thread, so that a turn's entries stay neighbours.
         let renamed = session.recorder.write_with(|log| session::rename(log, &title));
         responder.reply(renamed.map(|()| confirmation));
-        return tokio::spawn(async {});
+        return spawn_task(async {});
     };
-    spawn_blocking(move || {
+    spawn_blocking_task(move || {
         let mut warnings = Vec::new();
         let log = session::open(&session.settings().paths, &other_id, &mut warnings);
         let renamed = log.and_then(|mut log| session::rename(&mut log, &title));
@@ -176,7 +176,7 @@ pub fn rename(active: &ActiveSession, id: Option<String>, title: &str, responder
 pub fn export(active: &ActiveSession, id: Option<String>, to: String, responder: Responder) -> JoinHandle<()> {
     let session = active.session.clone();
     let snapshot = session.recorder.snapshot();
-    spawn_blocking(move || {
+    spawn_blocking_task(move || {
         let paths = &session.settings().paths;
         let mut warnings = Vec::new();
         let outcome = match id.filter(|id| id != session.id()) {
@@ -204,7 +204,7 @@ fn export_log(log: &SessionLog, to: &str, paths: &Paths, warnings: &mut Vec<Mess
 
 pub fn delete_other(active: &ActiveSession, id: String, responder: Responder) -> JoinHandle<()> {
     let active = active.clone();
-    spawn_blocking(move || responder.reply(delete(&active, &id)))
+    spawn_blocking_task(move || responder.reply(delete(&active, &id)))
 }
 
 fn delete(active: &ActiveSession, id: &str) -> Result<Response> {

@@ -23,6 +23,7 @@ use super::commands::sessions::{self, StartingMode};
 use super::live::LiveStatus;
 use super::side_tasks::SideTasks;
 use crate::agent::{ActiveSession, Turn, TurnInput, model, race, turn};
+use crate::process::spawn_task;
 use crate::protocol::{Command, Event, OutgoingMessage, RequestReceiver, Responder, TurnEnd};
 
 pub struct Dispatcher {
@@ -220,7 +221,7 @@ impl Dispatcher {
     fn discover_model(&mut self) {
         if self.discovery.as_ref().is_none_or(JoinHandle::is_finished) {
             let session = self.active.session.clone();
-            self.discovery = Some(tokio::spawn(async move { model::discover(&session).await }));
+            self.discovery = Some(spawn_task(async move { model::discover(&session).await }));
         }
     }
 

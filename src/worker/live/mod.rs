@@ -21,7 +21,7 @@ pub use notifications::show_notices;
 use self::socket::SocketServer;
 use crate::agent::{ActiveSession, Session};
 use crate::i18n::msg;
-use crate::process::lock;
+use crate::process::{lock, spawn_task};
 use crate::protocol::{Command, Presence, ScreenLink, SessionState, TurnEnd};
 use crate::session::{LiveClaim, NoticeKind};
 
@@ -171,7 +171,7 @@ impl LiveStatus {
                     screen: self.screen.clone(),
                     tokens: self.tokens.clone(),
                 };
-                self.published = Some(PublishedRecord { claim, server: tokio::spawn(server.serve(listener)) });
+                self.published = Some(PublishedRecord { claim, server: spawn_task(server.serve(listener)) });
             }
             Err(error) => {
                 self.has_failed = true;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::platform::{Connection, Listener};
-use crate::process::lock;
+use crate::process::{lock, spawn_blocking_task};
 use crate::protocol::{AttachRequest, HostMessage, ScreenLink, SocketRequest};
 
 /// A client sends its request as it connects.
@@ -30,7 +30,7 @@ impl SocketServer {
             match listener.accept().await {
                 Ok(connection) if connection.has_trusted_peer() => {
                     let server = self.clone();
-                    tokio::task::spawn_blocking(move || server.answer(connection));
+                    spawn_blocking_task(move || drop(server.answer(connection)));
                 }
                 Ok(connection) => _ = connection.send(&HostMessage::Refused),
                 Err(_) => tokio::time::sleep(ACCEPT_RETRY_DELAY).await,

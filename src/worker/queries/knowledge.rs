@@ -1,6 +1,6 @@
 //! The lists of memories and of the knowledge base's documents.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use anyhow::Result;
 
@@ -86,7 +86,7 @@ pub async fn documents(session: &Session) -> Result<Listing> {
             ..Default::default()
         });
     }
-    let behind: BTreeSet<_> = status.behind.iter().map(|(_, path)| path).collect();
+    let behind: HashSet<_> = status.behind.iter().map(|(_, path)| path).collect();
     for (path, chunks) in status.files.iter().filter(|(path, _)| !behind.contains(path)) {
         items.push(ListItem {
             id: path.name.clone(),

@@ -15,12 +15,13 @@ mod tree;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 
 use crate::agent::{ActiveSession, race};
 use crate::config::Paths;
 use crate::extension::marketplace;
 use crate::i18n::{Context, msg};
+use crate::process::spawn_blocking_task;
 use crate::protocol::{
     Entry, ListTopic, ProposalView, Query, QueryResult, RawPath, Responder, Response, ScheduledJobSummary,
 };
@@ -35,7 +36,7 @@ const MAX_RUNS_SHOWN: usize = 500;
 pub fn answer(query: Query, active: ActiveSession, responder: Responder) -> JoinHandle<()> {
     let snapshot = active.session.recorder.snapshot();
     let runtime = tokio::runtime::Handle::current();
-    spawn_blocking(move || responder.reply(find_answer(query, &active, snapshot, &runtime).map(Response::Data)))
+    spawn_blocking_task(move || responder.reply(find_answer(query, &active, snapshot, &runtime).map(Response::Data)))
 }
 
 /// The few queries that wait for a server or an embedder do so through `runtime`.

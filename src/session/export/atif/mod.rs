@@ -6,7 +6,7 @@
 mod format;
 mod steps;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -39,14 +39,14 @@ struct Exporter<'a> {
     /// The latest record of each subagent.
     subagents: BTreeMap<u32, &'a SubagentRecord>,
     /// The `request` entries that the session's ledger counts, by subagent. The main agent's are under `None`.
-    billed: BTreeMap<Option<u32>, VecDeque<&'a Entry>>,
+    billed: HashMap<Option<u32>, VecDeque<&'a Entry>>,
 }
 
 impl<'a> Exporter<'a> {
     fn new(log: &'a SessionLog, paths: &'a Paths, warnings: &'a mut Vec<Message>) -> Self {
         let fork = log.entries().iter().rfind(|entry| matches!(entry.body, EntryBody::Fork(_)));
         let mut subagents = BTreeMap::new();
-        let mut billed = BTreeMap::<_, VecDeque<&Entry>>::new();
+        let mut billed = HashMap::<_, VecDeque<&Entry>>::new();
         for entry in log.entries() {
             if let EntryBody::Agent(record) = &entry.body {
                 subagents.insert(record.number, record);

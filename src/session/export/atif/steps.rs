@@ -1,6 +1,6 @@
 //! Turns one agent's log into the steps of its trajectory. A request, its reply and the results of its calls are one.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -21,7 +21,7 @@ pub struct StepsBuilder<'a> {
     /// The agent's requests in the session's ledger that no step has yet.
     billed: VecDeque<&'a Entry>,
     /// The trajectory ids of the subagents that this agent started, by their numbers.
-    subagent_ids: BTreeMap<u32, String>,
+    subagent_ids: HashMap<u32, String>,
     steps: Vec<Step>,
     /// For each entry that went into a step, the index of that step.
     step_of_entry: HashMap<EntryId, usize>,
@@ -34,7 +34,7 @@ pub struct StepsBuilder<'a> {
 }
 
 impl<'a> StepsBuilder<'a> {
-    pub fn new(entries: &'a [Arc<Entry>], billed: VecDeque<&'a Entry>, subagent_ids: BTreeMap<u32, String>) -> Self {
+    pub fn new(entries: &'a [Arc<Entry>], billed: VecDeque<&'a Entry>, subagent_ids: HashMap<u32, String>) -> Self {
         Self {
             tree: SessionTree::new(entries),
             billed,

@@ -9,6 +9,7 @@ use super::diff_pane::PaneItem;
 use super::notes::ReviewComment;
 use crate::i18n::{Message, msg, tr};
 use crate::protocol::{BlameStep, DiffLineKind, FileReview};
+use crate::sorting::CompactCollect;
 use crate::text::one_line;
 use crate::ui::draw::{Canvas, DiffCode, StyledRow, Theme, hanging_indent, span, wrap};
 use crate::ui::overlay::step_details::step_summary;
@@ -126,7 +127,7 @@ impl<'a> ItemLayout<'a> {
     fn header_row(&self, hunk: usize) -> StyledRow {
         let FileReview { lines, hunks, steps, .. } = self.review;
         let changed = lines[hunks[hunk].lines.clone()].iter().filter(|line| line.kind != DiffLineKind::Context);
-        let entries: BTreeSet<_> = changed.filter_map(|line| line.entry).collect();
+        let entries: BTreeSet<_> = changed.filter_map(|line| line.entry).compact_collect();
         let steps: Vec<_> = entries.into_iter().filter_map(|entry| BlameStep::find(steps, Some(entry))).collect();
         let mut left = vec![span("@@ ", self.theme.accent)];
         match steps.last() {
