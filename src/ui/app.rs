@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use ratatui::layout::Rect;
+
 use super::approval::ApprovalDialog;
 use super::completion_menu::{self, CompletionMenu, CompletionMenuItem};
 use super::composer::Composer;
@@ -27,6 +29,8 @@ const TYPING_PAUSE: Duration = Duration::from_millis(400);
 pub struct App {
     pub state: UiState,
     pub composer: Composer,
+    /// Where the latest frame has the draft's text, unless it has something else too that the next key will change.
+    pub draft_area: Option<Rect>,
     pub menu: CompletionMenu,
     pub overlays: OverlayStack,
     /// Pages that came while the user was typing or answering, the oldest first.
@@ -60,6 +64,7 @@ impl App {
         Self {
             state,
             composer,
+            draft_area: None,
             menu: CompletionMenu::default(),
             overlays: OverlayStack::default(),
             deferred_overlays: VecDeque::new(),

@@ -221,8 +221,13 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
                     if batch.iter().any(is_enter) {
                         self.wait_for_worker_start().await;
                     }
+                    let is_typing = batch.iter().all(TerminalInput::is_character);
                     if let Some(reason) = self.handle_inputs(batch) {
                         return Ok(reason);
+                    }
+                    if is_typing {
+                        // If the terminal has gone, the frame that follows finds out.
+                        let _ = self.echo_draft(&mut highlighter);
                     }
                     // Someone who never stops typing must still see the reply.
                     if Instant::now() > self.next_frame + FRAME_INTERVAL && !self.host.events.is_empty() {
@@ -266,6 +271,19 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
         highlighter.streaming = app.state.turn.is_some() && !app.state.is_waiting_for_user();
         let theme = app.theme.clone();
         self.terminal.screen.draw(|buffer| view::draw(app, &mut Canvas { buffer, theme: &theme, highlighter, now }))
+    }
+
+    /// Shows what was typed ahead of the whole frame, which takes several times as long to paint and compare.
+    fn echo_draft(&mut self, highlighter: &mut Highlighter) -> io::Result<()> {
+        let Some(area) = view::area_to_echo_in(&mut self.host.app) else { return Ok(()) };
+        let App { composer, theme, .. } = &self.host.app;
+        let now = Instant::now();
+        self.terminal
+            .screen
+            .draw_part(area, |buffer| composer.draw(area, &mut Canvas { buffer, theme, highlighter, now }))?;
+        // The terminal may be waiting for this core.
+        std::thread::yield_now();
+        Ok(())
     }
 
     /// The first frame is drawn before the worker has opened the session. A command that was typed ahead would then

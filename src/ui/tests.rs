@@ -70,15 +70,19 @@ impl TestScreen {
     }
 
     fn text(&mut self) -> String {
+        self.frame(Instant::now()).content.iter().map(|cell| cell.symbol()).collect()
+    }
+
+    fn frame(&mut self, now: Instant) -> Buffer {
         let mut buffer = Buffer::empty(Rect::new(0, 0, 90, 30));
+        self.paint(&mut buffer, now, view::draw);
+        buffer
+    }
+
+    fn paint<T>(&mut self, buffer: &mut Buffer, now: Instant, paint: impl FnOnce(&mut App, &mut Canvas) -> T) -> T {
         let theme = self.app.theme.clone();
         let mut highlighter = Highlighter::new(tokio::sync::mpsc::unbounded_channel().0);
-        let now = Instant::now();
-        view::draw(
-            &mut self.app,
-            &mut Canvas { buffer: &mut buffer, theme: &theme, highlighter: &mut highlighter, now },
-        );
-        buffer.content.iter().map(|cell| cell.symbol()).collect()
+        paint(&mut self.app, &mut Canvas { buffer, theme: &theme, highlighter: &mut highlighter, now })
     }
 }
 
@@ -102,6 +106,31 @@ fn harmless_preview() -> Response {
         abandons_steps: false,
         loses_large_cache: false,
     })))
+}
+
+#[test]
+fn an_echoed_key_leaves_the_screen_as_the_next_frame_has_it() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut echoes = 0;
+    for start in ["", "/", "look at @", "!"] {
+        let mut screen = TestScreen::during_turn();
+        screen.app.composer.set_text(start);
+        let now = Instant::now();
+        let mut shown = screen.frame(now);
+        for _ in 0..150 {
+            screen.press(KeyCode::Char(['c', 'o', ' ', '中', '@', '/', 'é'][random.usize(..7)]));
+            let area = view::area_to_echo_in(&mut screen.app);
+            if let Some(area) = area {
+                area.positions().for_each(|position| shown[position].reset());
+                screen.paint(&mut shown, now, |app, canvas| app.composer.draw(area, canvas));
+                echoes += 1;
+            }
+            let frame = screen.frame(now);
+            assert!(area.is_none() || shown == frame, "after {:?}", screen.app.composer.text());
+            shown = frame;
+        }
+    }
+    assert!(echoes > 400, "{echoes}");
 }
 
 #[test]

@@ -27,6 +27,7 @@ const PROMPT: &str = " > ";
 /// Returns where the terminal's cursor belongs.
 pub fn draw(app: &mut App, canvas: &mut Canvas) -> Option<Position> {
     let screen = canvas.buffer.area;
+    app.draft_area = None;
     let is_panel_covered = app.overlays.top().is_some_and(|top| top.is_full_width());
     let has_panel = screen.width >= MIN_COLUMNS_FOR_PANEL && !is_panel_covered;
     let main = if has_panel { draw_side_panel(&app.state, screen, canvas) } else { screen };
@@ -39,6 +40,14 @@ pub fn draw(app: &mut App, canvas: &mut Canvas) -> Option<Position> {
         selection.highlight(canvas.buffer);
     }
     caret
+}
+
+/// Where the draft lies, if a key has most likely changed nothing on the screen but the text there.
+pub fn area_to_echo_in(app: &mut App) -> Option<Rect> {
+    let area = app.draft_area?;
+    let has_same_rows = !app.composer.is_empty() && app.composer.height(area.width.saturating_sub(1)) == area.height;
+    let has_dialog = !app.overlays.is_empty() || app.approval.is_some() || app.question.is_some();
+    (has_same_rows && !has_dialog && app.mouse.selection.is_none() && app.completions().is_empty()).then_some(area)
 }
 
 /// Returns the area that is left beside the panel.
@@ -70,6 +79,9 @@ fn draw_conversation(app: &mut App, area: Rect, show_usage: bool, canvas: &mut C
 
     let menu = menu_rows(app, columns, MAX_MENU_ROWS.min(free.height).into(), theme);
     canvas.draw_rows(inset(take_bottom(&mut free, menu.len() as u16)), &menu);
+    if !menu.is_empty() || app.status_message.is_some() {
+        app.draft_area = None;
+    }
     if let Some(dialog) = &mut app.approval {
         let height = dialog.height(free.width, theme).min((free.height * 3 / 4).max(8));
         let queued = app.state.approvals.len().saturating_sub(1);
@@ -110,6 +122,8 @@ fn draw_composer(app: &mut App, free: &mut Rect, max_rows: u16, canvas: &mut Can
     let caret = app.composer.draw(text_area, canvas);
     if app.composer.is_empty() {
         canvas.draw_row(text_area, &placeholder(app, canvas.now, theme));
+    } else {
+        app.draft_area = Some(text_area);
     }
     caret.or_else(|| (!area.is_empty()).then(|| area.as_position()))
 }

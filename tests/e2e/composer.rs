@@ -25,6 +25,21 @@ fn a_paste_is_one_draft_with_or_without_its_markers() {
 }
 
 #[test]
+fn keys_typed_one_at_a_time_each_show_as_the_draft_wraps() {
+    let world = World::new([say("Got it.")]);
+    let pty = Pty::spawn(&world, 40, 20, &[]);
+    pty.wait_for(" > ");
+    let draft: String = ('丁'..).take(45).collect();
+    for (count, key) in draft.chars().enumerate() {
+        pty.press(&key.to_string(), &key.to_string());
+        let shown: String = pty.text().chars().filter(|c| !c.is_ascii() && draft.contains(*c)).collect();
+        assert_eq!(shown, draft.chars().take(count + 1).collect::<String>());
+    }
+    pty.press("\r", "Got it.");
+    assert_eq!(first_message(&world), draft);
+}
+
+#[test]
 fn a_paste_past_the_limit_is_refused_and_the_draft_survives() {
     let world = World::new([]);
     let pty = world.open(&[]);

@@ -38,6 +38,13 @@ pub enum TerminalInput {
     },
 }
 
+impl TerminalInput {
+    /// Whether it is a key that types a visible character or a space.
+    pub fn is_character(&self) -> bool {
+        matches!(self, Self::Key(key) if typed_char(&Event::Key(*key)).is_some_and(|c| !c.is_control()))
+    }
+}
+
 /// The reader holds this while it reads, and so does whoever lends the terminal to another program.
 static STDIN_LOCK: Mutex<()> = Mutex::new(());
 
@@ -73,6 +80,8 @@ pub fn spawn_reader() -> io::Result<(UnboundedReceiver<Vec<TerminalInput>>, Inpu
             if sender.send(inputs).is_err() {
                 break;
             }
+            // The screen is often woken on this core, and the next look for input would keep it waiting.
+            std::thread::yield_now();
         }
     })?;
     Ok((receiver, InputThread(thread)))
@@ -93,6 +102,10 @@ fn read_burst() -> io::Result<(Instant, Vec<Event>)> {
     }
     while let Some(last) = burst.last().and_then(typed_char) {
         let may_be_paste = last == '\r' || burst.len() >= MIN_PASTED_LINE_CHARS;
+        let is_lone_key = burst.len() == 1 && waiting_bytes == last.len_utf8() as u64;
+        if is_lone_key && !may_be_paste {
+            break;
+        }
         let timeout = if may_be_paste { PASTE_WAIT } else { MIN_POLL_TIMEOUT };
         if !terminal::poll_event(timeout)? {
             break;

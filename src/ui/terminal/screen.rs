@@ -94,17 +94,32 @@ impl ScreenRenderer {
             self.frame.reset();
         }
         let cursor = paint(&mut self.frame);
-        let frame = self.encode(cursor)?;
-        let mut out = io::stdout().lock();
-        out.write_all(&frame)?;
-        out.flush()
+        send(&self.encode(cursor)?)
+    }
+
+    /// Like [`Self::draw`], but only `area` is blanked and looked at. It does nothing until a whole frame is shown.
+    pub fn draw_part(&mut self, area: Rect, paint: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
+        if self.stale {
+            return Ok(());
+        }
+        for position in area.positions() {
+            self.frame[position].reset();
+        }
+        let cursor = paint(&mut self.frame);
+        send(&self.encode_rows(area, cursor)?)
     }
 
     /// The bytes that turn what is shown into the frame. There are none if nothing changed.
     fn encode(&mut self, cursor: Option<Position>) -> io::Result<Vec<u8>> {
+        self.encode_rows(self.frame.area, cursor)
+    }
+
+    /// The same for the rows that `area` lies in.
+    fn encode_rows(&mut self, area: Rect, cursor: Option<Position>) -> io::Result<Vec<u8>> {
         let mut writer = AnsiWriter::begin_frame();
         let columns = usize::from(self.frame.area.width).max(1);
-        for (y, (cells, shown)) in self.frame.content.chunks(columns).zip(self.shown.chunks_mut(columns)).enumerate() {
+        let rows = self.frame.content.chunks(columns).zip(self.shown.chunks_mut(columns)).enumerate();
+        for (y, (cells, shown)) in rows.skip(area.y.into()).take(area.height.into()) {
             if self.stale {
                 writer.move_to(0, y)?;
                 writer.set_style(PLAIN)?;
@@ -124,6 +139,12 @@ impl ScreenRenderer {
         writer.out.extend_from_slice(END_FRAME);
         Ok(writer.out)
     }
+}
+
+fn send(frame: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(frame)?;
+    out.flush()
 }
 
 /// Tells whether a cell looks as it did. It holds only numbers, since each frame compares thousands.
