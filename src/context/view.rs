@@ -242,8 +242,8 @@ impl<'a> ContextViewBuilder<'a, '_> {
             match results.iter().find(|(_, result)| result.call == call.id) {
                 Some((entry, result)) => {
                     let kind = ContextItemContent::ToolResult(call, Some(result));
-                    let item =
-                        self.push_item(entry, kind, Cow::Borrowed(&result.output), result.detail.image.as_slice());
+                    let images = result.detail.image.as_deref().map(std::slice::from_ref).unwrap_or_default();
+                    let item = self.push_item(entry, kind, Cow::Borrowed(&result.output), images);
                     item.whole_entry = (!item.is_reduced).then_some(*entry);
                 }
                 None => {

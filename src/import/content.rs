@@ -98,7 +98,7 @@ impl ContentStore {
             status: if is_error { ToolStatus::Error } else { ToolStatus::Ok },
             output,
             duration_ms: 0,
-            detail: ToolDetail { image: content.images.pop(), ..Default::default() },
+            detail: ToolDetail { image: content.images.pop().map(Box::new), ..Default::default() },
         })
     }
 
@@ -111,7 +111,7 @@ impl ContentStore {
 
     fn move_to_spool(&mut self, text: &mut LargeText) {
         if let Some(spool) = &mut self.spool {
-            text.move_to(spool);
+            LargeText::move_all(vec![text], spool);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Keeps text in nameless memory-mapped files, so that only the text that is being read takes memory.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -33,7 +34,13 @@ impl TextSpool {
         Self { folder, segments: Vec::new(), current_file: None }
     }
 
-    pub fn append(&mut self, text: &str) -> io::Result<SpooledText> {
+    /// Writes all the texts in one call, and returns a handle for each.
+    pub fn append(&mut self, texts: &[&str]) -> io::Result<Vec<SpooledText>> {
+        let text: Cow<str> = match texts {
+            [] => return Ok(Vec::new()),
+            [only] => Cow::Borrowed(only),
+            _ => Cow::Owned(texts.concat()),
+        };
         let (file, used) = match &mut self.current_file {
             Some(open) if open.1 + text.len() <= SEGMENT_BYTES => open,
             open => {
@@ -45,9 +52,13 @@ impl TextSpool {
         };
         // The text is not written through the mapping, where a full disk would be a crash.
         files::write_all_at(file, text.as_bytes(), *used as u64)?;
-        let range = *used..*used + text.len();
-        *used = range.end;
-        Ok(SpooledText { segment: self.segments[self.segments.len() - 1].clone(), range })
+        let mut handles = Vec::new();
+        for text in texts {
+            let range = *used..*used + text.len();
+            *used = range.end;
+            handles.push(SpooledText { segment: self.segments[self.segments.len() - 1].clone(), range });
+        }
+        Ok(handles)
     }
 
     /// Gives back the memory of all that has been read. What is read again comes back by itself.
@@ -77,11 +88,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let texts = ["茶".repeat(SEGMENT_BYTES / 4), "b".repeat(SEGMENT_BYTES + 1), "c".to_owned(), "d".to_owned()];
         let mut spool = TextSpool::new(folder.path().to_owned());
-        let kept = texts.each_ref().map(|text| spool.append(text).unwrap());
+        let texts = texts.each_ref().map(String::as_str);
+        let kept = [&texts[..1], &texts[1..2], &[], &texts[2..]].map(|batch| spool.append(batch).unwrap()).concat();
         assert!(kept[0].as_str() == texts[0]);
         spool.release_memory();
         drop(spool);
-        assert!(kept.each_ref().map(SpooledText::as_str) == texts);
+        assert!(kept.iter().map(SpooledText::as_str).eq(texts));
         #[cfg(unix)]
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{
     AuthorshipMark, BoardItem, BranchEnd, CacheMissCause, CachedWeight, ContextReduction, FileChanges, GitMove, Goal,
-    LargeText, RaceRecord, RawPath, RequestRecord, SubagentRecord, ToolCall, ToolResult, ToolSpec, is_default,
+    LargeText, RaceRecord, RawPath, ReductionEdit, RequestRecord, SubagentRecord, ToolCall, ToolResult, ToolSpec,
+    is_default,
 };
 use crate::i18n::{Message, MessageId, id, stored};
 
@@ -118,6 +119,15 @@ impl EntryBody {
                     for file in &mut diff.whole_files {
                         texts.extend(&mut file.old_text);
                         texts.push(&mut file.new_text);
+                    }
+                }
+                texts
+            }
+            Self::Reduction(reduction) => {
+                let mut texts = Vec::new();
+                for edit in &mut reduction.edits {
+                    if let ReductionEdit::Calls { calls, .. } = edit {
+                        texts.extend(calls.iter_mut().map(|call| &mut call.arguments));
                     }
                 }
                 texts

@@ -18,13 +18,18 @@ pub enum LargeText {
 }
 
 impl LargeText {
-    /// If the disk is full, the text stays in memory.
-    pub fn move_to(&mut self, spool: &mut TextSpool) {
-        if matches!(self, Self::Own(text) if text.len() >= SPOOLED_FROM_BYTES)
-            && let Ok(spooled) = spool.append(self)
-        {
-            *self = Self::Spooled(spooled);
+    /// If the disk is full, the texts stay in memory.
+    pub fn move_all(mut texts: Vec<&mut Self>, spool: &mut TextSpool) {
+        texts.retain(|text| matches!(text, Self::Own(text) if text.len() >= SPOOLED_FROM_BYTES));
+        let contents: Vec<&str> = texts.iter().map(|text| text.as_str()).collect();
+        let handles = spool.append(&contents).unwrap_or_default();
+        for (text, handle) in texts.into_iter().zip(handles) {
+            *text = Self::Spooled(handle);
         }
+    }
+
+    fn as_str(&self) -> &str {
+        self
     }
 }
 

@@ -56,7 +56,7 @@ pub struct ToolCall {
     pub defect: Option<String>,
     /// Provider data that has to go back with the call, such as a thought signature.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub extra: Option<Value>,
+    pub extra: Option<Box<Value>>,
 }
 
 impl ToolCall {
@@ -193,6 +193,8 @@ impl ToolStatus {
 }
 
 /// The parts of a result that are for the program and the screen, not for the model.
+///
+/// Every entry of a log in memory is as large as a result, so the rare parts are boxed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
     #[serde(flatten)]
@@ -223,7 +225,7 @@ pub struct ToolDetail {
     pub answers: Vec<QuestionAnswer>,
     /// An image that the tool returned. Unlike the other fields, it is sent to the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<Image>,
+    pub image: Option<Box<Image>>,
 }
 
 impl ToolDetail {

@@ -126,7 +126,7 @@ impl ToolCallAssembler {
             } else {
                 validate_arguments(&partial.arguments, hit_output_limit)
             };
-            calls.push(ToolCall { defect, extra: partial.extra, ..ToolCall::new(&id, &name, arguments) });
+            calls.push(ToolCall { defect, extra: partial.extra.map(Box::new), ..ToolCall::new(&id, &name, arguments) });
         }
         calls
     }

@@ -15,10 +15,12 @@ use super::{AncestryKind, SessionTree};
 use crate::config::files;
 use crate::i18n::{Context, Message, msg};
 use crate::platform::{self, TextSpool, file_lock};
-use crate::protocol::{Entry, EntryBody, EntryId};
+use crate::protocol::{Entry, EntryBody, EntryId, LargeText};
 
 const LOCK_ATTEMPTS: u32 = 25;
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(10);
+/// The texts in this much of a file are spooled together. One write for each takes about four times as long.
+const LOAD_BATCH_BYTES: u64 = 128 << 10;
 
 /// Sharing a list of entries is free. It is only copied if the log grows while it is shared.
 pub(super) type SharedEntries = Arc<Vec<Arc<Entry>>>;
@@ -189,16 +191,15 @@ impl SessionLog {
         let entry = Entry::new(id, parent, time, body);
         self.write(&entry).with_context(|| msg!("agent-cannot-write-to", path = self.path.display()))?;
         self.last_id = id.0;
-        Ok(self.push_entry(entry).clone())
+        self.push_entries(vec![entry]);
+        Ok(self.entries[self.entries.len() - 1].clone())
     }
 
-    fn push_entry(&mut self, mut entry: Entry) -> &Arc<Entry> {
+    fn push_entries(&mut self, mut entries: Vec<Entry>) {
         if let Some(spool) = &mut self.spool {
-            for text in entry.body.bulk() {
-                text.move_to(spool);
-            }
+            LargeText::move_all(entries.iter_mut().flat_map(|entry| entry.body.bulk()).collect(), spool);
         }
-        Arc::make_mut(&mut self.entries).push_mut(entry.into())
+        Arc::make_mut(&mut self.entries).extend(entries.into_iter().map(Arc::new));
     }
 
     fn rebuild_branch(&mut self) {
@@ -211,6 +212,8 @@ impl SessionLog {
         let mut damaged = Vec::new();
         // The parents of damaged entries, so that their children stay on their own branches.
         let mut lost = HashMap::new();
+        let mut batch = Vec::new();
+        let mut batch_start = 0;
         for number in 1.. {
             match records.next().with_context(|| msg!("agent-cannot-read", path = self.path.display()))? {
                 None => break,
@@ -218,7 +221,11 @@ impl SessionLog {
                     lost.remove(&entry.id);
                     entry.parent = entry.parent.map(|parent| lost.get(&parent).copied().unwrap_or(parent));
                     self.last_id = self.last_id.max(entry.id.0);
-                    self.push_entry(*entry);
+                    batch.push(*entry);
+                    if records.offset - batch_start >= LOAD_BATCH_BYTES {
+                        self.push_entries(std::mem::take(&mut batch));
+                        batch_start = records.offset;
+                    }
                 }
                 Some(SessionLogLine::Damaged) => {
                     damaged.push(number);
@@ -231,6 +238,7 @@ impl SessionLog {
             }
             self.ends_mid_line = records.is_mid_line();
         }
+        self.push_entries(batch);
         if let Some(first) = damaged.first() {
             let records = msg!("common-damaged-records", count = damaged.len());
             warnings.push(msg!("agent-log-damaged", records = records, path = self.path.display(), line = *first));

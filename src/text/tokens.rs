@@ -75,7 +75,7 @@ pub fn of_entry(body: &EntryBody) -> TokenWeight {
             calls: &reply.calls,
             ..Default::default()
         }),
-        EntryBody::ToolResult(result) => of_message(&result.output, &result.detail.image),
+        EntryBody::ToolResult(result) => of_message(&result.output, result.detail.image.as_deref()),
         _ => TokenWeight::default(),
     }
 }

@@ -41,7 +41,7 @@ impl ExternalToolCall {
     fn attach_images(&self, images: &[Vec<u8>], output: &mut ToolOutput, run: &ToolRun) {
         for (index, bytes) in images.iter().take(MAX_IMAGES).enumerate() {
             match image::save(self.tool.spec.name.clone(), bytes, &run.context.output_dir) {
-                Ok(image) if index == 0 && run.model.supports_images() => output.detail.image = Some(image),
+                Ok(image) if index == 0 && run.model.supports_images() => output.detail.image = Some(Box::new(image)),
                 Ok(image) => output.text += &format!("\n[An image is in {}.]", image.path.display()),
                 Err(error) => output.text += &format!("\n[An image is left out: {error:#}.]"),
             }

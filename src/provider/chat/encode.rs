@@ -132,7 +132,7 @@ fn encode_assistant<'a>(
     let preset = target.endpoint.preset;
     let mut tool_calls = Vec::new();
     for call in reply.calls {
-        let signature = if reply.foreign { None } else { call.extra.as_ref() };
+        let signature = if reply.foreign { None } else { call.extra.as_deref() };
         // A service that demands a signature on a reply's first call accepts a placeholder where there is none.
         let placeholder = if tool_calls.is_empty() { preset.foreign_signature.as_ref() } else { None };
         tool_calls.push(ChatToolCall {

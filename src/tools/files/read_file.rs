@@ -218,7 +218,7 @@ impl ReadFileCall {
         ensure!(tool_context.supports_images.load(Ordering::Relaxed), "{name} is an image, and this model takes none");
         let image = image::import(self.target.path(), &tool_context.output_dir)?;
         let mut output = ToolOutput::ok(format!("[An image of {}x{} pixels. It follows.]", image.width, image.height));
-        output.detail.image = Some(image);
+        output.detail.image = Some(Box::new(image));
         Ok(output)
     }
 
