@@ -13,9 +13,11 @@ const MAX_SCRIPT_LENGTH: usize = 32_000;
 const MAX_CMD_LENGTH: usize = 8000;
 
 const BASH_ARGUMENTS: &str = r#"-c "eval \"unset DEEPTHINK_COMMAND; $DEEPTHINK_COMMAND\"""#;
-const POWERSHELL_ARGUMENTS: &str = r#"-NoLogo -NoProfile -Command "$ProgressPreference = 'SilentlyContinue'; try { $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; Invoke-Expression $env:DEEPTHINK_COMMAND""#;
-/// Without this, PowerShell would report success whatever became of the last command.
-const POWERSHELL_EXIT: &str = r#"if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE }; exit 1 }"#;
+const POWERSHELL_ARGUMENTS: &str = r#"-NoLogo -NoProfile -Command "$ProgressPreference = 'SilentlyContinue'; $LASTEXITCODE = 0; try { $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false) } catch {}; Invoke-Expression $env:DEEPTHINK_COMMAND""#;
+/// Without this, PowerShell would report success whatever became of the last command. `exit` drops a table that is
+/// still being laid out, so it is only for where a policy forbids the method. The `;` ends an unfinished line.
+const POWERSHELL_EXIT: &str = "; if (-not $?) { if (-not $LASTEXITCODE) { $LASTEXITCODE = 1 }; \
+    try { $Host.SetShouldExit($LASTEXITCODE) } catch { exit $LASTEXITCODE } }";
 
 #[derive(Debug, PartialEq)]
 pub struct Shell {

@@ -1,13 +1,14 @@
 //! The Windows program, run under Wine. `.ci/windows` builds it, and names its folder in `DEEPTHINK_TEST_WINDOWS`.
 //!
-//! Commands run in cmd, since Wine has no PowerShell and its bash cannot fork. `tests/windows/stand_in.rs` supplies the
-//! programs that they start. A new headless case needs only `World::new(…).on_windows()`.
+//! Most commands run in cmd, since PowerShell takes seconds to start and bash cannot fork under Wine.
+//! `tests/windows/stand_in.rs` supplies the programs that they start. A new headless case needs only
+//! `World::new(…).on_windows()`.
 
 use std::fs;
 use std::io::{ErrorKind, Read};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use crate::support::*;
@@ -21,23 +22,51 @@ fn windows_path(path: &Path) -> String {
     format!("Z:{}", path.display()).replace('/', "\\")
 }
 
+fn built_folder() -> PathBuf {
+    std::env::var("DEEPTHINK_TEST_WINDOWS").expect("run these tests with .ci/windows").into()
+}
+
 impl World {
     fn on_windows(mut self) -> Self {
-        let folder = std::env::var("DEEPTHINK_TEST_WINDOWS").expect("run these tests with .ci/windows");
+        let folder = built_folder();
         self.environment.extend([
-            ("WINEPREFIX", format!("{folder}/prefix")),
-            ("WINEPATH", [Path::new(&folder), &self.root].map(windows_path).join(";")),
+            ("WINEPREFIX", folder.join("prefix").display().to_string()),
+            ("WINEPATH", [folder.as_path(), &self.root].map(windows_path).join(";")),
             ("WINEDEBUG", "-all".into()),
             ("LANG", "C.UTF-8".into()),
             ("DEEPTHINK_HOME", windows_path(&self.home)),
             ("DEEPTHINK_SHELL", "cmd".into()),
         ]);
-        let program = windows_path(&Path::new(&folder).join("deepthink-tui.exe"));
+        let program = windows_path(&folder.join("deepthink-tui.exe"));
         self.program = vec!["wine".into(), program.clone()];
         // Wine leaves the terminal in its line mode until the console is first read, which can be after the first
         // frame. A key that came before then would be echoed by the kernel, and Enter would arrive as a newline.
         let through_pipe = r#"stty -icanon -echo -icrnl; trap "" INT; wine stand-in.exe terminal "$@" | cat"#;
         self.program_in_terminal = ["bash", "-c", through_pipe, "bash", &program].map(str::to_owned).into();
+        self
+    }
+
+    /// Leaves the choice of shell to the program, which finds PowerShell on `PATH`.
+    fn with_powershell(mut self) -> Self {
+        let powershell = windows_path(&built_folder().join("shells/powershell"));
+        self.environment.remove("DEEPTHINK_SHELL");
+        self.environment.entry("WINEPATH").and_modify(|path| *path = format!("{path};{powershell}"));
+        self.environment.extend([
+            // Or it would call its maker's servers.
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1".into()),
+            ("POWERSHELL_UPDATECHECK", "Off".into()),
+            // Or it would start Wine's desktop, which holds the command's output open.
+            ("WINEDLLOVERRIDES", "explorer.exe=d".into()),
+        ]);
+        self
+    }
+
+    /// Git Bash is a build of this one.
+    fn with_msys2_bash(mut self) -> Self {
+        self.environment.extend([
+            ("DEEPTHINK_SHELL", windows_path(&built_folder().join("shells/Library/usr/bin/bash.exe"))),
+            ("WINEDLLOVERRIDES", "explorer.exe=d".into()),
+        ]);
         self
     }
 }
@@ -228,6 +257,45 @@ fn a_line_reaches_cmd_whole_and_its_output_is_read_in_the_consoles_code_page() {
     let results = world.mock.results();
     assert_eq!([&results[0], &results[1]].map(|text| text.trim()), [r#"["a & b", "c\\\\d", "茶"]"#, "Größe"]);
     assert_has(&results[2], "one line");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn powershell_gets_a_line_whole_and_a_failure_loses_none_of_its_output() {
+    let calls = [
+        bash(r#"stand-in print "a & b" 'c "d"' 茶"#),
+        bash("$cart = '购物车'\nSet-Content \"$cart.txt\" $cart -NoNewline\nGet-Content \"$cart.txt\" # 读"),
+        bash("stand-in exit 3"),
+        bash("Set-StrictMode -Version Latest; Get-Item 购物车.txt, missing.txt | Select-Object Name"),
+        bash("echo unfinished |"),
+    ];
+    let world = World::new(calls.into_iter().chain([say("done")])).on_windows().with_powershell();
+    world.run(&[UNASKED, "-p", "go"]).exits(0);
+    let results = world.mock.results();
+    assert!(world.mock.last().holds("PowerShell"));
+    assert_eq!([&results[0], &results[1]].map(|text| text.trim()), [r#"["a & b", "c \"d\"", "茶"]"#, "购物车"]);
+    assert_eq!(world.read("购物车.txt"), "购物车");
+    assert_has(&results[2], "exit code 3");
+    for text in ["购物车.txt", "Cannot find path", "exit code 1"] {
+        assert_has(&results[3], text);
+    }
+    assert_has(&results[4], "exit code 1");
+}
+
+#[test]
+#[ignore = "needs Wine"]
+fn bash_gets_a_line_whole_and_reports_its_failure() {
+    let calls = [
+        bash(r#"printf '[%s]' "a \\ b" 'c* "d"' %PATH% 茶 "${DEEPTHINK_COMMAND-unset}""#),
+        bash("cart=购物车\nprintf %s $cart >$cart.txt\nexit 3"),
+    ];
+    let world = World::new(calls.into_iter().chain([say("done")])).on_windows().with_msys2_bash();
+    world.run(&[UNASKED, "-p", "go"]).exits(0);
+    let results = world.mock.results();
+    // A warning about Wine comes first.
+    assert_eq!(results[0].lines().last(), Some(r#"[a \ b][c* "d"][%PATH%][茶][unset]"#));
+    assert_has(&results[1], "exit code 3");
+    assert_eq!(world.read("购物车.txt"), "购物车");
 }
 
 #[test]
