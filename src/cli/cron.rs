@@ -1,30 +1,24 @@
-//! `cron`: makes, lists and changes scheduled jobs, and runs them in the foreground.
+//! `cron`: makes, lists and changes scheduled jobs.
 //!
 //! Lists cover every folder. A change is to a job of this folder unless `--folder` names another, so that a script which
 //! removes all that it finds listed cannot reach further than it means to.
 
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
-
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::arguments::AgentFlags;
-use super::output::{
-    add_cost_fields, eprint_message, eprint_warning, eprint_warnings, print, print_list, print_result, timestamp_json,
-};
-use super::{CliError, CliExitCode, inbox, non_interactive, usage_error};
-use crate::config::{CliOverrides, MissingApiKey, Paths, Settings, SettingsSources};
+use super::cron_output::{format_job, format_run, job_json, run_json};
+use super::cron_runner::run_scheduler;
+use super::output::{eprint_warning, eprint_warnings, print_list, print_result};
+use super::{CliError, CliExitCode, non_interactive, usage_error};
+use crate::config::{CliOverrides, Paths, Settings, SettingsSources};
 use crate::i18n::{Message, msg, tr};
-use crate::protocol::{Event, Money, ScheduledJobChange, ScheduledJobSummary, ScheduledRun};
+use crate::protocol::{Money, ScheduledJobChange, ScheduledRun};
+use crate::relocation;
 use crate::schedule::{self, JobSchedule, ScheduledJobPermissions, ScheduledJobStore, folders};
 use crate::session::{database, now};
 use crate::sorting::CompactSort;
-use crate::text::{format, one_line, sanitize, width};
-use crate::{relocation, worker};
-
-const TEXT_COLUMNS: usize = 100;
+use crate::text::one_line;
 
 // The arguments of `cron`.
 #[derive(clap::Args)]
@@ -288,123 +282,4 @@ fn list_runs(paths: &Paths, folder: Option<&str>, job_id: Option<i64>, limit: us
         line + &format_run(run)
     };
     print_list(json, &runs, run_json, format_line, msg!("cli-cron-no-runs"))
-}
-
-fn run_scheduler(sources: SettingsSources, once: bool, has_trust_flag: bool) -> Result<CliExitCode, CliError> {
-    let (settings, model_problem) = load_runner_settings(sources, has_trust_flag)?;
-    // A store that cannot be opened ends the command at once.
-    ScheduledJobStore::with_existing(&settings.paths, |_| Ok(()))?;
-    if let Some(problem) = &model_problem {
-        eprint_warning(problem);
-    } else if settings.model.is_demo() {
-        eprint_warning(msg!("cli-cron-runner-without-model"));
-    }
-    let here = settings.paths.workspace.clone();
-    Ok(non_interactive::run_until_signal(async |cancel| {
-        // The signal handlers are installed by now, so whoever reads this line may send a signal.
-        if !once {
-            eprint_message(msg!("cli-cron-running"));
-        }
-        let scheduler =
-            async |events| worker::run_scheduler(Arc::new(settings), model_problem, events, cancel, once).await;
-        non_interactive::with_events(scheduler, |event| print_scheduler_event(event, &here)).await;
-        Ok(())
-    })?)
-}
-
-/// A missing key does not stop the runner, since reminders need none and other folders may have their own.
-fn load_runner_settings(
-    sources: SettingsSources,
-    has_trust_flag: bool,
-) -> Result<(Settings, Option<Message>), CliError> {
-    match non_interactive::load_settings(sources.clone(), has_trust_flag, CliOverrides::default()) {
-        Ok((settings, ..)) => Ok((settings, None)),
-        Err(failure) if failure.error.downcast_ref::<MissingApiKey>().is_some() => {
-            let (settings, ..) =
-                non_interactive::load_settings(sources, has_trust_flag, non_interactive::without_chat_model())?;
-            Ok((settings, Some(failure.error.into())))
-        }
-        Err(failure) => Err(failure),
-    }
-}
-
-fn print_scheduler_event(event: Event, here: &Path) {
-    match event {
-        Event::JobResult(item) => {
-            let line = item.heading(here).because(inbox::preview(&item.text, item.status)).localized();
-            // Run as a service, the scheduler must keep going when its log cannot be written.
-            let _ = print(&format!("{}  {}", format::local_time(now()), sanitize(&line)));
-        }
-        Event::Warning(warning) => eprint_warning(warning),
-        _ => {}
-    }
-}
-
-fn format_job(job: &ScheduledJobSummary, here: &Path) -> String {
-    let mut lines = vec![format!("{:<5}{}", job.id, truncate_line(&job.prompt))];
-    if *job.folder != *here {
-        lines.push(tr!("schedule-folder", folder = one_line(&job.folder_name)));
-    }
-    if job.is_folder_gone && !job.remind {
-        lines.push(tr!("schedule-folder-gone"));
-    }
-    lines.push(tr!(
-        "cli-cron-job-facts",
-        state = job.state.label(),
-        schedule = &job.schedule,
-        permissions = &job.rights
-    ));
-    if !job.next.is_empty() {
-        lines.push(tr!("cli-cron-next", times = format::local_time_list(&job.next)));
-    }
-    if let Some(run) = &job.last {
-        lines.push(tr!("cli-cron-last", run = format_run(run)));
-    }
-    lines.join("\n     ")
-}
-
-fn format_run(run: &ScheduledRun) -> String {
-    let mut columns = vec![format::local_time(run.slot), run.outcome_label().localized()];
-    if let Some(duration_ms) = run.duration_ms {
-        columns.push(format::duration(Duration::from_millis(duration_ms.unsigned_abs())));
-    }
-    if let Some(cost) = run.spent.cost_text() {
-        columns.push(cost);
-    }
-    columns.push(inbox::preview(&run.message, run.outcome));
-    columns.join("  ").trim_end().to_owned()
-}
-
-fn truncate_line(text: &str) -> String {
-    width::truncate(&one_line(text), TEXT_COLUMNS).into_owned()
-}
-
-fn job_json(job: &ScheduledJobSummary) -> Value {
-    json!({
-        "id": job.id,
-        "folder": job.folder.to_string_lossy(),
-        "remind": job.remind,
-        "prompt": job.prompt,
-        "schedule": job.schedule,
-        "state": job.state.name(),
-        "next": job.next.iter().copied().map(timestamp_json).collect::<Value>(),
-        "allowance": job.rights,
-        "last": job.last.as_ref().map(run_json),
-    })
-}
-
-fn run_json(run: &ScheduledRun) -> Value {
-    let mut value = json!({
-        "job": run.job,
-        "folder": run.folder.to_string_lossy(),
-        "slot": timestamp_json(run.slot),
-        "slots": run.slots,
-        "outcome": run.outcome.name(),
-        "started": timestamp_json(run.started),
-        "duration_ms": run.duration_ms,
-        "session_id": run.session,
-        "message": run.message,
-    });
-    add_cost_fields(&mut value, &run.spent);
-    value
 }

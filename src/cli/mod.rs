@@ -8,6 +8,8 @@ mod blame;
 mod chat;
 mod client;
 mod cron;
+mod cron_output;
+mod cron_runner;
 mod cron_service;
 mod cron_webhook;
 mod doctor;

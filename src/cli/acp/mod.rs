@@ -1,6 +1,8 @@
 //! `acp`: serves editors over version 1 of the Agent Client Protocol. Each of its sessions has a worker of its own.
 
 mod diffs;
+mod json_rpc;
+mod open_session;
 mod params;
 mod permission;
 mod questions;
@@ -10,36 +12,29 @@ use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use anyhow::{Result, ensure};
 use futures_util::future::select_all;
-use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::json_rpc::{INTERNAL_ERROR, JsonRpcError, METHOD_NOT_FOUND, PARSE_ERROR, respond, send_update};
+use self::open_session::{AcpSession, RunningPrompt};
 use self::params::AcpPrompt;
 use self::questions::OpenQuestions;
-use self::updates::{AcpEventTranslator, SessionUpdate};
+use self::updates::AcpEventTranslator;
 use super::arguments::AgentFlags;
 use super::json_lines::{self, JsonLine};
-use super::output::eprint_warning;
 use super::{CliExitCode, non_interactive};
 use crate::config::mcp_servers::McpConfigReader;
 use crate::config::{Environment, Paths, SettingsSources};
 use crate::i18n::{Context, Message, msg, tr};
 use crate::platform::RealPath;
-use crate::protocol::{
-    ApprovalId, Command, CommandSender, Event, EventReceiver, LimitKind, PermissionMode, Reply, RequestId, Response,
-    TurnEnd,
-};
+use crate::protocol::{ApprovalId, Command, Event, PermissionMode, Reply, Response, TurnEnd};
 use crate::worker::{self, Audience, WorkerOptions};
 use crate::{checkpoint, session};
 
 const MODES: [PermissionMode; 4] =
     [PermissionMode::Ask, PermissionMode::AcceptEdits, PermissionMode::Plan, PermissionMode::Auto];
-const PARSE_ERROR: i32 = -32700;
-const METHOD_NOT_FOUND: i32 = -32601;
-const INTERNAL_ERROR: i32 = -32603;
 const PROMPT_IS_RUNNING: &str = "a prompt is still running in this session";
 
 /// Our end of the connection to one editor.
@@ -56,36 +51,9 @@ struct AcpServer<'a> {
     last_request_id: u64,
 }
 
-struct AcpSession {
-    commands: CommandSender,
-    events: EventReceiver,
-    worker: JoinHandle<()>,
-    paths: Paths,
-    translator: AcpEventTranslator,
-    /// The id and the result of the request that opened the session. The response follows the replayed history.
-    pending_open_response: Option<(Value, Value)>,
-    /// They wait for that response, before which the editor does not know a new session's id.
-    unsent_warnings: Vec<Message>,
-    prompt: Option<RunningPrompt>,
-}
-
-/// A `session/prompt` request, which is answered when its turn ends.
-struct RunningPrompt {
-    request_id: Value,
-    /// The request that passed the prompt to the worker.
-    send_request: RequestId,
-}
-
 struct PendingApproval {
     session_id: String,
     approval: ApprovalId,
-}
-
-/// The `error` of a JSON-RPC response.
-#[derive(Serialize)]
-struct JsonRpcError {
-    code: i32,
-    message: String,
 }
 
 pub fn run(agent_flags: &AgentFlags, paths: Paths, environment: Environment) -> Result<CliExitCode> {
@@ -121,18 +89,6 @@ pub fn run(agent_flags: &AgentFlags, paths: Paths, environment: Environment) -> 
         let _ = worker.join();
     }
     exit_code
-}
-
-fn respond(request_id: &Value, outcome: Result<Value, JsonRpcError>) -> io::Result<()> {
-    json_lines::write(&match outcome {
-        Ok(result) => json!({"jsonrpc": "2.0", "id": request_id, "result": result}),
-        Err(error) => json!({"jsonrpc": "2.0", "id": request_id, "error": error}),
-    })
-}
-
-fn send_update(session_id: &str, update: &SessionUpdate) -> io::Result<()> {
-    let params = json!({"sessionId": session_id, "update": update});
-    json_lines::write(&json!({"jsonrpc": "2.0", "method": "session/update", "params": params}))
 }
 
 impl AcpServer<'_> {
@@ -384,33 +340,6 @@ impl AcpServer<'_> {
     }
 }
 
-impl AcpSession {
-    fn send_warnings(&mut self, session_id: &str) -> io::Result<()> {
-        if self.pending_open_response.is_none() {
-            for warning in self.unsent_warnings.drain(..) {
-                send_update(session_id, &updates::warning_message(&warning))?;
-                eprint_warning(warning);
-            }
-        }
-        Ok(())
-    }
-
-    fn finish_prompt(&mut self, end: TurnEnd) -> io::Result<()> {
-        match self.prompt.take() {
-            Some(prompt) => respond(&prompt.request_id, prompt_result(end)),
-            None => Ok(()),
-        }
-    }
-
-    /// Tells the worker to stop, and returns its thread to wait for.
-    fn stop(self) -> JoinHandle<()> {
-        drop(self.commands);
-        // With the receiver gone, the worker never waits for its last events to be read.
-        drop(self.events);
-        self.worker
-    }
-}
-
 fn initialize_result() -> Value {
     json!({
         "protocolVersion": 1,
@@ -422,19 +351,4 @@ fn initialize_result() -> Value {
         },
         "authMethods": [],
     })
-}
-
-fn prompt_result(end: TurnEnd) -> Result<Value, JsonRpcError> {
-    let stop_reason = match end {
-        TurnEnd::Done => "end_turn",
-        TurnEnd::Interrupted => "cancelled",
-        TurnEnd::Braked { brake, .. } => match brake {
-            LimitKind::Tokens | LimitKind::OutputLength => "max_tokens",
-            LimitKind::Steps | LimitKind::Loop | LimitKind::Cost | LimitKind::Goal | LimitKind::Hook => {
-                "max_turn_requests"
-            }
-        },
-        TurnEnd::Failed { message } => return Err(JsonRpcError { code: INTERNAL_ERROR, message: message.to_string() }),
-    };
-    Ok(json!({"stopReason": stop_reason}))
 }
