@@ -86,8 +86,6 @@ impl CommandSender {
     /// Stops whatever the requests so far have started, or would start.
     pub fn interrupt(&mut self) {
         std::mem::take(&mut self.interrupt).cancel();
-        // The worker is often woken on this core, and should not wait for the frame that follows.
-        std::thread::yield_now();
     }
 }
 

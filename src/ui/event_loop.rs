@@ -280,10 +280,7 @@ impl<'a, 'settings> UiEventLoop<'a, 'settings> {
         let now = Instant::now();
         self.terminal
             .screen
-            .draw_part(area, |buffer| composer.draw(area, &mut Canvas { buffer, theme, highlighter, now }))?;
-        // The terminal may be waiting for this core.
-        std::thread::yield_now();
-        Ok(())
+            .draw_part(area, |buffer| composer.draw(area, &mut Canvas { buffer, theme, highlighter, now }))
     }
 
     /// The first frame is drawn before the worker has opened the session. A command that was typed ahead would then

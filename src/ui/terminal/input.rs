@@ -80,8 +80,6 @@ pub fn spawn_reader() -> io::Result<(UnboundedReceiver<Vec<TerminalInput>>, Inpu
             if sender.send(inputs).is_err() {
                 break;
             }
-            // The screen is often woken on this core, and the next look for input would keep it waiting.
-            std::thread::yield_now();
         }
     })?;
     Ok((receiver, InputThread(thread)))
