@@ -1,6 +1,5 @@
 //! One session's JSONL file. Lines are only ever added; nothing here rewrites or drops one.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
@@ -10,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::log_reader::{SessionLogHeader, SessionLogLine, SessionLogReader};
+use super::log_loader::{self, LoadedLog};
+use super::log_reader::SessionLogHeader;
 use super::{AncestryKind, SessionTree};
 use crate::config::files;
 use crate::i18n::{Context, Message, msg};
@@ -19,8 +19,6 @@ use crate::protocol::{Entry, EntryBody, EntryId, LargeText};
 
 const LOCK_ATTEMPTS: u32 = 25;
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(10);
-/// The texts in this much of a file are spooled together. One write for each takes about four times as long.
-const LOAD_BATCH_BYTES: u64 = 128 << 10;
 
 /// Sharing a list of entries is free. It is only copied if the log grows while it is shared.
 pub(super) type SharedEntries = Arc<Vec<Arc<Entry>>>;
@@ -77,17 +75,16 @@ impl SessionLog {
     pub fn open(path: PathBuf, workspace: &Path, warnings: &mut Vec<Message>) -> Result<Self> {
         let mut log = Self::new(path, workspace);
         let file = lock(&log.path)?;
-        log.load(&file, warnings)?;
+        log.load(warnings)?;
         log.file = Some(file);
         Ok(log)
     }
 
     /// Opens the log only to read it, which works while another instance is writing.
     pub fn read(path: PathBuf, warnings: &mut Vec<Message>) -> Result<Self> {
-        let file = File::open(&path).with_context(|| msg!("agent-cannot-open", path = path.display()))?;
         let mut log = Self::new(path, Path::new(""));
         log.spool = None;
-        log.load(&file, warnings).map(|()| log)
+        log.load(warnings).map(|()| log)
     }
 
     /// The log as it is now, without the file, for reading on any thread.
@@ -188,18 +185,13 @@ impl SessionLog {
 
     fn add(&mut self, parent: Option<EntryId>, body: EntryBody, time: i64) -> Result<Arc<Entry>> {
         let id = EntryId(self.last_id.checked_add(1).context(msg!("agent-session-full"))?);
-        let entry = Entry::new(id, parent, time, body);
+        let mut entry = Entry::new(id, parent, time, body);
         self.write(&entry).with_context(|| msg!("agent-cannot-write-to", path = self.path.display()))?;
         self.last_id = id.0;
-        self.push_entries(vec![entry]);
-        Ok(self.entries[self.entries.len() - 1].clone())
-    }
-
-    fn push_entries(&mut self, mut entries: Vec<Entry>) {
         if let Some(spool) = &mut self.spool {
-            LargeText::move_all(entries.iter_mut().flat_map(|entry| entry.body.bulk()).collect(), spool);
+            LargeText::move_all(entry.body.bulk(), spool);
         }
-        Arc::make_mut(&mut self.entries).extend(entries.into_iter().map(Arc::new));
+        Ok(Arc::make_mut(&mut self.entries).push_mut(entry.into()).clone())
     }
 
     fn rebuild_branch(&mut self) {
@@ -207,42 +199,16 @@ impl SessionLog {
         self.branch = Arc::new(tree.path(tree.head(), AncestryKind::Chat));
     }
 
-    fn load(&mut self, file: &File, warnings: &mut Vec<Message>) -> Result<()> {
-        let mut records = SessionLogReader::at_offset(file, 0)?;
-        let mut damaged = Vec::new();
-        // The parents of damaged entries, so that their children stay on their own branches.
-        let mut lost = HashMap::new();
-        let mut batch = Vec::new();
-        let mut batch_start = 0;
-        for number in 1.. {
-            match records.next().with_context(|| msg!("agent-cannot-read", path = self.path.display()))? {
-                None => break,
-                Some(SessionLogLine::Entry(mut entry)) => {
-                    lost.remove(&entry.id);
-                    entry.parent = entry.parent.map(|parent| lost.get(&parent).copied().unwrap_or(parent));
-                    self.last_id = self.last_id.max(entry.id.0);
-                    batch.push(*entry);
-                    if records.offset - batch_start >= LOAD_BATCH_BYTES {
-                        self.push_entries(std::mem::take(&mut batch));
-                        batch_start = records.offset;
-                    }
-                }
-                Some(SessionLogLine::Damaged) => {
-                    damaged.push(number);
-                    if let Some((id, parent)) = records.salvage_ids() {
-                        let parent = lost.get(&parent).copied().unwrap_or(parent);
-                        lost.insert(id, parent);
-                    }
-                }
-                Some(SessionLogLine::Other) => {}
-            }
-            self.ends_mid_line = records.is_mid_line();
-        }
-        self.push_entries(batch);
-        if let Some(first) = damaged.first() {
-            let records = msg!("common-damaged-records", count = damaged.len());
+    fn load(&mut self, warnings: &mut Vec<Message>) -> Result<()> {
+        let LoadedLog { entries, damaged_lines, ends_mid_line } = log_loader::load(&self.path, self.spool.as_mut())
+            .with_context(|| msg!("agent-cannot-read", path = self.path.display()))?;
+        if let Some(first) = damaged_lines.first() {
+            let records = msg!("common-damaged-records", count = damaged_lines.len());
             warnings.push(msg!("agent-log-damaged", records = records, path = self.path.display(), line = *first));
         }
+        self.last_id = entries.iter().map(|entry| entry.id.0).max().unwrap_or(0);
+        self.entries = Arc::new(entries);
+        self.ends_mid_line = ends_mid_line;
         self.rebuild_branch();
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Reads the lines of a session file. It takes no lock, and one bad line never spoils another.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -49,6 +50,14 @@ impl<'a> SessionLogReader<'a> {
     pub fn at_offset(mut file: &'a File, offset: u64) -> Result<Self> {
         file.seek(SeekFrom::Start(offset))?;
         Ok(Self { reader: BufReader::with_capacity(1 << 16, file), line: Vec::new(), offset })
+    }
+
+    /// Stands at the first line that starts in `range`, or at the end of the range if none does.
+    pub fn at_first_line_in(file: &'a File, range: &Range<u64>) -> Result<Self> {
+        let Some(before) = range.start.checked_sub(1) else { return Self::at_offset(file, 0) };
+        let mut lines = Self::at_offset(file, before)?;
+        lines.offset += (&mut lines.reader).take(range.end - before).skip_until(b'\n')? as u64;
+        Ok(lines)
     }
 
     /// Returns `None` at the end of the file. It fails if the header has a format newer than this release's.

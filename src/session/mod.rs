@@ -7,6 +7,7 @@ pub mod history;
 mod index;
 mod live;
 mod log;
+mod log_loader;
 mod log_reader;
 mod notices;
 mod outline;
