@@ -240,6 +240,7 @@ impl UiState {
         for entry in &opened.entries {
             self.add_entry(&entry.body);
         }
+        self.chat.cut_final_reply();
         self.chat.abandon_running_tools();
         self.subagents.end_turn();
         self.resumable |= ends_mid_turn(&opened.entries);

@@ -10,7 +10,7 @@ use crate::i18n::{id, msg, tr};
 use crate::protocol::RaceRecord;
 use crate::text::{format, head, tail};
 use crate::ui::draw::{RowCache, StyledRow, Theme, hanging_indent, label, span, wrap};
-use crate::ui::markdown::{self, MarkdownSegment};
+use crate::ui::markdown::{self, MarkdownSegment, MarkdownSegmenter};
 use crate::ui::race::{self, RaceTable};
 
 const INDENT: &str = "  ";
@@ -44,6 +44,8 @@ pub enum ChatBlockContent {
         expanded: bool,
     },
     Markdown(MarkdownSegment),
+    /// All the Markdown of a reply from the log. Most are never looked at, so they are not cut into a block for each segment.
+    UncutReply(String),
     Tool(Box<ToolCallView>),
     /// It has no table until the worker has sent the races.
     Race(Box<RaceRecord>, Option<Rc<RaceTable>>),
@@ -87,6 +89,22 @@ impl ChatBlock {
         self.as_tool().is_some_and(|tool| !tool.has_body())
     }
 
+    /// The Markdown that it shows, if it is an answer or part of one.
+    pub fn segments(&self) -> Vec<MarkdownSegment> {
+        match &self.content {
+            ChatBlockContent::Markdown(segment) => vec![segment.clone()],
+            ChatBlockContent::UncutReply(text) => MarkdownSegmenter::cut(text),
+            _ => Vec::new(),
+        }
+    }
+
+    /// How many of its rows come before its segment with this index.
+    pub fn rows_above_segment(&self, segment: usize, columns: usize, theme: &Theme) -> usize {
+        let mut earlier = self.segments();
+        earlier.truncate(segment);
+        markdown::render_segments(&earlier, columns.saturating_sub(INDENT.len()), theme).len()
+    }
+
     pub fn rows(&mut self, columns: usize, theme: &Theme) -> &[StyledRow] {
         self.row_cache.get_or_layout(columns, || lay_out(&self.content, self.id, columns, theme))
     }
@@ -101,6 +119,7 @@ fn lay_out(content: &ChatBlockContent, id: u64, columns: usize, theme: &Theme) -
             indented(reasoning_rows(text, *duration_ms, *expanded, room, theme))
         }
         ChatBlockContent::Markdown(segment) => indented(markdown::render(segment, id, room, theme)),
+        ChatBlockContent::UncutReply(text) => indented(markdown::render_text(text, room, theme)),
         ChatBlockContent::Tool(tool) => tool.chat_rows(columns, theme),
         ChatBlockContent::Race(record, table) => race::rows::chat_rows(record, table.as_deref(), columns, theme),
         ChatBlockContent::Notice(level, text) => {

@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 pub use block::NoticeLevel;
+pub use plain_text::ChatPlace;
 pub use tool_call::{ToolCallState, ToolCallView, todo_row};
 
 use self::block::{ChatBlock, ChatBlockContent};
@@ -24,6 +25,9 @@ use crate::protocol::{
     SubagentRecord, TurnEnd, UserMessage,
 };
 use crate::text::format;
+
+/// A block is laid out whole, so a longer reply would hold up the frame that first shows it.
+const MAX_UNCUT_REPLY_BYTES: usize = 12 << 10;
 
 /// One agent's conversation as the screen shows it, with its scroll position.
 #[derive(Default)]
@@ -114,6 +118,15 @@ impl ChatTranscript {
         }
     }
 
+    /// If the transcript ends in an uncut reply, cuts it, so that the first frame lays out only the part in view.
+    pub fn cut_final_reply(&mut self) {
+        if let Some(reply) = self.blocks.pop_if(|block| matches!(block.content, ChatBlockContent::UncutReply(_))) {
+            for segment in reply.segments() {
+                self.push(ChatBlockContent::Markdown(segment));
+            }
+        }
+    }
+
     pub fn add_notice(&mut self, level: NoticeLevel, message: impl Into<Message>) {
         self.add_before_streaming_reply(ChatBlockContent::Notice(level, message.into().localized()));
     }
@@ -127,8 +140,7 @@ impl ChatTranscript {
         }
         let level = if item.status == ScheduledRunOutcome::Done { NoticeLevel::Info } else { NoticeLevel::Warning };
         self.add_notice(level, heading.because(&item.prompt));
-        let mut segmenter = MarkdownSegmenter::default();
-        for segment in [segmenter.push(&item.text.localized()), segmenter.unfinished()].concat() {
+        for segment in MarkdownSegmenter::cut(&item.text.localized()) {
             self.add_before_streaming_reply(ChatBlockContent::Markdown(segment));
         }
     }
@@ -279,12 +291,16 @@ impl ChatTranscript {
 
     fn add_assistant_message(&mut self, message: &AssistantMessage, workspace: &Path) {
         let now = Instant::now();
-        // A message that is read from the log was never streamed, so it takes the same path in one piece.
+        // A message that is read from the log was never streamed.
         if self.streaming_reply.is_none() {
             if let Some(reasoning) = &message.reasoning {
                 self.stream_reasoning(&reasoning.text, now);
             }
-            self.stream_text(&message.text, now);
+            if message.text.len() > MAX_UNCUT_REPLY_BYTES {
+                self.stream_text(&message.text, now);
+            } else if !message.text.trim().is_empty() {
+                self.push(ChatBlockContent::UncutReply(message.text.clone()));
+            }
         }
         let reply = self.take_streaming_reply(now);
         self.end_reasoning(&reply, message.reasoning.as_ref().map(|reasoning| reasoning.duration_ms), 0);

@@ -1,5 +1,7 @@
 //! The transcript as the text that it was made from, for searching, copying and the pager.
 
+use std::sync::Arc;
+
 use super::ChatTranscript;
 use super::block::{ChatBlock, ChatBlockContent};
 use crate::i18n::{MessageId, id};
@@ -10,31 +12,45 @@ use crate::ui::race;
 
 const PAGER_TABLE_COLUMNS: usize = 100;
 
+/// A block of the transcript and, if it is an uncut reply, one of its segments.
+#[derive(Clone, Copy)]
+pub struct ChatPlace {
+    pub(super) block: usize,
+    pub(super) segment: usize,
+}
+
 impl ChatTranscript {
-    /// Every line that is not blank, the newest first, with its block's index and a label for the kind of block.
-    pub fn searchable_lines(&self) -> impl Iterator<Item = (usize, MessageId, &str)> {
-        self.blocks.iter().enumerate().rev().flat_map(|(index, block)| {
-            let (kind, texts) = match &block.content {
-                ChatBlockContent::User { text, .. } => (id!("ui-block-user"), [&**text, ""]),
-                ChatBlockContent::Race(record, _) => (id!("ui-block-user"), [&*record.prompt, ""]),
-                ChatBlockContent::Markdown(segment) => (id!("ui-block-answer"), [&*segment.source, ""]),
-                ChatBlockContent::Tool(tool) => (id!("ui-block-tool"), [&*tool.subject, &tool.output]),
-                ChatBlockContent::Reasoning { text, .. } => (id!("ui-block-reasoning"), [&**text, ""]),
-                ChatBlockContent::Notice(_, text) => (id!("ui-block-notice"), [&**text, ""]),
+    /// Every line that is not blank, the newest first, with its place and a label for the kind of block.
+    pub fn searchable_lines(&self) -> Vec<(ChatPlace, MessageId, Arc<str>)> {
+        let mut lines = Vec::new();
+        for (index, block) in self.blocks.iter().enumerate() {
+            let mut add = |kind: MessageId, segment: usize, text: &str| {
+                let filled = text.lines().filter(|line| !line.trim().is_empty());
+                lines.extend(filled.map(|line| (ChatPlace { block: index, segment }, kind, line.into())));
             };
-            texts
-                .into_iter()
-                .flat_map(str::lines)
-                .rev()
-                .filter(|line| !line.trim().is_empty())
-                .map(move |line| (index, kind, line))
-        })
+            match &block.content {
+                ChatBlockContent::User { text, .. } => add(id!("ui-block-user"), 0, text),
+                ChatBlockContent::Race(record, _) => add(id!("ui-block-user"), 0, &record.prompt),
+                ChatBlockContent::Markdown(_) | ChatBlockContent::UncutReply(_) => {
+                    for (number, segment) in block.segments().iter().enumerate() {
+                        add(id!("ui-block-answer"), number, &segment.source);
+                    }
+                }
+                ChatBlockContent::Tool(tool) => {
+                    add(id!("ui-block-tool"), 0, &tool.subject);
+                    add(id!("ui-block-tool"), 0, &tool.output);
+                }
+                ChatBlockContent::Reasoning { text, .. } => add(id!("ui-block-reasoning"), 0, text),
+                ChatBlockContent::Notice(_, text) => add(id!("ui-block-notice"), 0, text),
+            }
+        }
+        lines.reverse();
+        lines
     }
 
     /// The source of the latest answer's last code block, or else the whole answer.
     pub fn last_code_block_or_answer(&self) -> Option<(MessageId, String)> {
-        let mut segmenter = MarkdownSegmenter::default();
-        let segments = merge_continued_segments(&[segmenter.push(&self.last_answer), segmenter.unfinished()].concat());
+        let segments = merge_continued_segments(MarkdownSegmenter::cut(&self.last_answer));
         if let Some(code) = code_blocks(&segments).next_back() {
             return Some((id!("ui-block-last-code"), code));
         }
@@ -50,7 +66,7 @@ impl ChatTranscript {
         for blocks in self.message_groups() {
             match &blocks[0].content {
                 ChatBlockContent::User { text, .. } => items.push((id!("ui-block-user"), text.clone())),
-                ChatBlockContent::Markdown(_) => {
+                ChatBlockContent::Markdown(_) | ChatBlockContent::UncutReply(_) => {
                     let segments = segments_of(blocks);
                     items.extend(code_blocks(&segments).map(|code| (id!("ui-block-code"), code)));
                     items.push((id!("ui-block-answer"), as_markdown(&segments)));
@@ -68,7 +84,7 @@ impl ChatTranscript {
     pub fn as_text(&self) -> String {
         let texts = self.message_groups().map(|blocks| match &blocks[0].content {
             ChatBlockContent::User { text, .. } => format!("> {}", text.replace('\n', "\n> ")),
-            ChatBlockContent::Markdown(_) => as_markdown(&segments_of(blocks)),
+            ChatBlockContent::Markdown(_) | ChatBlockContent::UncutReply(_) => as_markdown(&segments_of(blocks)),
             ChatBlockContent::Race(record, table) => {
                 let rows = race::rows::chat_rows(record, table.as_deref(), PAGER_TABLE_COLUMNS, &Theme::default());
                 rows.iter().map(StyledRow::plain_text).collect::<Vec<_>>().join("\n")
@@ -84,25 +100,25 @@ impl ChatTranscript {
 
     /// Groups the blocks of each answer. Every other block is a group of its own, and no group is empty.
     fn message_groups(&self) -> impl Iterator<Item = &[ChatBlock]> {
-        self.blocks.chunk_by(|block, next| segment_of(block).is_some() && segment_of(next).is_some())
+        self.blocks.chunk_by(|block, next| is_answer(block) && is_answer(next))
     }
 }
 
-fn segment_of(block: &ChatBlock) -> Option<&MarkdownSegment> {
-    if let ChatBlockContent::Markdown(segment) = &block.content { Some(segment) } else { None }
+fn is_answer(block: &ChatBlock) -> bool {
+    matches!(block.content, ChatBlockContent::Markdown(_) | ChatBlockContent::UncutReply(_))
 }
 
 fn segments_of(blocks: &[ChatBlock]) -> Vec<MarkdownSegment> {
-    merge_continued_segments(blocks.iter().filter_map(segment_of))
+    merge_continued_segments(blocks.iter().flat_map(ChatBlock::segments).collect())
 }
 
 /// Joins the segments that were split only for their size.
-fn merge_continued_segments<'a>(segments: impl IntoIterator<Item = &'a MarkdownSegment>) -> Vec<MarkdownSegment> {
+fn merge_continued_segments(segments: Vec<MarkdownSegment>) -> Vec<MarkdownSegment> {
     let mut whole = Vec::<MarkdownSegment>::new();
     for next in segments {
         match whole.last_mut() {
             Some(last) if next.continued && next.kind == last.kind => last.source += &next.source,
-            _ => whole.push(next.clone()),
+            _ => whole.push(next),
         }
     }
     whole

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use ratatui::layout::Rect;
 
-use super::ChatTranscript;
 use super::block::{ChatBlock, ChatBlockContent};
+use super::{ChatPlace, ChatTranscript};
 use crate::protocol::SiblingSide;
 use crate::ui::draw::{Canvas, Theme};
 
@@ -84,17 +84,19 @@ impl ChatTranscript {
         self.scroll(0, theme);
     }
 
-    /// Scrolls to a block, and within it to the first row that has `words`.
-    pub fn scroll_to_match(&mut self, block: usize, words: &str, theme: &Theme) {
+    /// Scrolls to a place, and from there to the first row of its block that has `words`.
+    pub fn scroll_to_match(&mut self, ChatPlace { block, segment }: ChatPlace, words: &str, theme: &Theme) {
         let Some(found) = self.blocks.get_mut(block) else { return };
         if let ChatBlockContent::Reasoning { expanded, .. } | ChatBlockContent::User { expanded, .. } =
             found.content_mut()
         {
             *expanded = true;
         }
-        let rows = found.rows(self.viewport.area.width.into(), theme);
+        let columns = self.viewport.area.width.into();
+        let rows_above = found.rows_above_segment(segment, columns, theme);
         let words = words.to_lowercase();
-        let row = rows.iter().position(|row| row.plain_text().to_lowercase().contains(&words)).unwrap_or(0);
+        let mut rows = found.rows(columns, theme).iter().skip(rows_above);
+        let row = rows_above + rows.position(|row| row.plain_text().to_lowercase().contains(&words)).unwrap_or(0);
         self.viewport.top = Some(ScrollPosition { block, row });
         self.scroll(0, theme);
     }
@@ -190,6 +192,7 @@ impl ViewportLayout<'_> {
             ChatBlockContent::Tool(_) => index > 0 && self.blocks[index - 1].is_compact_tool(),
             ChatBlockContent::User { .. }
             | ChatBlockContent::Reasoning { .. }
+            | ChatBlockContent::UncutReply(_)
             | ChatBlockContent::Race(..)
             | ChatBlockContent::Notice(..) => false,
         };
@@ -209,11 +212,13 @@ impl ViewportLayout<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
     use std::time::Instant;
 
     use ratatui::buffer::Buffer;
 
     use super::*;
+    use crate::protocol::{AssistantMessage, EntryBody};
     use crate::ui::chat::NoticeLevel;
     use crate::ui::draw::Highlighter;
 
@@ -255,6 +260,32 @@ mod tests {
             frame(&mut chat, 20);
         }
         assert!(laid_out(&chat) <= 2 * CACHED_BLOCK_MARGIN + 4);
+    }
+
+    #[test]
+    fn a_reply_from_the_log_is_shown_found_and_copied_like_one_that_streamed() {
+        let text = "# 茶\n\nsame\n\n```rust\nlet same = 1;\n```\n\n- one\n- same\n\nsame\n\nend\n\nof it\n\nall";
+        let reply = EntryBody::Assistant(AssistantMessage { text: text.to_owned(), ..Default::default() });
+        let (mut streamed, mut logged) = (ChatTranscript::default(), ChatTranscript::default());
+        streamed.stream_text(text, Instant::now());
+        let seen = [&mut streamed, &mut logged].map(|chat| {
+            chat.add_entry(&reply, Path::new(""));
+            let mut frames = vec![frame(chat, 30)];
+            let lines = chat.searchable_lines();
+            for (place, ..) in lines.iter().filter(|(_, _, line)| line.contains("same")) {
+                chat.scroll_to_match(*place, "same", &Theme::default());
+                let mut rows = frame(chat, 30);
+                // The match is in the first row or the second, as its block has a gap above it or not.
+                rows.drain(..rows.iter().position(|row| row.contains("same")).unwrap());
+                frames.push(rows[..3].to_vec());
+            }
+            let lines: Vec<_> = lines.into_iter().map(|(.., line)| line).collect();
+            let copies: Vec<_> = chat.copyable_items().into_iter().map(|(_, text)| text).collect();
+            (frames, lines, copies, chat.as_text())
+        });
+        assert_eq!((streamed.blocks.len(), logged.blocks.len()), (8, 1));
+        assert_eq!(seen[0], seen[1]);
+        assert_eq!(seen[1].0[1], ["same", "", "end"]);
     }
 
     #[test]

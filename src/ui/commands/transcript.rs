@@ -48,8 +48,8 @@ fn choose_what_to_copy(app: &mut App, _: &str) {
 
 fn search(app: &mut App, search_text: &str) {
     let mut items = Vec::new();
-    for (block, kind, line) in app.state.chat.searchable_lines() {
-        items.push(picker_item(kind, line.into(), PickerChoice::JumpToBlock(block, String::new())));
+    for (place, kind, line) in app.state.chat.searchable_lines() {
+        items.push(picker_item(kind, line, PickerChoice::JumpToBlock(place, String::new())));
     }
     app.open(Box::new(SearchPicker::new(id!("command-find-title"), items, PickerMatchMode::Substring, search_text)));
 }

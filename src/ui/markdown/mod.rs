@@ -12,16 +12,19 @@ pub use segments::{MarkdownSegment, MarkdownSegmentKind, MarkdownSegmenter};
 
 use super::draw::{StyledRow, Theme};
 
-/// Renders a complete text that is not part of the transcript.
+/// Renders a text that is complete.
 pub fn render_text(text: &str, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-    let mut segmenter = MarkdownSegmenter::default();
+    render_segments(&MarkdownSegmenter::cut(text), columns, theme)
+}
+
+pub fn render_segments(segments: &[MarkdownSegment], columns: usize, theme: &Theme) -> Vec<StyledRow> {
     let mut rows = Vec::new();
-    for segment in [segmenter.push(text), segmenter.unfinished()].concat() {
+    for segment in segments {
         let identity = BuildHasherDefault::<DefaultHasher>::default().hash_one(&segment.source);
         if !rows.is_empty() && !segment.continued {
             rows.push(StyledRow::default());
         }
-        rows.extend(render(&segment, identity, columns, theme));
+        rows.extend(render(segment, identity, columns, theme));
     }
     rows
 }

@@ -60,6 +60,14 @@ pub struct MarkdownSegmenter {
 }
 
 impl MarkdownSegmenter {
+    /// The segments of a text that is complete.
+    pub fn cut(text: &str) -> Vec<MarkdownSegment> {
+        let mut segmenter = Self::default();
+        let mut segments = segmenter.push(text);
+        segments.extend(segmenter.unfinished());
+        segments
+    }
+
     /// Returns the segments that `text` completes.
     pub fn push(&mut self, text: &str) -> Vec<MarkdownSegment> {
         let mut finished = Vec::new();

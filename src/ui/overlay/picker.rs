@@ -14,6 +14,7 @@ use crate::i18n::{Language, MessageId, id, language, tr};
 use crate::protocol::Diff;
 use crate::text::{head, one_line, slice, tail, width};
 use crate::ui::app::App;
+use crate::ui::chat::ChatPlace;
 use crate::ui::commands::UiCommand;
 use crate::ui::draw::{Canvas, StyledRow, Theme, code, span};
 use crate::ui::effects::TerminalEffect;
@@ -34,8 +35,8 @@ pub enum PickerChoice {
     Action(&'static UiCommand),
     SetDraft(Arc<str>),
     Copy(Arc<str>),
-    /// The index of a block of the transcript, and the text that was searched for in it.
-    JumpToBlock(usize, String),
+    /// A place in the transcript, and the text that was searched for there.
+    JumpToBlock(ChatPlace, String),
     PreviewTheme(String),
     SaveTheme(String),
 }
@@ -50,7 +51,7 @@ impl PickerChoice {
                 app.composer.set_text(&text);
             }
             Self::Copy(text) => app.copy_to_clipboard(text.to_string()),
-            Self::JumpToBlock(block, words) => app.state.chat.scroll_to_match(block, &words, &app.theme),
+            Self::JumpToBlock(place, words) => app.state.chat.scroll_to_match(place, &words, &app.theme),
             Self::PreviewTheme(name) => app.effects.push(TerminalEffect::PreviewTheme(name)),
             Self::SaveTheme(name) => app.effects.push(TerminalEffect::SaveTheme(name)),
         }
@@ -130,8 +131,8 @@ impl SearchPicker {
     fn selected_choice(&self) -> Option<PickerChoice> {
         let index = *self.matches.get(self.selection.index)?;
         let choice = &self.items[index].choice;
-        if let PickerChoice::JumpToBlock(block, _) = choice {
-            return Some(PickerChoice::JumpToBlock(*block, self.input.text()));
+        if let PickerChoice::JumpToBlock(place, _) = choice {
+            return Some(PickerChoice::JumpToBlock(*place, self.input.text()));
         }
         Some(choice.clone())
     }
