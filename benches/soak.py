@@ -1,11 +1,12 @@
 """10,000 steps in the real screen, with random cancels, rewinds, resizes, provider faults and subagents.
 
-Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/soak.py [STEPS]
+Usage: DEEPTHINK_BIN=target/release/deepthink-tui python benches/soak.py [STEPS] [--no-rewinds]
 It fails on a panic, or on a process or descriptor that is left over. Each fifth reports memory and the log's size.
 """
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import fcntl
 import itertools
@@ -14,7 +15,6 @@ import os
 import random
 import struct
 import subprocess
-import sys
 import tempfile
 import termios
 import threading
@@ -76,7 +76,7 @@ def resize(terminal: int, columns: int, rows: int) -> None:
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
 
-def disturb(terminal: int) -> None:
+def disturb(terminal: int, rewinds: bool) -> None:
     def press(*keys: str) -> None:
         for key in keys:
             os.write(terminal, key.encode())
@@ -87,7 +87,7 @@ def disturb(terminal: int) -> None:
         resize(terminal, DICE.randint(20, 200), DICE.randint(5, 60))
     elif luck < 0.2:
         press(ESC)
-    elif luck < 0.26:
+    elif luck < 0.26 and rewinds:
         press(ESC, "\x15", f"/rewind {DICE.choice(['undo', DICE.randint(1, Model.steps + 1)])}\r", "\r", ESC)
     else:
         press("\x15", "go on\r")
@@ -106,7 +106,7 @@ def working_in(folder: Path) -> list[int]:
     return found
 
 
-def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
+def soak(pid: int, terminal: int, steps: int, rewinds: bool, project: Path) -> None:
     def rest() -> int:
         os.write(terminal, ESC.encode())
         time.sleep(1.5)
@@ -116,7 +116,7 @@ def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
     for fifth in range(1, 6):
         seen, since = Model.steps, time.monotonic()
         while Model.steps < steps * fifth // 5:
-            disturb(terminal)
+            disturb(terminal, rewinds)
             if Model.steps > seen:
                 seen, since = Model.steps, time.monotonic()
             assert time.monotonic() < since + STUCK_SECONDS, "it has stopped working"
@@ -134,6 +134,10 @@ def soak(pid: int, terminal: int, steps: int, project: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("steps", type=int, nargs="?", default=10_000)
+    parser.add_argument("--no-rewinds", action="store_true", help="stay on one branch, all of which the screen holds")
+    arguments = parser.parse_args()
     enter_private_network()
     server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -153,7 +157,7 @@ def main() -> None:
         command = ["setsid", "-c", os.path.abspath(os.environ["DEEPTHINK_BIN"]), "--permission-mode", "auto"]
         agent = subprocess.Popen(command, cwd=project, env=environment, stdin=far_end, stdout=far_end, stderr=far_end)
         try:
-            soak(agent.pid, terminal, int(sys.argv[1]) if len(sys.argv) > 1 else 10_000, project)
+            soak(agent.pid, terminal, arguments.steps, not arguments.no_rewinds, project)
         finally:
             agent.terminate()
             agent.wait()

@@ -7,7 +7,7 @@ use crate::checkpoint::format_paths;
 use crate::i18n::{Message, msg};
 use crate::private_copy::is_plain_path;
 use crate::protocol::{
-    BisectStep, Entry, EntryBody, EntryId, FileChange, FileState, RawPath, TreeNode, TreeNodeKind, TreeOutline,
+    BisectStep, Entry, EntryId, FileChange, FileState, RawPath, TreeNode, TreeNodeKind, TreeOutline,
 };
 use crate::session::{self, AncestryKind, SessionTree};
 use crate::sorting::CompactCollect;
@@ -46,7 +46,7 @@ impl FileHistory {
             last_entry,
         };
         for entry in tree.path(tree.head(), AncestryKind::Files) {
-            let EntryBody::Files(files) = &entry.body else { continue };
+            let Some(files) = entry.as_file_changes() else { continue };
             history.unrecorded_calls += usize::from(files.failure.is_some());
             let is_in_added_folder = |change: &FileChange| change.path.is_absolute() && change.after.skip().is_none();
             history.changes_added_folder |= files.changes.iter().any(is_in_added_folder);
@@ -76,7 +76,7 @@ impl FileHistory {
             earlier.iter().map(|change| (change.path.clone(), change.after.clone())).compact_collect();
         let mut later: Vec<_> = later.iter().collect();
         for entry in session::entries_outside_branches(entries).filter(|entry| Some(entry.id) > self.last_entry) {
-            if let EntryBody::Files(files) = &entry.body {
+            if let Some(files) = entry.as_file_changes() {
                 later.extend(files.changes.iter().filter(|change| is_plain_path(&change.path)));
             }
         }

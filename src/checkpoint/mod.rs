@@ -114,7 +114,7 @@ impl CheckpointManager {
         }
         let mut changes = Vec::new();
         for entry in log.entries() {
-            if let EntryBody::Files(files) = &entry.body {
+            if let Some(files) = entry.as_file_changes() {
                 changes.extend_from_slice(&files.changes);
             }
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::disk::{is_cache_name, parent_folders};
 use super::moves::WholeMove;
 use crate::i18n::{Message, msg};
-use crate::protocol::{EntryBody, EntryId, FileChanges, FileState, RawPath, SkipReason};
+use crate::protocol::{EntryId, FileChanges, FileState, RawPath, SkipReason};
 use crate::session::TreeRoute;
 
 /// The net change to one path.
@@ -287,7 +287,7 @@ fn steps_of<'a>(route: &'a TreeRoute, unlogged: Option<&'a FileChanges>) -> Vec<
     }
     for (entries, direction) in [(&route.up, ReplayDirection::Undo), (&route.down, ReplayDirection::Redo)] {
         for entry in entries {
-            if let EntryBody::Files(files) = &entry.body {
+            if let Some(files) = entry.as_file_changes() {
                 steps.push(RouteStep { id: entry.id, time: entry.time, files, direction });
             }
         }

@@ -21,7 +21,7 @@ use super::{
 use crate::config::files::{self, TEMP_FILE_PREFIX};
 use crate::i18n::msg;
 use crate::platform::file_lock;
-use crate::protocol::{EntryBody, EntryId, FileChange, FileChanges, FileState};
+use crate::protocol::{EntryBody, EntryId, EntryKind, FileChange, FileChanges, FileState};
 use crate::session::{self, SessionLog, now};
 
 const FORMAT_VERSION: u32 = 1;
@@ -187,9 +187,7 @@ impl CheckpointManager {
 
 /// Returns the entry about the folder's files that was logged last, on whatever branch.
 fn latest_changes(log: &SessionLog) -> Option<(EntryId, &FileChanges)> {
-    let in_the_folder = session::entries_outside_branches(log.entries()).filter_map(|entry| match &entry.body {
-        EntryBody::Files(files) => Some((entry.id, files)),
-        _ => None,
-    });
-    in_the_folder.last()
+    let in_the_folder = session::entries_outside_branches(log.entries());
+    let latest = in_the_folder.filter(|entry| entry.kind() == EntryKind::Files).last()?;
+    Some((latest.id, latest.as_file_changes()?))
 }

@@ -219,7 +219,7 @@ fn roll_back_if_interrupted(paths: &Paths, limits: CheckpointLimits, journal_pat
     let session_id = journal_path.file_stem().unwrap_or_default().to_string_lossy();
     let log = SessionLog::read(session::log_path(paths, &session_id), &mut Vec::new());
     let was_committed = log.as_ref().is_ok_and(|log| {
-        log.entries().iter().any(|entry| entry.id > intent.last_entry && commits_a_restore(&entry.body))
+        log.entries().iter().any(|entry| entry.id > intent.last_entry && commits_a_restore(entry.body()))
     });
     if !was_committed {
         let mut checkpoints = match &log {

@@ -13,7 +13,7 @@ use super::review::find_renames;
 use super::{CheckpointManager, Revert, format_paths};
 use crate::i18n::{Context, Message, msg};
 use crate::protocol::{
-    ContentId, Entry, EntryBody, EntryId, FileChange, FileState, Note, RawPath, RestorePreview, RevertConflict,
+    ContentId, Entry, EntryId, FileChange, FileState, Note, RawPath, RestorePreview, RevertConflict,
     RevertConflictPolicy, RevertKind, StepNaming, StepRevertPreview,
 };
 use crate::session::{StepChanges, TreeRoute};
@@ -248,7 +248,7 @@ impl CheckpointManager {
         let mut names: HashMap<RawPath, RawPath> = HashMap::new();
         // Going backwards, the final name of a move's target is already known.
         for entry in entries.iter().rev() {
-            let EntryBody::Files(files) = &entry.body else { continue };
+            let Some(files) = entry.as_file_changes() else { continue };
             let renames = find_renames(self, &files.changes);
             // The lines come last and so win, because a new file can be given the inode of a deleted one.
             let logged = files.moved.iter().map(|(old, new)| (old, new));

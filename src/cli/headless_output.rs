@@ -121,7 +121,7 @@ impl HeadlessOutput {
             }
             Event::RaceBranch(number, event) => {
                 if let Event::Entry(entry) = &**event
-                    && let EntryBody::Assistant(reply) = &entry.body
+                    && let Some(reply) = entry.as_reply()
                 {
                     self.branch_call_titles.insert(*number, call_titles(&reply.calls));
                     if let Some(race) = &mut self.race {
@@ -129,7 +129,7 @@ impl HeadlessOutput {
                     }
                 }
             }
-            Event::Entry(entry) => match &entry.body {
+            Event::Entry(entry) => match entry.body() {
                 EntryBody::User(_) | EntryBody::Request(_) => self.is_meter_current = true,
                 EntryBody::Race(record) if record.kind != RaceKind::Background => {
                     self.is_meter_current = true;
@@ -144,7 +144,7 @@ impl HeadlessOutput {
             },
             Event::Agent(number, event) => {
                 if let Event::Entry(entry) = &**event
-                    && let EntryBody::Assistant(reply) = &entry.body
+                    && let Some(reply) = entry.as_reply()
                 {
                     self.call_titles.insert(Some(*number), call_titles(&reply.calls));
                 }
@@ -173,7 +173,7 @@ impl HeadlessOutput {
                 let wait = format::duration(*wait);
                 eprint_message(msg!("cli-progress-retry", attempt = *attempt, of = *of, wait = wait, cause = cause));
             }
-            Event::Entry(entry) => match &entry.body {
+            Event::Entry(entry) => match entry.body() {
                 EntryBody::Reduction(reduction) => {
                     eprint_message(msg!("cli-progress-context", change = reduction.describe(format::compact_count)));
                 }
@@ -196,7 +196,7 @@ impl HeadlessOutput {
             },
             Event::Agent(number, event) => match &**event {
                 Event::Entry(entry) => {
-                    if let EntryBody::ToolResult(result) = &entry.body {
+                    if let Some(result) = entry.as_tool_result() {
                         self.eprint_tool_result(Some(*number), result);
                     }
                 }
@@ -211,7 +211,7 @@ impl HeadlessOutput {
         if let Event::Warning(warning) = event {
             eprint_warning(msg!("branch-cli-from", number = number, text = warning));
         } else if let Event::Entry(entry) = event
-            && let EntryBody::ToolResult(result) = &entry.body
+            && let Some(result) = entry.as_tool_result()
         {
             let title = self.branch_call_titles.get(&number).and_then(|titles| titles.get(&result.call));
             let title = title.map_or("", |title| title.trim_end());

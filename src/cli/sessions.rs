@@ -266,7 +266,7 @@ pub fn tree_json(outline: &TreeOutline) -> Value {
             "number": node.number,
             "parent": node.parent.map(|parent| outline.nodes[parent].entry.id),
             "kind": node.kind.name(),
-            "text": node.entry.body.text(),
+            "text": node.entry.body().text(),
             "title": node.title,
             "label": node.label,
             "current": outline.current == Some(index),

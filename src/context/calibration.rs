@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::protocol::{Entry, EntryBody, RequestRecord, TokenWeight, UsageBasis};
+use crate::protocol::{Entry, RequestRecord, TokenWeight, UsageBasis};
 
 /// The kinds of text are Latin words, digits and symbols, and all other scripts.
 const KINDS: usize = 3;
@@ -54,7 +54,7 @@ impl TokenCalibration {
     pub fn of_branch(branch: &[Arc<Entry>], model: &str) -> Self {
         let mut calibration = Self::default();
         for entry in branch {
-            if let EntryBody::Request(record) = &entry.body
+            if let Some(record) = entry.as_request()
                 && record.model == model
             {
                 calibration.observe(record);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::protocol::{ContextReduction, Entry, EntryBody, EntryId, ReductionEdit, ToolCall};
+use crate::protocol::{ContextReduction, Entry, EntryId, ReductionEdit, ToolCall};
 use crate::sorting::CompactSort;
 
 /// The net effect of all the reductions on a branch.
@@ -179,7 +179,7 @@ fn shortened_entry(edit: &ReductionEdit) -> Option<EntryId> {
 }
 
 fn reductions(branch: &[Arc<Entry>]) -> impl Iterator<Item = (&Entry, &ContextReduction)> {
-    branch.iter().filter_map(|entry| {
-        if let EntryBody::Reduction(reduction) = &entry.body { Some((&**entry, reduction)) } else { None }
-    })
+    branch
+        .iter()
+        .filter_map(|entry| if let Some(reduction) = entry.as_reduction() { Some((&**entry, reduction)) } else { None })
 }

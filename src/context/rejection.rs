@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::i18n::{Message, msg};
-use crate::protocol::{Entry, EntryBody, EntryId, ToolCall};
+use crate::protocol::{Entry, EntryBody, EntryId, EntryKind, ToolCall};
 use crate::text::{one_line, width};
 
 const MAX_STEPS_SHOWN: usize = 5;
@@ -15,13 +15,11 @@ const MAX_CALL_COLUMNS: usize = 36;
 ///
 /// Returns `None` if no request has been accepted yet, or if there is nothing to go back before.
 pub fn describe_added_since_accepted(branch: &[Arc<Entry>], step_number: impl Fn(EntryId) -> usize) -> Option<Message> {
-    let last_accepted = branch
-        .iter()
-        .rposition(|entry| matches!(&entry.body, EntryBody::Request(record) if record.continues_chat()))?;
+    let last_accepted =
+        branch.iter().rposition(|entry| entry.as_request().is_some_and(|record| record.continues_chat()))?;
     let added = &branch[last_accepted..];
     // A rewind to a message takes it back for editing, and a rewind to a reply leaves out the results of its calls.
-    let rewind_target =
-        added.iter().find(|entry| matches!(entry.body, EntryBody::User(_)) || !calls_of(entry).is_empty())?;
+    let rewind_target = added.iter().find(|entry| entry.kind() == EntryKind::User || !calls_of(entry).is_empty())?;
 
     let calls: Vec<_> = added.iter().flat_map(|entry| calls_of(entry)).collect();
     let mut steps: Vec<_> =
@@ -36,12 +34,12 @@ pub fn describe_added_since_accepted(branch: &[Arc<Entry>], step_number: impl Fn
 }
 
 fn calls_of(entry: &Entry) -> &[ToolCall] {
-    if let EntryBody::Assistant(reply) = &entry.body { &reply.calls } else { &[] }
+    if let Some(reply) = entry.as_reply() { &reply.calls } else { &[] }
 }
 
 /// Only messages and tool results are described, since the model's own replies are unlikely to be the cause.
 fn describe_step(entry: &Entry, number: usize, calls: &[&ToolCall]) -> Option<Message> {
-    let content = match &entry.body {
+    let content = match entry.body() {
         EntryBody::User(message) => {
             let text = one_line(&message.text);
             if text.is_empty() {

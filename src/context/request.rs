@@ -92,15 +92,15 @@ fn summary_message(summary: &str) -> String {
 
 /// The model, system prompt and tools that were last logged on this branch.
 pub fn latest_setup(branch: &[Arc<Entry>]) -> Option<&RequestSetup> {
-    branch.iter().rev().find_map(|entry| if let EntryBody::Setup(setup) = &entry.body { Some(setup) } else { None })
+    branch.iter().rev().find_map(|entry| entry.as_setup())
 }
 
 /// The notes of the latest rewinds that the model has not been given yet.
 pub fn pending_rewind_notes(branch: &[Arc<Entry>]) -> Vec<Note> {
-    let start = branch.iter().rposition(|entry| settles_earlier_rewinds(&entry.body)).unwrap_or(0);
+    let start = branch.iter().rposition(|entry| settles_earlier_rewinds(entry.body())).unwrap_or(0);
     let mut notes = Vec::new();
     for entry in &branch[start..] {
-        if let EntryBody::Rewind(rewind) = &entry.body {
+        if let Some(rewind) = entry.as_rewind() {
             notes.extend_from_slice(&rewind.notes);
         }
     }

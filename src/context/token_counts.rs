@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{ContextItem, ContextView, TokenCalibration, prompt};
 use crate::i18n::{Message, msg};
-use crate::protocol::{ContextSize, Entry, EntryBody, TokenWeight};
+use crate::protocol::{ContextSize, Entry, EntryKind, TokenWeight};
 use crate::sorting::CompactSort;
 use crate::text::{format, tokens};
 
@@ -31,7 +31,7 @@ impl<'a> TokenCounts<'a> {
         let view = ContextView::of(branch);
         let item_weights: Vec<_> = view.items.iter().map(ContextItem::weight).collect();
         let mut weight: TokenWeight = item_weights.iter().copied().sum();
-        if let Some(setup) = branch.iter().rfind(|entry| matches!(entry.body, EntryBody::Setup(_))) {
+        if let Some(setup) = branch.iter().rfind(|entry| entry.kind() == EntryKind::Setup) {
             weight = weight + tokens::of_logged(setup);
         }
         let total = calibration.prompt_tokens(weight);

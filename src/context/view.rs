@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::edits::{ActiveEdits, SummarySpan};
 use super::latest_setup;
 use crate::protocol::{
-    AssistantContent, AssistantMessage, CacheMissCause, Entry, EntryBody, EntryId, Image, Note, RequestSetup,
+    AssistantContent, AssistantMessage, CacheMissCause, Entry, EntryId, EntryKind, Image, Note, RequestSetup,
     RewindScope, TokenWeight, ToolCall, ToolResult, UserMessage,
 };
 use crate::text::{one_line, tokens};
@@ -96,33 +96,37 @@ impl<'a> ContextView<'a> {
             while let Some(summary) = summaries.next_if(|summary| summary.last < entry.id) {
                 builder.push_summary(summary);
             }
-            match &entry.body {
-                EntryBody::Setup(earlier) => {
+            // The bodies that the model does not see are left unread, so that they can leave memory.
+            match entry.kind() {
+                EntryKind::User | EntryKind::Note | EntryKind::Assistant if edits.hides(entry.id) => {
+                    builder.close_calls(OUTCOME_UNKNOWN);
+                }
+                EntryKind::Setup if let Some(earlier) = entry.as_setup() => {
                     // Comparing the latest with itself would read every tool's schema.
                     let later = setup.filter(|latest| !std::ptr::eq(*latest, earlier));
                     setup_change = later.and_then(|latest| latest.change_from(earlier));
                 }
-                EntryBody::User(message) => {
-                    builder.push_message(
-                        entry,
-                        ContextItemContent::User(message),
-                        || user_text(message),
-                        &message.images,
-                    );
+                EntryKind::User if let Some(message) = entry.as_user_message() => {
+                    builder.push_message(entry, ContextItemContent::User(message), user_text(message), &message.images);
                 }
-                EntryBody::Note(note) => {
+                EntryKind::Note if let Some(note) = entry.as_note() => {
                     builder.push_message(
                         entry,
                         ContextItemContent::Note(note),
-                        || wrap_in_note_tag(&note.text).into(),
+                        wrap_in_note_tag(&note.text).into(),
                         &[],
                     );
                 }
-                EntryBody::Assistant(reply) if !reply.text.trim().is_empty() || !reply.calls.is_empty() => {
+                EntryKind::Assistant if let Some(reply) = entry.as_reply().filter(|reply| !is_blank(reply)) => {
                     builder.push_reply(entry, reply, setup_change);
                 }
-                EntryBody::ToolResult(result) if builder.open_reply.is_some() => builder.results.push((entry, result)),
-                EntryBody::Rewind(rewind) if rewind.scope != RewindScope::Files => {
+                EntryKind::ToolResult
+                    if builder.open_reply.is_some()
+                        && let Some(result) = entry.as_tool_result() =>
+                {
+                    builder.results.push((entry, result));
+                }
+                EntryKind::Rewind if entry.as_rewind().is_some_and(|rewind| rewind.scope != RewindScope::Files) => {
                     builder.close_calls(REWOUND_BEFORE_RESULT);
                 }
                 // The model never sees the other entries.
@@ -179,25 +183,13 @@ struct ContextViewBuilder<'a, 'e> {
 }
 
 impl<'a> ContextViewBuilder<'a, '_> {
-    /// `text` is a function so that a message which a summary hides is never formatted.
-    fn push_message(
-        &mut self,
-        entry: &Entry,
-        kind: ContextItemContent<'a>,
-        text: impl FnOnce() -> Cow<'a, str>,
-        images: &'a [Image],
-    ) {
+    fn push_message(&mut self, entry: &Entry, kind: ContextItemContent<'a>, text: Cow<'a, str>, images: &'a [Image]) {
         self.close_calls(OUTCOME_UNKNOWN);
-        if !self.edits.hides(entry.id) {
-            self.push_item(entry, kind, text(), images);
-        }
+        self.push_item(entry, kind, text, images);
     }
 
     fn push_reply(&mut self, entry: &'a Entry, reply: &'a AssistantMessage, setup_change: Option<CacheMissCause>) {
         self.close_calls(OUTCOME_UNKNOWN);
-        if self.edits.hides(entry.id) {
-            return;
-        }
         let edited_text = self.edits.texts.get(&entry.id).copied();
         let edited_calls = self.edits.calls.get(&entry.id).copied().filter(|calls| calls.len() == reply.calls.len());
         // A provider's signed blocks are sent back only while everything before them is unchanged.
@@ -283,6 +275,10 @@ impl<'a> ContextViewBuilder<'a, '_> {
             whole_entry: None,
         })
     }
+}
+
+fn is_blank(reply: &AssistantMessage) -> bool {
+    reply.text.trim().is_empty() && reply.calls.is_empty()
 }
 
 /// The user's message, followed by the notes that were attached to it.

@@ -62,13 +62,13 @@ impl SessionUsageTracker {
     }
 
     pub fn observe(&mut self, entry: &Arc<Entry>) {
-        match &entry.body {
+        match entry.body() {
             EntryBody::User(message) if !message.steering => self.observe_start_of_turn(),
             EntryBody::Race(race) if race.kind != RaceKind::Background => self.observe_start_of_turn(),
             EntryBody::TurnEnd(_) => self.phase = TurnPhase::Ended,
             EntryBody::Setup(setup) => {
                 if let Some(earlier_entry) = self.latest_setup.replace(entry.clone())
-                    && let EntryBody::Setup(earlier) = &earlier_entry.body
+                    && let Some(earlier) = earlier_entry.as_setup()
                     && let Some(change) = setup.change_from(earlier)
                 {
                     self.pending_miss_cause = Some(change);
@@ -98,7 +98,7 @@ impl SessionUsageTracker {
 
     /// For an entry of a running branch, whose spending is the session's, and whose prompt cache is its own.
     pub fn observe_of_branch(&mut self, entry: &Entry) {
-        if let EntryBody::Request(record) = &entry.body
+        if let Some(record) = entry.as_request()
             && (record.basis == UsageBasis::Simulated) == self.simulated
         {
             self.session.add(&record.tally());

@@ -17,7 +17,7 @@ use super::readers::DocumentSection;
 use super::update;
 use crate::i18n::{Message, msg};
 use crate::policy::{PermissionGate, ResolvedPath};
-use crate::protocol::EntryBody;
+use crate::protocol::EntryKind;
 use crate::session::{self, SessionLog};
 
 const MAX_SKIP_REASONS: usize = 200;
@@ -198,9 +198,9 @@ fn index_session(index: &SearchIndex, log_path: PathBuf) -> Result<Option<i64>> 
     let Ok(log) = SessionLog::read(log_path, &mut Vec::new()) else { return Ok(None) };
     let mut sections = Vec::new();
     for entry in log.entries() {
-        if matches!(entry.body, EntryBody::User(_) | EntryBody::Assistant(_)) {
+        if matches!(entry.kind(), EntryKind::User | EntryKind::Assistant) {
             let name = format!("step {}", entry.id);
-            sections.push(DocumentSection { name, text: entry.body.text().to_owned(), ..Default::default() });
+            sections.push(DocumentSection { name, text: entry.body().text().to_owned(), ..Default::default() });
         }
     }
     let chunks = chunking::split_into_chunks(&sections);

@@ -230,6 +230,11 @@ impl CachedWeight {
     pub fn get_or_init(&self, weigh: impl FnOnce() -> TokenWeight) -> TokenWeight {
         *self.0.get_or_init(weigh)
     }
+
+    /// For a copy of its owner that will not be changed.
+    pub fn of_same_content(&self) -> Self {
+        Self(self.0.clone())
+    }
 }
 
 impl Clone for CachedWeight {

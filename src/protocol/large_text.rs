@@ -21,15 +21,19 @@ impl LargeText {
     /// If the disk is full, the texts stay in memory.
     pub fn move_all(mut texts: Vec<&mut Self>, spool: &mut TextSpool) {
         texts.retain(|text| matches!(text, Self::Own(text) if text.len() >= SPOOLED_FROM_BYTES));
-        let contents: Vec<&str> = texts.iter().map(|text| text.as_str()).collect();
+        let contents: Vec<&str> = texts.iter().map(|text| -> &str { text }).collect();
         let handles = spool.append(&contents).unwrap_or_default();
         for (text, handle) in texts.into_iter().zip(handles) {
             *text = Self::Spooled(handle);
         }
     }
 
-    fn as_str(&self) -> &str {
-        self
+    /// If the text is in a spool, returns its place there and leaves an empty text behind.
+    pub fn take_spooled(&mut self) -> Option<SpooledText> {
+        let Self::Spooled(text) = self else { return None };
+        let text = text.clone();
+        *self = Self::default();
+        Some(text)
     }
 }
 

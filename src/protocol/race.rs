@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, EntryBody, EntryId, Money, RawPath, ReviewScope, RewindTarget, TurnEnd, UsageTotal};
+use super::{Entry, EntryBody, EntryId, EntryKind, Money, RawPath, ReviewScope, RewindTarget, TurnEnd, UsageTotal};
 use crate::i18n::{Message, MessageId, id, msg};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -289,9 +289,9 @@ pub struct BranchAuthors {
 impl BranchAuthors {
     /// The number of the branch that wrote the entry, if one did. It must be shown each entry of the log, in order.
     pub fn observe(&mut self, entry: &Entry) -> Option<u32> {
-        let number = match entry.body {
-            EntryBody::BranchStart { number } => number,
-            EntryBody::Rewind(_) => return None,
+        let number = match entry.kind() {
+            EntryKind::BranchStart if let EntryBody::BranchStart { number } = entry.body() => *number,
+            EntryKind::Rewind => return None,
             _ if self.latest.is_empty() => return None,
             _ => self.latest.remove(&entry.parent?)?,
         };

@@ -211,7 +211,7 @@ impl LogFingerprint {
 
 impl SearchableText {
     fn of(entry: &Entry) -> Self {
-        match &entry.body {
+        match entry.body() {
             EntryBody::ToolResult(result) => Self { said: String::new(), output: result.output.to_string() },
             EntryBody::Assistant(reply) => Self {
                 said: reply.text.clone(),

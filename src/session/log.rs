@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::log_loader::{self, LoadedLog};
 use super::log_reader::SessionLogHeader;
-use super::{AncestryKind, SessionTree};
+use super::{AncestryKind, SessionTree, packing};
 use crate::config::files;
 use crate::i18n::{Context, Message, msg};
 use crate::platform::{self, TextSpool, file_lock};
@@ -171,6 +171,13 @@ impl SessionLog {
         }
     }
 
+    /// Frees the bodies of entries that have not been read since the last call, until they are read again.
+    pub fn pack_idle_entries(&mut self) {
+        if let Some(spool) = &mut self.spool {
+            packing::pack_idle_entries(&mut self.entries, &mut self.branch, spool);
+        }
+    }
+
     /// Waits until the entries are on the disk. They are written even if that fails.
     pub fn sync(&self) {
         if let Some(file) = &self.file {
@@ -189,7 +196,7 @@ impl SessionLog {
         self.write(&entry).with_context(|| msg!("agent-cannot-write-to", path = self.path.display()))?;
         self.last_id = id.0;
         if let Some(spool) = &mut self.spool {
-            LargeText::move_all(entry.body.bulk(), spool);
+            LargeText::move_all(entry.bulk(), spool);
         }
         Ok(Arc::make_mut(&mut self.entries).push_mut(entry.into()).clone())
     }
@@ -283,7 +290,7 @@ mod tests {
     }
 
     fn bodies(log: &SessionLog) -> Vec<EntryBody> {
-        log.branch().iter().map(|entry| entry.body.clone()).collect()
+        log.branch().iter().map(|entry| entry.body().clone()).collect()
     }
 
     #[test]

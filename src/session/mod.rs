@@ -11,6 +11,7 @@ mod log_loader;
 mod log_reader;
 mod notices;
 mod outline;
+mod packing;
 mod races;
 mod recorder;
 mod rewind_target;

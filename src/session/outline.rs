@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::shape::{Step, TreeShape, next_body};
+use super::shape::{Step, TreeShape, next_entry};
 use super::{AncestryKind, SessionTree};
 use crate::i18n::{Message, msg};
 use crate::protocol::{
@@ -49,15 +49,15 @@ pub fn outline(tree: &SessionTree) -> TreeOutline {
         let parent = tree.parent(position, AncestryKind::Chat);
         let mut state = parent.map(|parent| states[parent]).unwrap_or_default();
         state.count_tokens(entry);
-        let previous = parent.filter(|parent| parent + 1 == position).map(|parent| &tree.entries[parent].body);
-        let entry = EntryWithNeighbours { entry, previous, next: next_body(tree, position) };
+        let previous = parent.filter(|parent| parent + 1 == position).map(|parent| tree.entries[parent].body());
+        let entry = EntryWithNeighbours { entry, previous, next: next_entry(tree, position).map(Entry::body) };
         if let Some(step) = shape.steps.get(builder.nodes.len()).filter(|step| step.position == position)
             && let Some(node) = builder.make_node(&entry, step, state.context_tokens)
         {
             state.is_in_race = false;
             builder.nodes.push(node);
         } else {
-            state.is_in_race |= matches!(&entry.entry.body, EntryBody::Race(race) if race.kind != RaceKind::Background);
+            state.is_in_race |= entry.entry.as_race().is_some_and(|race| race.kind != RaceKind::Background);
             builder.annotate(&entry, shape.latest_steps[position].filter(|_| !state.is_in_race));
         }
         states.push(state);
@@ -85,7 +85,7 @@ impl<'a> OutlineBuilder<'a> {
             git_summary: None,
             abnormal_end: None,
         };
-        match &logged.entry.body {
+        match logged.entry.body() {
             EntryBody::User(message) => {
                 Some(new_node(TreeNodeKind::User, Message::verbatim(one_line_title(&message.text))))
             }
@@ -147,12 +147,12 @@ impl<'a> OutlineBuilder<'a> {
 
     fn is_revert(&self, step: EntryId) -> bool {
         let Ok(index) = self.nodes.binary_search_by_key(&step, |node| node.entry.id) else { return false };
-        matches!(&self.nodes[index].entry.body, EntryBody::Files(files) if files.revert.is_some())
+        self.nodes[index].entry.as_file_changes().is_some_and(|files| files.revert.is_some())
     }
 
     /// An entry that is not a step may add something to one: a label, a cost, or how its turn ended.
     fn annotate(&mut self, logged: &EntryWithNeighbours, latest_node: Option<usize>) {
-        match (&logged.entry.body, latest_node) {
+        match (logged.entry.body(), latest_node) {
             (EntryBody::Label(label), _) => {
                 if let Ok(index) = self.nodes.binary_search_by_key(&label.entry, |node| node.entry.id) {
                     self.nodes[index].label = Some(one_line(&label.text)).filter(|text| !text.is_empty());
@@ -178,7 +178,7 @@ impl<'a> OutlineBuilder<'a> {
 impl OutlinePosition {
     /// Keeps `context_tokens` at the provider's latest count, plus our estimate of what came after it.
     fn count_tokens(&mut self, entry: &Entry) {
-        match &entry.body {
+        match entry.body() {
             EntryBody::Request(record) if record.basis == UsageBasis::Reported && record.continues_chat() => {
                 self.context_tokens = record.usage.prompt();
             }

@@ -23,7 +23,7 @@ pub fn races(tree: &SessionTree) -> Vec<Race> {
     for (position, entry) in tree.entries.iter().enumerate() {
         if let Some(number) = authors.observe(entry) {
             positions_by_branch.entry(number).or_default().push(position);
-        } else if let EntryBody::Race(record) = &entry.body {
+        } else if let Some(record) = entry.as_race() {
             races.push(unstarted_race(record));
         }
     }
@@ -73,7 +73,7 @@ fn unstarted_race(record: &RaceRecord) -> Race {
 fn kept_branches(tree: &SessionTree) -> Vec<u32> {
     let mut kept = Vec::new();
     for position in std::iter::successors(tree.head(), |position| tree.parent(*position, AncestryKind::Files)) {
-        if let EntryBody::Files(files) = &tree.entries[position].body {
+        if let Some(files) = tree.entries[position].as_file_changes() {
             kept.extend(files.kept_branch);
         }
     }
@@ -84,7 +84,7 @@ fn take_in_entries(branch: &mut RaceBranch, tree: &SessionTree, positions: &[usi
     let mut first_and_last_states: BTreeMap<&RawPath, (&FileState, &FileState)> = BTreeMap::new();
     for &position in positions {
         let entry = &tree.entries[position];
-        match &entry.body {
+        match entry.body() {
             EntryBody::BranchStart { .. } => {
                 branch.state = BranchState::CutOff;
                 branch.start = Some(entry.id);

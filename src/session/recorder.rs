@@ -219,6 +219,11 @@ impl SessionRecorder {
         }
     }
 
+    /// Frees the bodies of entries that have not been read since the last call.
+    pub fn pack_idle_entries(&self) {
+        lock(&self.state).log.pack_idle_entries();
+    }
+
     /// Makes the log safe from a power cut without waiting for the disk, and frees the text of its tool calls.
     pub fn flush(&self) {
         let state = lock(&self.state);

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::shape::TreeShape;
 use super::{AncestryKind, SessionTree, StepNumbers};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{EntryBody, EntryId, GitMove, Note, RewindTarget, SiblingSide, UserMessage};
+use crate::protocol::{EntryBody, EntryId, EntryKind, GitMove, Note, RewindTarget, SiblingSide, UserMessage};
 use crate::text::{one_line, width};
 
 const MAX_QUOTE_COLUMNS: usize = 40;
@@ -54,7 +54,7 @@ fn find_step(tree: &SessionTree, id: EntryId) -> Result<usize> {
 
 fn at_node(tree: &SessionTree, id: EntryId) -> Result<RewindPoint> {
     let position = find_step(tree, id)?;
-    if let EntryBody::User(message) = &tree.entries[position].body {
+    if let Some(message) = tree.entries[position].as_user_message() {
         return before_message(tree, position, message);
     }
     let step = msg!("common-step", number = StepNumbers::of(tree).nearest(id));
@@ -64,7 +64,7 @@ fn at_node(tree: &SessionTree, id: EntryId) -> Result<RewindPoint> {
 
 /// The note that tells the model of a revert or a kept branch comes right after it, and must not be left behind.
 fn with_revert_note(tree: &SessionTree, position: usize) -> usize {
-    let next = tree.entries.get(position + 1).map(|entry| &entry.body);
+    let next = tree.entries.get(position + 1).map(|entry| entry.body());
     let is_its_note = matches!(next, Some(EntryBody::Note(note)) if [Note::REVERT, Note::KEEP].contains(&&*note.topic));
     if is_its_note { position + 1 } else { position }
 }
@@ -78,18 +78,17 @@ fn before_message(tree: &SessionTree, position: usize, message: &UserMessage) ->
 
 fn before_last_rewind_or_revert(tree: &SessionTree) -> Result<RewindPoint> {
     for (position, entry) in tree.entries.iter().enumerate().rev() {
-        match &entry.body {
-            EntryBody::Rewind(rewind) => {
-                let point = RewindPoint::at(find_step(tree, rewind.from)?, msg!("session-target-before-rewind"));
-                return Ok(RewindPoint { undone_git_moves: rewind.git.clone(), ..point });
-            }
-            EntryBody::Files(files) if files.revert.is_some() => {
-                let parent = tree.parent(position, AncestryKind::Chat).context(msg!("session-no-rewind-to-undo"))?;
-                return Ok(RewindPoint::at(parent, msg!("session-target-before-revert")));
-            }
-            // What came before a fork belongs to the session that this one was copied from.
-            EntryBody::Fork(_) => break,
-            _ => {}
+        if let Some(rewind) = entry.as_rewind() {
+            let point = RewindPoint::at(find_step(tree, rewind.from)?, msg!("session-target-before-rewind"));
+            return Ok(RewindPoint { undone_git_moves: rewind.git.clone(), ..point });
+        }
+        if entry.as_file_changes().is_some_and(|files| files.revert.is_some()) {
+            let parent = tree.parent(position, AncestryKind::Chat).context(msg!("session-no-rewind-to-undo"))?;
+            return Ok(RewindPoint::at(parent, msg!("session-target-before-revert")));
+        }
+        // What came before a fork belongs to the session that this one was copied from.
+        if entry.kind() == EntryKind::Fork {
+            break;
         }
     }
     Err(msg!("session-no-rewind-to-undo").into())
@@ -97,7 +96,7 @@ fn before_last_rewind_or_revert(tree: &SessionTree) -> Result<RewindPoint> {
 
 fn before_last_turn(tree: &SessionTree, head: usize) -> Result<RewindPoint> {
     for position in std::iter::successors(Some(head), |position| tree.parent(*position, AncestryKind::Chat)) {
-        if let EntryBody::User(message) = &tree.entries[position].body
+        if let Some(message) = tree.entries[position].as_user_message()
             && !message.steering
         {
             return before_message(tree, position, message);

@@ -1,7 +1,7 @@
 //! Which entries of a log are the steps that a person sees, and how those hang together. No text is read for it.
 
 use super::{AncestryKind, SessionTree};
-use crate::protocol::{BranchAuthors, EntryBody, EntryId};
+use crate::protocol::{BranchAuthors, Entry, EntryId, EntryKind, FileChanges};
 use crate::sorting::CompactSort;
 
 /// The steps of a session, in the order written. They are named by their indices in `steps`.
@@ -35,7 +35,7 @@ impl TreeShape {
             let mut branch_start = parent.and_then(|parent| branch_starts[parent]);
             if authors.observe(entry).is_none() {
                 branch_start = None;
-            } else if matches!(entry.body, EntryBody::BranchStart { .. }) {
+            } else if entry.kind() == EntryKind::BranchStart {
                 branch_start = Some(entry.id);
             }
             if is_step(tree, position) {
@@ -43,7 +43,7 @@ impl TreeShape {
                     position,
                     parent: latest_step,
                     sibling_order: branch_start.take().unwrap_or(entry.id),
-                    is_alternative: !matches!(entry.body, EntryBody::Files(_)),
+                    is_alternative: entry.kind() != EntryKind::Files,
                 });
                 latest_step = Some(steps.len() - 1);
             }
@@ -90,16 +90,17 @@ impl TreeShape {
 
 /// Whether the entry is a step of its own. File changes are one only if no result accounts for them.
 pub(super) fn is_step(tree: &SessionTree, position: usize) -> bool {
-    let body = &tree.entries[position].body;
-    if let EntryBody::Files(files) = body {
-        let did_something = !files.changes.is_empty() || !files.git_events().is_empty();
-        return !matches!(next_body(tree, position), Some(EntryBody::ToolResult(_))) && did_something;
+    let entry = &tree.entries[position];
+    if entry.kind() == EntryKind::Files {
+        let has_result = next_entry(tree, position).is_some_and(|next| next.kind() == EntryKind::ToolResult);
+        let did_something = |files: &FileChanges| !files.changes.is_empty() || !files.git_events().is_empty();
+        return !has_result && entry.as_file_changes().is_some_and(did_something);
     }
-    matches!(body, EntryBody::User(_) | EntryBody::Assistant(_) | EntryBody::ToolResult(_))
+    matches!(entry.kind(), EntryKind::User | EntryKind::Assistant | EntryKind::ToolResult)
 }
 
 /// The entry's child, if that was written directly after it.
-pub(super) fn next_body<'a>(tree: &SessionTree<'a>, position: usize) -> Option<&'a EntryBody> {
+pub(super) fn next_entry<'a>(tree: &SessionTree<'a>, position: usize) -> Option<&'a Entry> {
     let next = tree.entries.get(position + 1)?;
-    (next.parent == Some(tree.entries[position].id)).then_some(&next.body)
+    (next.parent == Some(tree.entries[position].id)).then_some(next)
 }

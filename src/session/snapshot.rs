@@ -45,7 +45,7 @@ impl SessionSnapshot {
     pub fn without_running_calls(mut self) -> Self {
         let mut results = 0;
         for (position, entry) in self.branch.iter().enumerate().rev() {
-            match &entry.body {
+            match entry.body() {
                 EntryBody::ToolResult(_) => results += 1,
                 EntryBody::Assistant(reply) if reply.calls.len() > results => {
                     self.branch = Arc::new(self.branch[..position].to_vec());
@@ -60,7 +60,7 @@ impl SessionSnapshot {
 
     pub fn goal(&self) -> Option<&Goal> {
         for entry in self.branch.iter().rev() {
-            if let EntryBody::Goal(goal) = &entry.body {
+            if let Some(goal) = entry.as_goal() {
                 return Some(goal).filter(|goal| !goal.text.is_empty());
             }
         }
@@ -70,7 +70,7 @@ impl SessionSnapshot {
     /// The last thing that the model said in the latest turn. It is empty if it said nothing.
     pub fn last_answer(&self) -> &str {
         for entry in self.branch.iter().rev() {
-            match &entry.body {
+            match entry.body() {
                 EntryBody::User(message) if !message.steering => break,
                 EntryBody::Assistant(reply) if !reply.text.trim().is_empty() => return reply.text.trim(),
                 _ => {}

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{AncestryKind, SessionTree, StepNumbers};
 use crate::i18n::{Context, msg};
-use crate::protocol::{Entry, EntryBody, EntryId, StepName, UserPaths};
+use crate::protocol::{Entry, EntryBody, EntryId, EntryKind, StepName, UserPaths};
 
 /// One step's place among the entries that made the present files.
 pub struct StepChanges {
@@ -30,7 +30,7 @@ impl StepChanges {
         let number = numbers.number(entry).with_context(|| numbers.no_such_id(entry))?;
         let mut branch = tree.path(tree.head(), AncestryKind::Files);
         let index = branch.iter().position(|other| other.id == entry).context(msg!("revert-other-branch"))?;
-        let range = match &branch[index].body {
+        let range = match branch[index].body() {
             EntryBody::Assistant(_) => {
                 let rest = &branch[index + 1..];
                 index..index + 1 + rest.iter().take_while(|entry| belongs_to_calls(entry)).count()
@@ -41,7 +41,7 @@ impl StepChanges {
         };
         let later = branch.split_off(range.end);
         let mut own = branch.split_off(range.start);
-        own.retain(|entry| matches!(&entry.body, EntryBody::Files(files) if !files.changes.is_empty()));
+        own.retain(|entry| entry.as_file_changes().is_some_and(|files| !files.changes.is_empty()));
         ensure!(!own.is_empty(), msg!("revert-no-changes"));
         Ok(Self { entry, number, own, later, user_paths: tree.user_paths() })
     }
@@ -49,8 +49,8 @@ impl StepChanges {
 
 /// Whether an entry that follows a reply was logged while that reply's calls ran.
 fn belongs_to_calls(entry: &Entry) -> bool {
-    if let EntryBody::Files(files) = &entry.body {
+    if let Some(files) = entry.as_file_changes() {
         return files.call.is_some();
     }
-    !matches!(entry.body, EntryBody::User(_) | EntryBody::Assistant(_) | EntryBody::TurnEnd(_) | EntryBody::Rewind(_))
+    !matches!(entry.kind(), EntryKind::User | EntryKind::Assistant | EntryKind::TurnEnd | EntryKind::Rewind)
 }

@@ -11,7 +11,7 @@ use super::log_reader::{SessionLogHeader, SessionLogLine, SessionLogReader};
 use super::{SessionIndex, SessionLog, now, summary};
 use crate::config::{Paths, files};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{EntryBody, EntryId, ForkRecord, SessionSummary};
+use crate::protocol::{EntryBody, EntryId, EntryKind, ForkRecord, SessionSummary};
 use crate::text::{format, one_line};
 
 /// The id of a scheduled job's session has this in it, so that `--continue` can pass over such sessions.
@@ -133,10 +133,10 @@ fn copy_labels_from_other_branches(
     copied_ids: &HashSet<EntryId>,
     fork: &mut SessionLog,
 ) -> Result<()> {
-    let labels = source.entries().iter().filter(|entry| matches!(entry.body, EntryBody::Label(_)));
+    let labels = source.entries().iter().filter(|entry| entry.kind() == EntryKind::Label);
     for entry in labels.skip_while(|entry| copied_ids.contains(&entry.id)) {
-        if matches!(&entry.body, EntryBody::Label(label) if copied_ids.contains(&label.entry)) {
-            fork.append(entry.body.clone(), entry.time)?;
+        if entry.as_label().is_some_and(|label| copied_ids.contains(&label.entry)) {
+            fork.append(entry.body().clone(), entry.time)?;
         }
     }
     Ok(())
@@ -148,9 +148,9 @@ fn copy_marks_from_other_branches(
     copied_ids: &HashSet<EntryId>,
     fork: &mut SessionLog,
 ) -> Result<()> {
-    let marks = source.entries().iter().filter(|entry| matches!(entry.body, EntryBody::Authorship(_)));
+    let marks = source.entries().iter().filter(|entry| entry.kind() == EntryKind::Authorship);
     for entry in marks.skip_while(|entry| copied_ids.contains(&entry.id)) {
-        fork.append(entry.body.clone(), entry.time)?;
+        fork.append(entry.body().clone(), entry.time)?;
     }
     Ok(())
 }

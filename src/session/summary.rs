@@ -38,7 +38,7 @@ impl SummaryBuilder {
         if summary.started == 0 {
             summary.started = entry.time;
         }
-        match (&entry.body, self.authors.observe(entry)) {
+        match (entry.body(), self.authors.observe(entry)) {
             (EntryBody::Title { text }, _) => {
                 summary.title = one_line(text);
                 // Renaming a session does not count as using it, so `updated` stays as it is.

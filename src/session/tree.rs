@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::protocol::{BranchAuthors, Entry, EntryBody, EntryId, UserPaths};
+use crate::protocol::{BranchAuthors, Entry, EntryBody, EntryId, EntryKind, UserPaths};
 
 /// The folders that these entries add to a session, in order. A log can be edited, so they have yet to be checked.
 pub fn logged_folders(entries: &[Arc<Entry>]) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for entry in entries {
-        if let EntryBody::Folder { path } = &entry.body {
+        if entry.kind() == EntryKind::Folder
+            && let EntryBody::Folder { path } = entry.body()
+        {
             folders.push(path.to_path_buf());
         }
     }
@@ -69,8 +71,8 @@ impl<'a> SessionTree<'a> {
     /// The parent is always at an earlier position, so not even a damaged log has a cycle.
     pub fn parent(&self, position: usize, ancestry: AncestryKind) -> Option<usize> {
         let entry = &self.entries[position];
-        let parent_id = match &entry.body {
-            EntryBody::Rewind(rewind) if ancestry == AncestryKind::Files => rewind.files,
+        let parent_id = match ancestry {
+            AncestryKind::Files if let Some(rewind) = entry.as_rewind() => rewind.files,
             _ => entry.parent?,
         };
         match self.position(parent_id) {
@@ -111,7 +113,7 @@ impl<'a> SessionTree<'a> {
     pub fn user_paths(&self) -> UserPaths {
         let mut paths = UserPaths::default();
         for entry in self.entries {
-            if let EntryBody::Authorship(mark) = &entry.body {
+            if let Some(mark) = entry.as_authorship() {
                 paths.add(mark);
             }
         }

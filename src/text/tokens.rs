@@ -56,7 +56,7 @@ pub fn of_request(request: &ModelRequest) -> TokenWeight {
 
 /// Like [`of_entry`], but the entry keeps the result. A step weighs the whole conversation several times.
 pub fn of_logged(entry: &Entry) -> TokenWeight {
-    entry.weight.get_or_init(|| of_entry(&entry.body))
+    entry.weight.get_or_init(|| of_entry(entry.body()))
 }
 
 /// What an entry adds to a request.

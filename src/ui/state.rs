@@ -9,9 +9,9 @@ use super::race::RaceTracker;
 use super::subagents::SubagentTracker;
 use crate::i18n::{Message, msg};
 use crate::protocol::{
-    Activity, ApprovalRequest, BackgroundJob, CacheMissCause, Completions, ElicitationForm, Entry, EntryBody, Event,
-    JobPrompt, JobScreen, ModelInfo, ModelProfile, OpenedSession, OutgoingMessage, PermissionMode, RequestSetup, Todo,
-    TurnEnd, UsageMeter,
+    Activity, ApprovalRequest, BackgroundJob, CacheMissCause, Completions, ElicitationForm, Entry, EntryBody,
+    EntryKind, Event, JobPrompt, JobScreen, ModelInfo, ModelProfile, OpenedSession, OutgoingMessage, PermissionMode,
+    RequestSetup, Todo, TurnEnd, UsageMeter,
 };
 
 /// The session as the screen shows it. A subagent's transcript has one of its own.
@@ -144,8 +144,8 @@ impl UiState {
             }
             Event::ReplyDiscarded => self.chat.discard_partial_reply(),
             // The end of a live turn is shown from `TurnEnded`, which comes even when the disk is full.
-            Event::Entry(entry) if matches!(entry.body, EntryBody::TurnEnd(_)) => {}
-            Event::Entry(entry) => self.add_entry(&entry.body),
+            Event::Entry(entry) if entry.kind() == EntryKind::TurnEnd => {}
+            Event::Entry(entry) => self.add_entry(entry.body()),
             Event::ApprovalAsked(approval) => {
                 self.chat.update_tool(&approval.call, |tool| tool.state = ToolCallState::AwaitingApproval);
                 // A subagent's approval waits in the main agent's queue, not in its own transcript's.
@@ -238,7 +238,7 @@ impl UiState {
             ..Self::new(previous.profile, previous.mode)
         };
         for entry in &opened.entries {
-            self.add_entry(&entry.body);
+            self.add_entry(entry.body());
         }
         self.chat.cut_final_reply();
         self.chat.abandon_running_tools();
@@ -399,7 +399,7 @@ impl UiState {
 
 /// Whether the model has yet to answer, as it has after a crash or a rewind to the middle of a turn.
 fn ends_mid_turn(branch: &[Arc<Entry>]) -> bool {
-    let last = branch.iter().rev().find_map(|entry| match &entry.body {
+    let last = branch.iter().rev().find_map(|entry| match entry.body() {
         EntryBody::User(_) | EntryBody::ToolResult(_) => Some(true),
         EntryBody::Assistant(reply) => Some(!reply.calls.is_empty()),
         EntryBody::TurnEnd(_) => Some(false),

@@ -9,7 +9,7 @@ use crate::agent::{ActiveSession, Audience, SessionOptions, SharedServices, Turn
 use crate::config::AgentLimits;
 use crate::i18n::{Message, msg};
 use crate::policy::PermissionGate;
-use crate::protocol::{self, DeniedCall, Entry, EntryBody, Event, Note, TurnEnd, UsageTotal};
+use crate::protocol::{self, DeniedCall, Entry, Event, Note, TurnEnd, UsageTotal};
 use crate::session::SessionLog;
 use crate::tools::ToolRegistry;
 
@@ -99,7 +99,7 @@ pub async fn run(
     report.answer = snapshot.last_answer().into();
     report.entries = snapshot.log().entries().to_vec();
     for entry in &report.entries {
-        if let EntryBody::Request(record) = &entry.body {
+        if let Some(record) = entry.as_request() {
             report.spent.add(&record.tally());
         }
     }

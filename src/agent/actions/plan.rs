@@ -38,6 +38,6 @@ fn finished_answer(counts: &TokenCounts) -> Option<usize> {
     let is_answer = matches!(&item.kind, ContextItemContent::Reply(reply) if reply.calls.is_empty());
     let mut later_entries = counts.branch.iter().filter(|entry| entry.id > item.id);
     let was_cut_short =
-        later_entries.any(|entry| matches!(&entry.body, EntryBody::TurnEnd(end) if *end != TurnEnd::Done));
+        later_entries.any(|entry| matches!(entry.body(), EntryBody::TurnEnd(end) if *end != TurnEnd::Done));
     (is_answer && !item.is_reduced && !was_cut_short).then_some(index)
 }

@@ -9,7 +9,7 @@ use crate::agent::workspace::checkpoint::{self as workspace_checkpoint, log_unfi
 use crate::agent::{Turn, stopped};
 use crate::checkpoint::{RewindOutcome, format_paths};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{Entry, EntryBody, Event, Note, RequestPurpose, RewindRequest, RewindScope};
+use crate::protocol::{Entry, EntryKind, Event, Note, RequestPurpose, RewindRequest, RewindScope};
 use crate::session::{AncestryKind, SessionTree, resolve_destination};
 use crate::text::{head, one_line};
 
@@ -59,8 +59,8 @@ pub async fn rewind(turn: &Turn, request: &RewindRequest) -> Result<Option<Strin
 pub fn first_step_left_behind(tree: &SessionTree, destination: usize) -> Option<Arc<Entry>> {
     let left_behind = tree.route(tree.head(), Some(destination), AncestryKind::Chat).up;
     let says_something = |entry: &&Arc<Entry>| {
-        let is_step = matches!(entry.body, EntryBody::User(_) | EntryBody::Assistant(_) | EntryBody::ToolResult(_));
-        is_step && !entry.body.text().is_empty()
+        let is_step = matches!(entry.kind(), EntryKind::User | EntryKind::Assistant | EntryKind::ToolResult);
+        is_step && !entry.body().text().is_empty()
     };
     left_behind.into_iter().rev().find(says_something).cloned()
 }
@@ -68,7 +68,7 @@ pub fn first_step_left_behind(tree: &SessionTree, destination: usize) -> Option<
 /// The model is asked at the end of the branch, whose prompt is still in the cache.
 async fn summarise_branch(turn: &Turn, first: &Entry) -> Result<Note> {
     turn.events.send_now(Event::Busy(Some(msg!("agent-busy-branch-summary"))));
-    let prompt = SUMMARY_PROMPT.trim().replace("{first}", &one_line(head(first.body.text(), MAX_QUOTED_BYTES)));
+    let prompt = SUMMARY_PROMPT.trim().replace("{first}", &one_line(head(first.body().text(), MAX_QUOTED_BYTES)));
     let answer = request::ask(turn, &SideRequest::new(RequestPurpose::BranchSummary, prompt)).await;
     let summary = answer.context(msg!("agent-rewind-no-summary"))?;
     Ok(Note::new(Note::BRANCH, format!("{SUMMARY_HEADING}\n{}", summary.trim())))

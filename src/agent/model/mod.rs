@@ -15,7 +15,7 @@ use super::{Session, Turn};
 use crate::config::Model;
 use crate::config::pricing::parse_moment;
 use crate::i18n::msg;
-use crate::protocol::{EntryBody, Event, ModelChoice, PromptCostEstimate, RequestSetup, RewindTarget, TokenUsage};
+use crate::protocol::{Event, ModelChoice, PromptCostEstimate, RequestSetup, RewindTarget, TokenUsage};
 use crate::provider::ModelClient;
 use crate::session::now;
 use crate::{context, cost};
@@ -79,7 +79,7 @@ pub fn restore_choice(session: &Session) {
 /// The choice in the latest setup, on whatever branch.
 fn logged_choice(session: &Session) -> Option<ModelChoice> {
     for entry in session.recorder.snapshot().log().entries().iter().rev() {
-        if let EntryBody::Setup(setup) = &entry.body {
+        if let Some(setup) = entry.as_setup() {
             return setup.chosen.clone();
         }
     }

@@ -12,7 +12,7 @@ use crate::hooks::HookSource;
 use crate::i18n::{Context, msg};
 use crate::platform::RealPath;
 use crate::policy::{PermissionRequest, PermissionRule, PermissionVerdict};
-use crate::protocol::{EntryBody, Note, RuleKind, RuleOrigin, RuleText, ToolAccess, ToolCall, ToolStatus};
+use crate::protocol::{EntryKind, Note, RuleKind, RuleOrigin, RuleText, ToolAccess, ToolCall, ToolStatus};
 use crate::tools::subagent::{SPAWN, SpawnArguments};
 use crate::tools::{ToolOutput, ToolRun};
 
@@ -72,7 +72,7 @@ pub async fn apply(turn: &Turn, name: &str, arguments: &str, run: ToolRun) -> Re
 pub(super) async fn preload(turn: &Turn) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
     let Some(link) = &turn.session.parent else { return Ok(notes) };
-    if link.skills.is_empty() || turn.snapshot().branch().iter().any(|entry| matches!(entry.body, EntryBody::User(_))) {
+    if link.skills.is_empty() || turn.snapshot().branch().iter().any(|entry| entry.kind() == EntryKind::User) {
         return Ok(notes);
     }
     let catalog = turn.session.services.extensions.catalog();

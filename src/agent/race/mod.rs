@@ -123,7 +123,7 @@ pub fn start_beside(active: &ActiveSession, request: BranchRequest, cancel: Canc
 /// Whether the session's last turn was a race from which nothing was kept, so that it has nothing to go on with.
 pub fn stands_after_race(session: &Session) -> bool {
     for entry in session.recorder.snapshot().branch().iter().rev() {
-        match &entry.body {
+        match entry.body() {
             EntryBody::Race(record) if record.kind != RaceKind::Background => return true,
             EntryBody::User(_) | EntryBody::Assistant(_) => break,
             _ => {}

@@ -12,7 +12,7 @@ use crate::agent::Session;
 use crate::agent::session::Inbox;
 use crate::i18n::{Context, msg};
 use crate::process::lock;
-use crate::protocol::{BranchState, EntryBody, Event, MessageDelivery, OutgoingMessage, RaceBoard, RaceKind};
+use crate::protocol::{BranchState, EntryKind, Event, MessageDelivery, OutgoingMessage, RaceBoard, RaceKind};
 use crate::session;
 
 #[derive(Default)]
@@ -108,7 +108,7 @@ pub fn board(session: &Session) -> RaceBoard {
     let live: HashMap<_, _> =
         lock(&session.races.branches).iter().map(|(number, branch)| (*number, branch.state)).collect();
     let snapshot = session.recorder.snapshot();
-    let has_races = snapshot.log().entries().iter().any(|entry| matches!(entry.body, EntryBody::Race(_)));
+    let has_races = snapshot.log().entries().iter().any(|entry| entry.kind() == EntryKind::Race);
     let mut races = if has_races { session::races(&snapshot.log().tree()) } else { Vec::new() };
     for branch in races.iter_mut().flat_map(|race| &mut race.branches) {
         if let Some(state) = live.get(&branch.number) {

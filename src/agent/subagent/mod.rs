@@ -210,7 +210,7 @@ async fn collect_proposal(parent: &Turn, number: u32, copy: PrivateCopy, log: &S
     // A file that a tool wrote belongs to the proposal even if the project ignores it.
     let mut written = Vec::new();
     for entry in log.branch() {
-        if let EntryBody::ToolResult(result) = &entry.body
+        if let Some(result) = entry.as_tool_result()
             && result.detail.diff.is_some()
         {
             written.extend(result.detail.seen_files().map(|file| PathBuf::from(&file.path)));

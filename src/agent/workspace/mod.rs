@@ -21,7 +21,7 @@ use crate::checkpoint::git::GitRecorder;
 use crate::config::{CheckpointLimits, Paths};
 use crate::private_copy::{PrivateCopy, WorkingFolder};
 use crate::process::lock;
-use crate::protocol::{AddedFolders, Entry, EntryBody, EventSender};
+use crate::protocol::{AddedFolders, Entry, EventSender};
 use crate::session::SessionRecorder;
 use crate::tools::ToolContext;
 use crate::tools::subagent::SubagentState;
@@ -136,7 +136,7 @@ impl Workspace {
 
     /// Remembers the version of a file that this entry shows to the model, if it shows one.
     pub(super) fn note_seen_file(&self, entry: &Entry) {
-        if let EntryBody::ToolResult(result) = &entry.body {
+        if let Some(result) = entry.as_tool_result() {
             for file in result.detail.seen_files() {
                 self.tool_context.mark_seen(file);
             }

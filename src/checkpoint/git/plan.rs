@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use super::repository::Repository;
 use crate::i18n::{Context, Message, msg};
 use crate::protocol::{
-    Entry, EntryBody, GitBranchUpdate, GitCrossing, GitHead, GitMove, GitRecord, Note, RawPath, RewindScope,
-    in_repository, short_git_id,
+    Entry, GitBranchUpdate, GitCrossing, GitHead, GitMove, GitRecord, Note, RawPath, RewindScope, in_repository,
+    short_git_id,
 };
 use crate::session::{AncestryKind, RewindPoint, SessionTree, logged_folders};
 
@@ -119,7 +119,7 @@ impl GitRewindPlan {
 }
 
 fn git_records(entry: &Entry) -> &[GitRecord] {
-    if let EntryBody::Files(files) = &entry.body { &files.git } else { &[] }
+    if let Some(files) = entry.as_file_changes() { &files.git } else { &[] }
 }
 
 fn routes_through_repositories(tree: &SessionTree, destination: usize) -> BTreeMap<RawPath, RouteThroughRepository> {

@@ -9,7 +9,7 @@ use super::lines::TextLines;
 use super::renames::{MAX_RENAME_CANDIDATES, find_renames};
 use super::versions;
 use crate::checkpoint::CheckpointManager;
-use crate::protocol::{Entry, EntryBody, EntryId, FileChange, FileChanges, FileState, RawPath, UserPaths};
+use crate::protocol::{Entry, EntryId, FileChange, FileChanges, FileState, RawPath, UserPaths};
 use crate::sorting::CompactSort;
 
 /// One version of a file.
@@ -39,7 +39,7 @@ pub fn history_of<'a>(
     let mut path = path;
     let mut oldest = present;
     for entry in branch.iter().rev() {
-        let EntryBody::Files(step) = &entry.body else { continue };
+        let Some(step) = entry.as_file_changes() else { continue };
         let at_path = step.changes.iter().find(|change| change.path == *path);
         let Some(change) = at_path.or_else(|| moved_since(checkpoints, step, oldest)) else { continue };
         let source = moved_here(checkpoints, step, change).unwrap_or(change);

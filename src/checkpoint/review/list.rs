@@ -11,7 +11,7 @@ use crate::checkpoint::CheckpointManager;
 use crate::checkpoint::net_changes::NetFileChanges;
 use crate::i18n::{Context, msg};
 use crate::protocol::{
-    BaseVersion, Entry, EntryBody, EntryId, FileChanges, FileEffect, RawPath, ReviewFile, ReviewList, ReviewScope,
+    BaseVersion, Entry, EntryId, FileChanges, FileEffect, RawPath, ReviewFile, ReviewList, ReviewScope,
 };
 use crate::session::{AncestryKind, SessionTree, TreeRoute};
 
@@ -52,7 +52,7 @@ fn position_of(tree: &SessionTree, id: EntryId) -> Result<usize> {
 
 fn start_of_last_turn(tree: &SessionTree) -> Option<usize> {
     let mut ancestors = std::iter::successors(tree.head(), |position| tree.parent(*position, AncestryKind::Chat));
-    ancestors.find(|position| matches!(&tree.entries[*position].body, EntryBody::User(message) if !message.steering))
+    ancestors.find(|position| tree.entries[*position].as_user_message().is_some_and(|message| !message.steering))
 }
 
 fn along(checkpoints: &CheckpointManager, route: &TreeRoute, scope: ReviewScope) -> ReviewList {
@@ -97,7 +97,7 @@ fn with_effect(files: &[ReviewFile], effect: FileEffect) -> impl Iterator<Item =
 fn logged_moves(files: &[ReviewFile], steps: &[&Arc<Entry>]) -> MoveOrigins {
     let mut moves = Vec::new();
     for entry in steps.iter().rev() {
-        if let EntryBody::Files(step) = &entry.body
+        if let Some(step) = entry.as_file_changes()
             && !step.moved.is_empty()
         {
             moves.push(moved_files(step));

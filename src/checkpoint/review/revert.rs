@@ -9,9 +9,7 @@ use super::versions::{self, LoadedVersion};
 use crate::checkpoint::disk::{content_id, parent_folders};
 use crate::checkpoint::{CheckpointManager, Revert, format_paths};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{
-    EntryBody, FileChange, FileEffect, FileState, HunkRevert, Note, RawPath, RevertKind, ReviewFile,
-};
+use crate::protocol::{FileChange, FileEffect, FileState, HunkRevert, Note, RawPath, RevertKind, ReviewFile};
 use crate::session::{AncestryKind, SessionTree};
 use crate::sorting::CompactSort;
 use crate::text::redact::Secrets;
@@ -113,7 +111,7 @@ fn revert_whole_file(
 pub fn plan_undo(checkpoints: &CheckpointManager, tree: &SessionTree) -> Result<Revert> {
     let mut undone = HashSet::new();
     for entry in tree.path(tree.head(), AncestryKind::Files).iter().rev() {
-        let EntryBody::Files(step) = &entry.body else { continue };
+        let Some(step) = entry.as_file_changes() else { continue };
         if let Some(RevertKind::Step(id)) = step.revert {
             undone.insert(id);
         }

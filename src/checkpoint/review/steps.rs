@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::config::Paths;
 use crate::protocol::{
-    APPLY_PATCH, AssistantMessage, BlameStep, CallId, EDIT_TOOLS, Entry, EntryBody, EntryId, FileChanges, ToolCall,
-    TreeNode, TreeOutline,
+    APPLY_PATCH, AssistantMessage, BlameStep, CallId, EDIT_TOOLS, Entry, EntryBody, EntryId, EntryKind, FileChanges,
+    ToolCall, TreeNode, TreeOutline,
 };
 use crate::session::{self, SessionLog, SessionTree};
 use crate::sorting::CompactCollect;
@@ -47,7 +47,7 @@ impl StepFinder<'_> {
         let tree = self.tree;
         let position = tree.position(id)?;
         let entry = &tree.entries[position];
-        let EntryBody::Files(changes) = &entry.body else { return None };
+        let Some(changes) = entry.as_file_changes() else { return None };
         // The changes are either a step of their own, or belong to the result that is logged right after them.
         let index = self.outline.nodes.partition_point(|node| node.entry.id < id);
         let node = self.outline.nodes.get(index)?;
@@ -80,8 +80,8 @@ impl StepFinder<'_> {
     }
 
     fn prompt_above(&self, index: usize) -> String {
-        let prompt = self.ancestors(index).find(|node| matches!(node.entry.body, EntryBody::User(_)));
-        prompt.map(|node| excerpt(node.entry.body.text())).unwrap_or_default()
+        let prompt = self.ancestors(index).find(|node| node.entry.kind() == EntryKind::User);
+        prompt.map(|node| excerpt(node.entry.body().text())).unwrap_or_default()
     }
 
     /// The nearest reply, if it made this call. None did for the check of a goal.
@@ -92,7 +92,7 @@ impl StepFinder<'_> {
 
     fn describe_subagent(&mut self, step: &mut BlameStep, agent: u32, position: usize, changes: &FileChanges) {
         let tree = self.tree;
-        let mut records = tree.entries[..position].iter().filter_map(|entry| match &entry.body {
+        let mut records = tree.entries[..position].iter().filter_map(|entry| match entry.body() {
             EntryBody::Agent(record) if record.number == agent => Some((entry.id, record)),
             _ => None,
         });
@@ -128,7 +128,7 @@ impl StepFinder<'_> {
 }
 
 fn reply_in(entry: &Entry) -> Option<&AssistantMessage> {
-    if let EntryBody::Assistant(reply) = &entry.body { Some(reply) } else { None }
+    entry.as_reply()
 }
 
 fn quote_reply(step: &mut BlameStep, reply: &AssistantMessage) {

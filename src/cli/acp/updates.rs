@@ -126,7 +126,7 @@ impl AcpEventTranslator {
 
     pub fn translate(&mut self, event: &Event) -> Vec<SessionUpdate> {
         match event {
-            Event::Opened(opened) => opened.entries.iter().flat_map(|entry| self.replay_entry(&entry.body)).collect(),
+            Event::Opened(opened) => opened.entries.iter().flat_map(|entry| self.replay_entry(entry.body())).collect(),
             Event::TurnStarted if self.profile.demo => vec![agent_message(format!("*{}*\n\n", tr!("cli-acp-demo")))],
             Event::Text(text) => vec![agent_message(text)],
             Event::Reasoning(text) => vec![SessionUpdate::AgentThoughtChunk { content: text_block(text) }],
@@ -180,7 +180,7 @@ impl AcpEventTranslator {
             content,
         };
         match event {
-            Event::Entry(entry) => self.tool_updates(&entry.body, agent),
+            Event::Entry(entry) => self.tool_updates(entry.body(), agent),
             Event::ToolStarted(call) => vec![in_progress(call, Vec::new())],
             Event::ToolOutput(call, latest) => vec![in_progress(call, tool_call_content(code_block("", latest)))],
             _ => Vec::new(),

@@ -188,7 +188,7 @@ fn entry_output_path(outputs_folder: &Path, entry: EntryId) -> PathBuf {
 ///
 /// Returns `None` if the tool has already saved its full output, or if no cut to the entry refers to a file.
 pub fn full_text_to_save(entry: &Entry, outputs_folder: &Path) -> Option<(PathBuf, String)> {
-    let text = match &entry.body {
+    let text = match entry.body() {
         EntryBody::ToolResult(result) if result.detail.full_output.is_none() => result.output.to_string(),
         EntryBody::Assistant(reply) if !reply.calls.is_empty() => reply.calls.iter().map(call_as_text).collect(),
         _ => return None,

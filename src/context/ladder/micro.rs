@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::cuts::PruneBatch;
 use crate::context::{ContextItem, ContextItemContent, TokenCounts};
-use crate::protocol::{Entry, EntryBody, ToolCall, ToolResult};
+use crate::protocol::{Entry, ToolCall, ToolResult};
 
 /// Only this many of the latest images stay.
 const MAX_IMAGES: usize = 2;
@@ -84,12 +84,12 @@ impl<'a> LaterToolResults<'a> {
     }
 }
 
-/// Looks back only as far as the first item of the view, since no earlier change can outdate a result in it.
+/// Looks back only as far as the first result of the view, since no earlier change can outdate one.
 fn latest_file_changes<'a>(counts: &TokenCounts<'a>) -> HashMap<&'a str, &'a Entry> {
-    let first_id = counts.view.items.first().map(|item| item.entry_range.0);
+    let first_id = counts.view.items.iter().find(|item| item.is_tool_result()).map(|item| item.id);
     let mut latest = HashMap::new();
-    for entry in counts.branch.iter().rev().take_while(|entry| Some(entry.id) >= first_id) {
-        let EntryBody::Files(files) = &entry.body else { continue };
+    for entry in counts.branch.iter().rev().take_while(|entry| first_id.is_some_and(|first| entry.id >= first)) {
+        let Some(files) = entry.as_file_changes() else { continue };
         for path in files.changes.iter().filter_map(|change| change.path.to_str()) {
             latest.entry(path).or_insert(&**entry);
         }

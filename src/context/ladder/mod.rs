@@ -23,7 +23,7 @@ pub use spans::SummarySelection;
 use self::cuts::PruneBatch;
 use super::TokenCounts;
 use crate::config::{AgePruningMode, CompactionSettings};
-use crate::protocol::{ContextReduction, EntryBody, ReductionKind};
+use crate::protocol::{ContextReduction, ReductionKind};
 
 /// A smaller batch of cuts is not worth a log entry, even when the cache is cold.
 const MIN_BATCH_TOKENS: u64 = 1000;
@@ -203,10 +203,9 @@ fn eligible_cuts<'s>(counts: &'s TokenCounts, inputs: &'s CompactionInputs) -> P
 /// Nobody knows how many requests are to come, so it goes by those that have been. As in the ski-rental problem, the
 /// needless text is carried until that has cost more than removing it would.
 fn is_worth_cache_miss(cuts: &PruneBatch, counts: &TokenCounts, inputs: &CompactionInputs) -> bool {
-    let requests = counts
-        .branch
-        .iter()
-        .filter(|entry| matches!(&entry.body, EntryBody::Request(record) if record.continues_chat()));
+    let earliest = cuts.savings().map(|(_, eligible_since)| eligible_since).min().unwrap_or(i64::MAX);
+    let recent = counts.branch.iter().filter(|entry| entry.time >= earliest);
+    let requests = recent.filter(|entry| entry.as_request().is_some_and(|record| record.continues_chat()));
     let request_times: Vec<_> = requests.map(|entry| entry.time).collect();
     let mut carried_tokens = 0;
     for (saved_tokens, eligible_since) in cuts.savings() {

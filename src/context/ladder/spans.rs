@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::CompactionInputs;
 use crate::context::{ContextItem, ContextItemContent, TokenCounts};
-use crate::protocol::{ContextReduction, EntryBody, EntryId, ReductionEdit, ReductionKind, TodoStatus};
+use crate::protocol::{ContextReduction, EntryId, ReductionEdit, ReductionKind, TodoStatus};
 use crate::text::{format, head, tail};
 
 /// The shares of the window that the most recent rounds may keep in a collapse and in a full summary.
@@ -147,9 +147,7 @@ fn select_where(counts: &TokenCounts, is_wanted: impl Fn(usize, &Range<usize>) -
 }
 
 fn todo_list_text(counts: &TokenCounts) -> String {
-    let latest = counts.branch.iter().rev().find_map(|entry| {
-        if let EntryBody::ToolResult(result) = &entry.body { result.detail.todos.as_ref() } else { None }
-    });
+    let latest = counts.branch.iter().rev().find_map(|entry| entry.as_tool_result()?.detail.todos.as_ref());
     let Some(todos) = latest else { return String::new() };
     if todos.iter().all(|todo| todo.status == TodoStatus::Done) {
         return String::new();

@@ -81,7 +81,7 @@ fn conversation_blocks(log: &SessionLog) -> Vec<ExportBlock<'_>> {
     let mut latest_calls: &[ToolCall] = &[];
     let mut is_assistant_speaking = false;
     for entry in log.branch() {
-        match &entry.body {
+        match entry.body() {
             EntryBody::User(message) => {
                 blocks.push(ExportBlock::Speaker("User"));
                 blocks.push(ExportBlock::UserText(&message.text));

@@ -77,9 +77,9 @@ impl SubagentState {
         let mut agents = BTreeMap::new();
         let mut board = BTreeMap::new();
         for entry in snapshot.branch() {
-            if let EntryBody::Agent(record) = &entry.body {
+            if let Some(record) = entry.as_subagent() {
                 agents.insert(record.number, record.clone());
-            } else if let EntryBody::Board(item) = &entry.body {
+            } else if let Some(item) = entry.as_board_item() {
                 board.insert(item.number, item.clone());
             }
         }
@@ -89,7 +89,7 @@ impl SubagentState {
         *lock(&self.agents) = agents;
         *lock(&self.board) = board.into_values().collect();
         for entry in snapshot.log().entries() {
-            if let EntryBody::Agent(record) = &entry.body {
+            if let Some(record) = entry.as_subagent() {
                 self.last_number.fetch_max(record.number, Ordering::Relaxed);
             }
         }

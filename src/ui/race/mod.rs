@@ -78,7 +78,7 @@ impl RaceTracker {
         let new_branch = || LiveBranch { transcript: SubagentTranscript::new(profile), is_whole: false };
         let branch = self.live_branches.entry(number).or_insert_with(new_branch);
         if let Event::Entry(entry) = &event
-            && let EntryBody::User(message) = &entry.body
+            && let Some(message) = entry.as_user_message()
         {
             branch.is_whole |= !message.steering;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::protocol::{EntryBody, PathAuthorship};
+use crate::protocol::PathAuthorship;
 use crate::session::{AncestryKind, SessionSnapshot, StepNumbers};
 
 /// Each path is listed once, and those of the latest step come first.
@@ -13,7 +13,7 @@ pub fn changed_paths(snapshot: &SessionSnapshot) -> Vec<PathAuthorship> {
     let mut seen = HashSet::new();
     let mut paths = Vec::new();
     for entry in &route.up {
-        let EntryBody::Files(files) = &entry.body else { continue };
+        let Some(files) = entry.as_file_changes() else { continue };
         let step = numbers.of_file_changes(entry.id);
         for change in files.changes.iter().filter(|change| files.is_models_work() && !change.is_of_a_folder()) {
             if seen.insert(&change.path) {

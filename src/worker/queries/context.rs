@@ -11,7 +11,8 @@ use crate::context::prompt::{instruction_files_in, instructions_heading};
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
 use crate::i18n::Message;
 use crate::protocol::{
-    AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, TokenUsage, TokenWeight,
+    AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, EntryKind, TokenUsage,
+    TokenWeight,
 };
 use crate::session::{SessionSnapshot, StepNumbers, now};
 use crate::text::{format, markdown_preview, tokens};
@@ -67,7 +68,7 @@ fn as_next_request(active: &ActiveSession, snapshot: SessionSnapshot) -> Session
 
 /// The position of the latest request that carried this conversation and was answered.
 pub(super) fn last_answered_request(branch: &[Arc<Entry>]) -> Option<usize> {
-    branch.iter().rposition(|entry| matches!(&entry.body, EntryBody::Request(record) if record.continues_chat()))
+    branch.iter().rposition(|entry| entry.as_request().is_some_and(|record| record.continues_chat()))
 }
 
 /// How many items of the conversation still read as they did when they were last sent. `None` if not even the setup does.
@@ -75,7 +76,7 @@ fn cached_conversation_items(counts: &TokenCounts) -> Option<usize> {
     let since_sent = &counts.branch[last_answered_request(counts.branch)?..];
     let mut first_changed = since_sent[0].id;
     for entry in since_sent {
-        match &entry.body {
+        match entry.body() {
             EntryBody::Setup(_) => return None,
             EntryBody::Reduction(reduction) => {
                 first_changed = reduction.from.unwrap_or(first_changed).min(first_changed)
@@ -181,6 +182,6 @@ fn tokens_before_reduction(item: &ContextItem, counts: &TokenCounts) -> u64 {
     let (first, last) = item.entry_range;
     let start = counts.branch.partition_point(|entry| entry.id < first);
     let entries = counts.branch[start..].iter().take_while(|entry| entry.id <= last);
-    let conversation = entries.filter(|entry| !matches!(entry.body, EntryBody::Setup(_)));
+    let conversation = entries.filter(|entry| entry.kind() != EntryKind::Setup);
     counts.count(conversation.map(|entry| tokens::of_logged(entry)).sum())
 }

@@ -35,7 +35,7 @@ pub fn report(session: &Session, snapshot: &SessionSnapshot) -> CostReport {
 fn own_requests(snapshot: &SessionSnapshot, simulated: bool) -> Vec<(EntryId, &RequestRecord)> {
     let mut requests = Vec::new();
     for entry in snapshot.log().entries() {
-        match &entry.body {
+        match entry.body() {
             EntryBody::Fork(_) => requests.clear(),
             EntryBody::Request(record) if (record.basis == UsageBasis::Simulated) == simulated => {
                 requests.push((entry.id, record));

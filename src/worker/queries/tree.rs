@@ -11,8 +11,8 @@ use crate::context::{self, TokenCalibration, TokenCounts};
 use crate::cost;
 use crate::i18n::{Context, msg};
 use crate::protocol::{
-    BranchComparison, ComparedBranch, Entry, EntryBody, EntryId, FileDiff, PromptCostEstimate, RewindPreview,
-    RewindTarget, StepName, StepRevertPreview, TokenUsage, UsageTotal,
+    BranchComparison, ComparedBranch, Entry, EntryBody, EntryId, EntryKind, FileDiff, PromptCostEstimate,
+    RewindPreview, RewindTarget, StepName, StepRevertPreview, TokenUsage, UsageTotal,
 };
 use crate::session::{self, AncestryKind, SessionSnapshot, SessionTree, StepChanges, StepNumbers, TreeRoute};
 use crate::text::tokens;
@@ -81,21 +81,20 @@ pub fn compare(
 fn compared_branch(active: &ActiveSession, tree: &SessionTree, end: usize, other_end: usize) -> ComparedBranch {
     let mut spent = UsageTotal::default();
     for entry in tree.route(Some(other_end), Some(end), AncestryKind::Chat).down {
-        if let EntryBody::Request(record) = &entry.body {
+        if let Some(record) = entry.as_request() {
             spent.add(&record.tally());
         }
     }
     let branch = tree.path(Some(end), AncestryKind::Chat);
-    let last_prompt = branch.iter().rposition(|entry| matches!(entry.body, EntryBody::User(_))).unwrap_or(0);
-    let is_answer =
-        |entry: &&Arc<Entry>| matches!(&entry.body, EntryBody::Assistant(reply) if !reply.text.trim().is_empty());
+    let last_prompt = branch.iter().rposition(|entry| entry.kind() == EntryKind::User).unwrap_or(0);
+    let is_answer = |entry: &&Arc<Entry>| entry.as_reply().is_some_and(|reply| !reply.text.trim().is_empty());
     let last_answer = branch[last_prompt..].iter().rfind(is_answer);
     ComparedBranch {
         node: tree.entries[end].id,
         number: StepNumbers::of(tree).nearest(tree.entries[end].id),
         model: context::latest_setup(&branch).map(|setup| setup.model.clone()).unwrap_or_default(),
-        prompt: branch[last_prompt].body.text().to_owned(),
-        answer: last_answer.map(|entry| entry.body.text().to_owned()).unwrap_or_default(),
+        prompt: branch[last_prompt].body().text().to_owned(),
+        answer: last_answer.map(|entry| entry.body().text().to_owned()).unwrap_or_default(),
         spent,
         context: count_tokens(&branch),
         files: diffs_along(
@@ -134,7 +133,7 @@ fn estimate_next_request(
 fn never_sent_tokens(tree: &SessionTree, branch: &[Arc<Entry>]) -> u64 {
     let Some(last) = branch.last() else { return 0 };
     // The end of a turn was sent with the message that followed it, on whatever branch.
-    if tree.entries.iter().any(|entry| entry.parent == Some(last.id) && matches!(entry.body, EntryBody::User(_))) {
+    if tree.entries.iter().any(|entry| entry.parent == Some(last.id) && entry.kind() == EntryKind::User) {
         return 0;
     }
     let last_sent = super::context::last_answered_request(branch).unwrap_or(0);

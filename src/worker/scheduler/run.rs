@@ -13,7 +13,7 @@ use crate::agent::model::ModelSelection;
 use crate::config::{AgentLimits, Paths};
 use crate::i18n::{Message, msg};
 use crate::process::run_blocking;
-use crate::protocol::{CostCaps, Entry, EntryBody, Money, Note, ScheduledRunOutcome, TurnEnd, UsageTotal};
+use crate::protocol::{CostCaps, Entry, Money, Note, ScheduledRunOutcome, TurnEnd, UsageTotal};
 use crate::schedule::{ClaimedJobRun, JobSchedule, ScheduledJob, ScheduledJobPermissions};
 use crate::session::SessionLog;
 use crate::text::format;
@@ -160,7 +160,7 @@ fn remarks(job: &ScheduledJob, folder: &Paths, report: &UnattendedTurnReport, is
 fn has_open_proposal(entries: &[Arc<Entry>]) -> bool {
     let mut latest_records = HashMap::new();
     for entry in entries {
-        if let EntryBody::Agent(record) = &entry.body {
+        if let Some(record) = entry.as_subagent() {
             latest_records.insert(record.number, record);
         }
     }
@@ -173,7 +173,7 @@ fn off_peak_saving(job: &ScheduledJob, entries: &[Arc<Entry>]) -> Option<Money> 
     let factor = hours.factor.filter(|factor| *factor > 0.0)?;
     let mut paid: Option<Money> = None;
     for entry in entries.iter().filter(|entry| hours.is_active_at(entry.time)) {
-        if let EntryBody::Request(record) = &entry.body
+        if let Some(record) = entry.as_request()
             && let Some(cost) = record.cost()
         {
             let total = paid.get_or_insert(Money { pico: 0, ..cost });

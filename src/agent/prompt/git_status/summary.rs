@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::read::{GitStatus, UncommittedPath};
 use crate::policy::PermissionGate;
-use crate::protocol::{Entry, EntryBody, Note, short_git_id};
+use crate::protocol::{Entry, Note, short_git_id};
 use crate::text::{head, one_line};
 
 const MAX_LISTED_PATHS: usize = 20;
@@ -108,15 +108,12 @@ fn changed_since_note(branch: &[Arc<Entry>]) -> HashSet<&Path> {
     let is_about_git = |note: &Note| note.topic == Note::GIT;
     let mut paths = HashSet::new();
     for entry in branch.iter().rev() {
-        let has_the_note = match &entry.body {
-            EntryBody::Note(note) => is_about_git(note),
-            EntryBody::User(message) => message.notes.iter().any(is_about_git),
-            _ => false,
-        };
+        let has_the_note = entry.as_note().is_some_and(is_about_git)
+            || entry.as_user_message().is_some_and(|message| message.notes.iter().any(is_about_git));
         if has_the_note {
             break;
         }
-        if let EntryBody::Files(files) = &entry.body
+        if let Some(files) = entry.as_file_changes()
             && files.is_models_work()
         {
             paths.extend(files.changes.iter().flat_map(|change| change.path.ancestors()));

@@ -17,7 +17,7 @@ use crate::config::instruction_settings::{GEMINI_FILE, InstructionSettingKind};
 use crate::context::prompt::{self, InstructionFile, instructions_heading};
 use crate::context::{ContextItemContent, ContextView};
 use crate::i18n::msg;
-use crate::protocol::{Entry, EntryBody, Note, PeerAgent};
+use crate::protocol::{Entry, Note, PeerAgent};
 use crate::text::{format, head, one_line};
 
 /// After a summary, the rules for what this many of the latest steps touched are sent again at once. Any others come
@@ -72,12 +72,12 @@ fn late_note(file: &InstructionFile) -> Note {
 }
 
 fn recently_needed(branch: &[Arc<Entry>]) -> Vec<String> {
-    let has_calls = |entry: &Entry| matches!(&entry.body, EntryBody::Assistant(reply) if !reply.calls.is_empty());
+    let has_calls = |entry: &Entry| entry.as_reply().is_some_and(|reply| !reply.calls.is_empty());
     let mut steps = branch.iter().enumerate().rev().filter(|(_, entry)| has_calls(entry));
     let start = steps.nth(RECENT_STEPS - 1).map_or(0, |(position, _)| position);
     let mut names = Vec::new();
     for entry in &branch[start..] {
-        let EntryBody::ToolResult(result) = &entry.body else { continue };
+        let Some(result) = entry.as_tool_result() else { continue };
         for name in &result.detail.instructions {
             if !names.contains(name) {
                 names.push(name.clone());

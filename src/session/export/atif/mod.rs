@@ -15,7 +15,7 @@ use self::format::{Agent, FinalMetrics, SCHEMA_VERSION, Step, Trajectory};
 use self::steps::StepsBuilder;
 use crate::config::Paths;
 use crate::i18n::{Message, msg};
-use crate::protocol::{Entry, EntryBody, RequestSetup, SubagentRecord, UsageBasis, UsageTotal};
+use crate::protocol::{Entry, EntryBody, EntryKind, RequestSetup, SubagentRecord, UsageBasis, UsageTotal};
 use crate::session::{SessionLog, summary};
 
 const NOTES: &str = "The steps are in the order of time, on every branch. Those with extra.abandoned were taken back \
@@ -44,14 +44,14 @@ struct Exporter<'a> {
 
 impl<'a> Exporter<'a> {
     fn new(log: &'a SessionLog, paths: &'a Paths, warnings: &'a mut Vec<Message>) -> Self {
-        let fork = log.entries().iter().rfind(|entry| matches!(entry.body, EntryBody::Fork(_)));
+        let fork = log.entries().iter().rfind(|entry| entry.kind() == EntryKind::Fork);
         let mut subagents = BTreeMap::new();
         let mut billed = HashMap::<_, VecDeque<&Entry>>::new();
         for entry in log.entries() {
-            if let EntryBody::Agent(record) = &entry.body {
+            if let Some(record) = entry.as_subagent() {
                 subagents.insert(record.number, record);
             }
-            if let EntryBody::Request(request) = &entry.body
+            if let Some(request) = entry.as_request()
                 && request.basis != UsageBasis::Simulated
                 && fork.is_none_or(|fork| fork.id < entry.id)
             {
@@ -152,7 +152,7 @@ impl<'a> Exporter<'a> {
 fn total_of(requests: &VecDeque<&Entry>) -> UsageTotal {
     let mut total = UsageTotal::default();
     for entry in requests {
-        if let EntryBody::Request(request) = &entry.body {
+        if let Some(request) = entry.as_request() {
             total.add(&request.tally());
         }
     }
@@ -161,7 +161,7 @@ fn total_of(requests: &VecDeque<&Entry>) -> UsageTotal {
 
 /// The model and the tools are the last that the agent had. Each step names its own model.
 fn describe_agent(entries: &[Arc<Entry>]) -> Agent {
-    let setup: Option<&RequestSetup> = entries.iter().rev().find_map(|entry| match &entry.body {
+    let setup: Option<&RequestSetup> = entries.iter().rev().find_map(|entry| match entry.body() {
         EntryBody::Setup(setup) => Some(setup),
         _ => None,
     });

@@ -65,7 +65,7 @@ impl<'a> StepsBuilder<'a> {
         }
         // A subagent's log lacks a request during which the program was killed, and the whole log may be gone.
         for entry in std::mem::take(&mut self.billed) {
-            if let EntryBody::Request(request) = &entry.body {
+            if let Some(request) = entry.as_request() {
                 let mut step = request_step(request);
                 step.metrics = Some(Metrics::new(&request.tally()));
                 self.push(Some(entry.time), step);
@@ -78,7 +78,7 @@ impl<'a> StepsBuilder<'a> {
     }
 
     fn track_effort(&mut self, position: usize) {
-        let effort = match &self.tree.entries[position].body {
+        let effort = match self.tree.entries[position].body() {
             EntryBody::Setup(setup) => setup.effort,
             _ => self.tree.parent(position, AncestryKind::Chat).and_then(|parent| self.effort_after[parent]),
         };
@@ -88,7 +88,7 @@ impl<'a> StepsBuilder<'a> {
     fn add_entry(&mut self, position: usize, is_copied: bool) {
         let entries = self.tree.entries;
         let entry = &*entries[position];
-        match &entry.body {
+        match entry.body() {
             EntryBody::Setup(setup) => _ = self.push_for(entry, setup_step(setup)),
             EntryBody::User(message) => self.add_user_message(entry, message),
             EntryBody::Note(note) => _ = self.push_for(entry, note_step(note)),
@@ -137,7 +137,7 @@ impl<'a> StepsBuilder<'a> {
     /// Whether the ledger counts this request. Its copy there differs in fields that do not bear on the cost.
     fn take_billed(&mut self, request: &RequestRecord) -> bool {
         let is_same = |entry: &&Entry| {
-            matches!(&entry.body, EntryBody::Request(billed)
+            matches!(entry.body(), EntryBody::Request(billed)
                 if billed.duration_ms == request.duration_ms && billed.tally() == request.tally())
         };
         let found = self.billed.iter().position(is_same);

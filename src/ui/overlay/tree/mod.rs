@@ -492,7 +492,7 @@ fn word_matcher(word: &str) -> Option<RegexMatcher> {
 /// Looks for a word in the node's title, label and text, and in the paths of the files that it changed.
 fn has_word(node: &TreeNode, title: &str, word: &RegexMatcher) -> bool {
     let is_in = |bytes: &[u8]| word.is_match(bytes).unwrap_or(false);
-    let texts = [title, node.label.as_deref().unwrap_or_default(), node.entry.body.text()];
+    let texts = [title, node.label.as_deref().unwrap_or_default(), node.entry.body().text()];
     texts.iter().any(|text| is_in(text.as_bytes()))
         || node.files.iter().any(|path| is_in(path.as_os_str().as_encoded_bytes()))
 }

@@ -220,7 +220,7 @@ fn rewind_effect_rows(preview: &RewindPreview, columns: usize, theme: &Theme) ->
 }
 
 fn text_start(node: &TreeNode) -> &str {
-    head(node.entry.body.text(), MAX_MESSAGE_BYTES)
+    head(node.entry.body().text(), MAX_MESSAGE_BYTES)
 }
 
 /// Cuts a long message short, with an ellipsis as its last row.
