@@ -26,7 +26,7 @@ pub struct TextSpool {
 #[derive(Clone)]
 pub struct SpooledText {
     segment: Arc<MmapRaw>,
-    range: Range<usize>,
+    range: Range<u32>,
 }
 
 impl TextSpool {
@@ -54,8 +54,9 @@ impl TextSpool {
         files::write_all_at(file, text.as_bytes(), *used as u64)?;
         let mut handles = Vec::new();
         for text in texts {
-            let range = *used..*used + text.len();
-            *used = range.end;
+            let start = u32::try_from(*used).map_err(io::Error::other)?;
+            *used += text.len();
+            let range = start..u32::try_from(*used).map_err(io::Error::other)?;
             handles.push(SpooledText { segment: self.segments[self.segments.len() - 1].clone(), range });
         }
         Ok(handles)
@@ -73,7 +74,7 @@ impl SpooledText {
     pub fn as_str(&self) -> &str {
         // SAFETY: the range was written from a `str`, is never written again, and is in a file that nobody can name.
         unsafe {
-            let start = self.segment.as_ptr().add(self.range.start);
+            let start = self.segment.as_ptr().add(self.range.start as usize);
             str::from_utf8_unchecked(std::slice::from_raw_parts(start, self.range.len()))
         }
     }

@@ -223,17 +223,15 @@ impl Goal {
 
 /// A weight that is worked out when it is first wanted. It is no part of its owner's value, and a copy, which may
 /// then be changed, starts without it.
+///
+/// Every entry has one, so it is kept in 32 bits a kind. That holds 42 million tokens.
 #[derive(Debug, Default)]
-pub struct CachedWeight(OnceLock<TokenWeight>);
+pub struct CachedWeight(OnceLock<[u32; 3]>);
 
 impl CachedWeight {
     pub fn get_or_init(&self, weigh: impl FnOnce() -> TokenWeight) -> TokenWeight {
-        *self.0.get_or_init(weigh)
-    }
-
-    /// For a copy of its owner that will not be changed.
-    pub fn of_same_content(&self) -> Self {
-        Self(self.0.clone())
+        let parts = self.0.get_or_init(|| weigh().0.map(|part| part.try_into().unwrap_or(u32::MAX)));
+        TokenWeight(parts.map(u64::from))
     }
 }
 

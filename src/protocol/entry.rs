@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::lazy_body::LazyBody;
 use super::{
     AssistantMessage, AuthorshipMark, BoardItem, CachedWeight, ContextReduction, EntryBody, EntryKind, FileChanges,
-    Goal, Label, LargeText, Note, RaceRecord, RequestRecord, RequestSetup, RewindRecord, SubagentRecord, ToolResult,
-    UserMessage,
+    Goal, Label, Note, RaceRecord, RequestRecord, RequestSetup, RewindRecord, SubagentRecord, ToolResult, UserMessage,
 };
-use crate::platform::TextSpool;
 
 /// Counts up within a session. It is stored as a string so that scripts can pass it on as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,40 +42,24 @@ pub struct Entry {
     /// Milliseconds since the Unix epoch.
     pub time: i64,
     #[serde(flatten)]
-    body: LazyBody,
+    pub lazy_body: LazyBody,
     #[serde(skip)]
     pub weight: CachedWeight,
 }
 
 impl Entry {
     pub fn new(id: EntryId, parent: Option<EntryId>, time: i64, body: EntryBody) -> Self {
-        Self { id, parent, time, body: body.into(), weight: CachedWeight::default() }
+        Self { id, parent, time, lazy_body: body.into(), weight: CachedWeight::default() }
     }
 
     pub fn kind(&self) -> EntryKind {
-        self.body.kind()
+        self.lazy_body.kind()
     }
 
     /// Brings the body back into memory if it has left. A walk over a whole log should look at [`Self::kind`] first,
     /// as the `as_` methods do.
     pub fn body(&self) -> &EntryBody {
-        self.body.get()
-    }
-
-    /// The texts that may be moved out of memory.
-    pub fn bulk(&mut self) -> Vec<&mut LargeText> {
-        self.body.bulk()
-    }
-
-    /// Whether its body takes memory although nothing has read it since the last time that this was asked.
-    pub fn has_been_idle(&self) -> bool {
-        self.body.has_been_idle()
-    }
-
-    /// The same entry with its body in the spool, if it can be put there.
-    pub fn packed_copy(&self, spool: &mut TextSpool) -> Option<Self> {
-        let body = self.body.packed_copy(spool)?;
-        Some(Self { id: self.id, parent: self.parent, time: self.time, body, weight: self.weight.of_same_content() })
+        self.lazy_body.get()
     }
 }
 

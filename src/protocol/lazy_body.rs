@@ -20,7 +20,6 @@ pub struct LazyBody {
 }
 
 /// A body as JSON. Like the log's own line, that leaves out the parts of a diff that are never stored.
-#[derive(Clone)]
 struct PackedBody {
     json: SpooledText,
     /// For each text of [`EntryBody::bulk`], its place if it was in the spool already. The JSON does not repeat those.
@@ -37,26 +36,32 @@ impl LazyBody {
         self.in_memory.get_or_init(|| Box::new(self.packed.as_ref().map_or(EntryBody::Unknown, PackedBody::unpack)))
     }
 
-    /// The texts that may be moved out of memory. A body that has been packed has none left to move.
+    /// The texts that may be moved out of memory.
     pub fn bulk(&mut self) -> Vec<&mut LargeText> {
-        match (&self.packed, self.in_memory.get_mut()) {
-            (None, Some(body)) => body.bulk(),
-            _ => Vec::new(),
+        self.in_memory.get_mut().map(|body| body.bulk()).unwrap_or_default()
+    }
+
+    pub fn forget_reads(&self) {
+        self.was_read.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether it takes memory although nothing has read it since [`Self::forget_reads`].
+    pub fn is_idle(&self) -> bool {
+        !self.was_read.load(Ordering::Relaxed) && self.in_memory.get().is_some()
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.packed.is_some()
+    }
+
+    /// Leaves it only in the spool. It stays in memory if the disk is full, or it would not read back.
+    pub fn release(&mut self, spool: &mut TextSpool) {
+        if self.packed.is_none() {
+            self.packed = self.in_memory.get().and_then(|body| PackedBody::pack(EntryBody::clone(body), spool));
         }
-    }
-
-    /// Whether it takes memory although nothing has read it since the last time that this was asked.
-    pub fn has_been_idle(&self) -> bool {
-        !self.was_read.swap(false, Ordering::Relaxed) && self.in_memory.get().is_some()
-    }
-
-    /// A copy that is only in the spool. There is none if the disk is full, or the body would not read back.
-    pub fn packed_copy(&self, spool: &mut TextSpool) -> Option<Self> {
-        let packed = match &self.packed {
-            Some(packed) => packed.clone(),
-            None => PackedBody::pack(self.get().clone(), spool)?,
-        };
-        Some(Self { kind: self.kind, was_read: false.into(), in_memory: OnceLock::new(), packed: Some(packed) })
+        if self.packed.is_some() {
+            self.in_memory.take();
+        }
     }
 }
 

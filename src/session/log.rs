@@ -171,10 +171,16 @@ impl SessionLog {
         }
     }
 
-    /// Frees the bodies of entries that have not been read since the last call, until they are read again.
-    pub fn pack_idle_entries(&mut self) {
+    pub fn forget_reads(&self) {
+        for entry in self.entries.iter() {
+            entry.lazy_body.forget_reads();
+        }
+    }
+
+    /// Frees the bodies of entries that have not been read since [`Self::forget_reads`], until they are read again.
+    pub fn release_idle_bodies(&mut self) {
         if let Some(spool) = &mut self.spool {
-            packing::pack_idle_entries(&mut self.entries, &mut self.branch, spool);
+            packing::release_idle_bodies(&mut self.entries, &mut self.branch, spool);
         }
     }
 
@@ -196,7 +202,7 @@ impl SessionLog {
         self.write(&entry).with_context(|| msg!("agent-cannot-write-to", path = self.path.display()))?;
         self.last_id = id.0;
         if let Some(spool) = &mut self.spool {
-            LargeText::move_all(entry.bulk(), spool);
+            LargeText::move_all(entry.lazy_body.bulk(), spool);
         }
         Ok(Arc::make_mut(&mut self.entries).push_mut(entry.into()).clone())
     }

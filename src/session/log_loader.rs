@@ -68,7 +68,7 @@ fn load_part(path: &Path, range: &Range<u64>, spool: Option<&Mutex<&mut TextSpoo
         let mut texts = Vec::new();
         for line in &mut part.lines {
             if let LoadedLine::Entry(entry) = line {
-                texts.extend(Arc::make_mut(entry).bulk());
+                texts.extend(Arc::make_mut(entry).lazy_body.bulk());
             }
         }
         LargeText::move_all(texts, &mut lock(spool));

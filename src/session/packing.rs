@@ -4,33 +4,38 @@ use std::sync::Arc;
 
 use super::log::SharedEntries;
 use crate::platform::TextSpool;
+use crate::protocol::Entry;
 
 /// Fewer would save too little to be worth writing, so a short session never packs any.
-const MIN_BATCH: usize = 256;
-/// The worker answers nothing while it packs. The rest wait for the next batch.
-const MAX_BATCH: usize = 2048;
+const MIN_IDLE_ENTRIES: usize = 256;
+/// The worker answers nothing while it packs, so the rest wait for the next time.
+const MAX_NEWLY_PACKED: usize = 2048;
 
-/// Packs entries whose bodies have not been read since the last call. `branch` holds some of `entries`, in their order.
+/// Releases the idle bodies of a log's entries. `branch` holds some of `entries`, in their order.
 ///
-/// Each is replaced by a copy, since a reader on another thread may still be borrowing from the original.
-pub fn pack_idle_entries(entries: &mut SharedEntries, branch: &mut SharedEntries, spool: &mut TextSpool) {
-    let idle: Vec<usize> = (0..entries.len()).filter(|position| entries[*position].has_been_idle()).collect();
-    if idle.len() < MIN_BATCH {
+/// An entry that anything else holds is left alone, since its body may be borrowed.
+pub fn release_idle_bodies(entries: &mut SharedEntries, branch: &mut SharedEntries, spool: &mut TextSpool) {
+    let (Some(entries), Some(branch)) = (Arc::get_mut(entries), Arc::get_mut(branch)) else { return };
+    if entries.iter().filter(|entry| entry.lazy_body.is_idle()).count() < MIN_IDLE_ENTRIES {
         return;
     }
-    let mut batch = idle.into_iter().take(MAX_BATCH).peekable();
-    let mut rest_of_branch = Arc::make_mut(branch).iter_mut().peekable();
-    for (position, entry) in Arc::make_mut(entries).iter_mut().enumerate() {
-        let in_branch = rest_of_branch.next_if(|other| Arc::ptr_eq(other, entry));
-        if batch.next_if_eq(&position).is_some()
-            && let Some(packed) = entry.packed_copy(spool)
+    // The branch gives up each of its entries while that is changed.
+    let mut rest_of_branch = std::mem::replace(branch, Vec::with_capacity(branch.capacity())).into_iter().peekable();
+    let mut newly_packed = 0;
+    for entry in entries {
+        let is_on_branch = rest_of_branch.next_if(|other| Arc::ptr_eq(other, entry)).is_some();
+        if let Some(Entry { lazy_body: body, .. }) = Arc::get_mut(entry)
+            && body.is_idle()
+            && (body.is_packed() || newly_packed < MAX_NEWLY_PACKED)
         {
-            *entry = Arc::new(packed);
-            if let Some(in_branch) = in_branch {
-                *in_branch = entry.clone();
-            }
+            newly_packed += usize::from(!body.is_packed());
+            body.release(spool);
+        }
+        if is_on_branch {
+            branch.push(entry.clone());
         }
     }
+    branch.extend(rest_of_branch);
 }
 
 #[cfg(test)]
@@ -74,14 +79,15 @@ mod tests {
         log
     }
 
-    /// It asks twice, since the first time only forgets what has been read.
     fn bodies_in_memory(log: &SessionLog) -> usize {
-        log.entries().iter().filter(|entry| entry.has_been_idle() || entry.has_been_idle()).count()
+        log.forget_reads();
+        log.entries().iter().filter(|entry| entry.lazy_body.is_idle()).count()
     }
 
     fn pack_all(log: &mut SessionLog) {
-        for _ in 0..=log.entries().len().div_ceil(MAX_BATCH) {
-            log.pack_idle_entries();
+        log.forget_reads();
+        for _ in 0..log.entries().len().div_ceil(MAX_NEWLY_PACKED) {
+            log.release_idle_bodies();
         }
     }
 
@@ -89,15 +95,29 @@ mod tests {
     fn a_packed_log_reads_as_before_and_shares_its_large_texts() {
         let folder = tempfile::tempdir().unwrap();
         let mut log = log_of_rounds(folder.path(), 600);
-        let before = log.entries().to_vec();
+        let before: Vec<_> = log.entries().iter().map(|entry| Arc::new(Entry::clone(entry))).collect();
         for _ in 0..2 {
             pack_all(&mut log);
             assert_eq!(bodies_in_memory(&log), 0);
             assert!(log.entries() == before && log.branch() == before);
         }
-        assert!(log.entries().iter().zip(log.branch()).all(|(entry, other)| Arc::ptr_eq(entry, other)));
         let [was, is] = [&before, log.entries()].map(|entries| &entries[2399].as_tool_result().unwrap().output);
         assert!(matches!(is, LargeText::Spooled(_)) && was.as_ptr() == is.as_ptr());
+    }
+
+    #[test]
+    fn what_a_reader_holds_stays_in_memory_and_the_branch_stays_the_same() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = log_of_rounds(folder.path(), 100);
+        log.append_under(EntryId(8), EntryBody::User(UserMessage::default()), 0).unwrap();
+        let whole_log = log.read_only_copy();
+        pack_all(&mut log);
+        assert_eq!(bodies_in_memory(&log), 401);
+        let _one_entry = whole_log.entries()[2].clone();
+        drop(whole_log);
+        pack_all(&mut log);
+        assert_eq!(bodies_in_memory(&log), 1);
+        assert!(log.branch().iter().map(|entry| entry.id.0).eq((1..=8).chain([401])));
     }
 
     #[test]
@@ -108,7 +128,10 @@ mod tests {
         let mut count = 0;
         for file in fixtures.flatten().filter(|file| file.file_name().to_string_lossy().starts_with("session-v")) {
             for entry in SessionLog::read(file.path(), &mut Vec::new()).unwrap().entries() {
-                assert_eq!(entry.packed_copy(&mut spool).unwrap(), **entry);
+                let mut body = entry.lazy_body.clone();
+                body.release(&mut spool);
+                assert!(body.is_packed());
+                assert_eq!(body.get(), entry.body());
                 count += 1;
             }
         }
@@ -140,8 +163,9 @@ mod tests {
         };
         let before = read_as_a_turn_does(&log);
         for _ in 0..3 {
-            log.pack_idle_entries();
+            log.forget_reads();
             assert_eq!(read_as_a_turn_does(&log), before);
+            log.release_idle_bodies();
         }
         // The model reads three entries of each round, and the summary.
         assert_eq!(bodies_in_memory(&log), 10 * 3 + 1);

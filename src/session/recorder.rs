@@ -197,6 +197,7 @@ impl SessionRecorder {
     pub fn begin_turn(&self) {
         let mut state = lock(&self.state);
         state.is_turn_running = true;
+        state.log.forget_reads();
         state.usage.begin_turn();
     }
 
@@ -219,9 +220,9 @@ impl SessionRecorder {
         }
     }
 
-    /// Frees the bodies of entries that have not been read since the last call.
-    pub fn pack_idle_entries(&self) {
-        lock(&self.state).log.pack_idle_entries();
+    /// Frees the bodies of the entries that the latest turn has not read.
+    pub fn release_idle_bodies(&self) {
+        lock(&self.state).log.release_idle_bodies();
     }
 
     /// Makes the log safe from a power cut without waiting for the disk, and frees the text of its tool calls.

@@ -1,6 +1,7 @@
 //! Draws a tool call in the chat, in the tool log and in the output viewer.
 
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use ratatui::style::Style;
@@ -22,6 +23,8 @@ const MAX_ANSWER_BYTES: usize = 16 << 10;
 const MAX_PROBLEM_LINES: usize = 8;
 /// The chat looks at no more than this much of the end of an output.
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
+
+static NO_DETAIL: LazyLock<ToolDetail> = LazyLock::new(ToolDetail::default);
 
 /// How far a tool call has got.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +52,8 @@ pub struct ToolCallView {
     pub state: ToolCallState,
     /// The latest output while it runs, and then the result.
     pub output: LargeText,
-    pub detail: ToolDetail,
+    /// Most calls have none that the screen shows.
+    detail: Option<Box<ToolDetail>>,
     /// The files that changed while it ran and what happened in git, in words.
     pub changed_files: Option<String>,
     /// How many hooks ran, in words. It is kept because the tool log is laid out again for every frame.
@@ -73,7 +77,7 @@ impl ToolCallView {
             subject,
             state: ToolCallState::Queued,
             output: "".into(),
-            detail: ToolDetail::default(),
+            detail: None,
             changed_files: None,
             hook_count_label: None,
         }
@@ -82,8 +86,9 @@ impl ToolCallView {
     pub fn finish(&mut self, result: &ToolResult) {
         self.state = ToolCallState::Finished(result.status, Duration::from_millis(result.duration_ms));
         self.output = result.output.clone();
-        self.detail = result.detail.clone();
-        let hook_count = self.detail.hooks.0.len();
+        let shown = ToolDetail { seen: None, also_seen: Vec::new(), instructions: Vec::new(), ..result.detail.clone() };
+        self.detail = (shown != *NO_DETAIL).then(|| Box::new(shown));
+        let hook_count = self.detail().hooks.0.len();
         self.hook_count_label = (hook_count > 0).then(|| tr!("common-hooks", count = hook_count));
     }
 
@@ -105,17 +110,17 @@ impl ToolCallView {
     }
 
     pub fn has_body(&self) -> bool {
-        self.detail.diff.is_some()
-            || self.detail.todos.is_some()
-            || !self.detail.answers.is_empty()
-            || self.detail.problems.is_some()
+        self.detail().diff.is_some()
+            || self.detail().todos.is_some()
+            || !self.detail().answers.is_empty()
+            || self.detail().problems.is_some()
             || self.shows_output()
             || self.shown_changes().is_some()
     }
 
     pub fn chat_rows(&self, columns: usize, theme: &Theme) -> Vec<StyledRow> {
         let (_, style) = self.status_label(theme);
-        let summary = match (&self.detail.diff, self.state) {
+        let summary = match (&self.detail().diff, self.state) {
             (Some(diff), _) => {
                 vec![span(format!("+{}", diff.added), theme.ok), span(format!(" -{}", diff.removed), theme.error)]
             }
@@ -131,10 +136,10 @@ impl ToolCallView {
         };
         let bullet = span(format!("{} ", theme.glyphs.bullet), style);
         // The rows under it give each question in full.
-        let subject = if self.detail.answers.is_empty() { self.subject.as_str() } else { "" };
+        let subject = if self.detail().answers.is_empty() { self.subject.as_str() } else { "" };
         let mut rows = vec![self.title_row(bullet, subject, summary, columns, theme)];
         rows.extend(hanging_indent(span("  ", Style::new()), self.body_rows(columns.saturating_sub(2), theme)));
-        if let Some(problems) = &self.detail.problems {
+        if let Some(problems) = &self.detail().problems {
             rows.extend(hanging_indent(
                 span("  ", Style::new()),
                 problem_rows(problems, columns.saturating_sub(2), theme),
@@ -149,22 +154,26 @@ impl ToolCallView {
         if !rows.is_empty() {
             rows.push(StyledRow::default());
         }
-        if let Some(diff) = &self.detail.diff {
+        if let Some(diff) = &self.detail().diff {
             let (diff_rows, _) = code::diff_rows(diff, &self.subject, usize::MAX, columns, theme);
             rows.extend(diff_rows);
             rows.push(StyledRow::default());
         }
-        if let Some(todos) = &self.detail.todos {
+        if let Some(todos) = &self.detail().todos {
             rows.extend(todos.iter().map(|todo| todo_row(todo, theme)));
         }
-        for hook in &self.detail.hooks.0 {
+        for hook in &self.detail().hooks.0 {
             rows.extend(wrap::plain(&hook.localized(), theme.muted, columns));
         }
-        if let Some(path) = &self.detail.full_output {
+        if let Some(path) = &self.detail().full_output {
             rows.extend(wrap::plain(&tr!("ui-tool-whole-output", path = path.display()), theme.warning, columns));
         }
-        rows.extend(wrap::hard_wrap_text(&self.detail.translatable_output(&self.output).localized(), columns));
+        rows.extend(wrap::hard_wrap_text(&self.detail().translatable_output(&self.output).localized(), columns));
         rows
+    }
+
+    fn detail(&self) -> &ToolDetail {
+        self.detail.as_deref().unwrap_or(&NO_DETAIL)
     }
 
     fn status_label(&self, theme: &Theme) -> (&'static str, Style) {
@@ -220,18 +229,18 @@ impl ToolCallView {
     }
 
     fn body_rows(&self, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-        if let Some(diff) = &self.detail.diff {
+        if let Some(diff) = &self.detail().diff {
             let (mut rows, left_out) = code::diff_rows(diff, &self.subject, MAX_DIFF_LINES, columns, theme);
             if left_out > 0 {
                 rows.push(hidden_lines_row(&tr!("common-more-lines", count = left_out), theme));
             }
             return rows;
         }
-        if let Some(todos) = &self.detail.todos {
+        if let Some(todos) = &self.detail().todos {
             return todos.iter().map(|todo| todo_row(todo, theme).truncated(columns)).collect();
         }
-        if !self.detail.answers.is_empty() {
-            return self.detail.answers.iter().flat_map(|answer| answer_rows(answer, columns, theme)).collect();
+        if !self.detail().answers.is_empty() {
+            return self.detail().answers.iter().flat_map(|answer| answer_rows(answer, columns, theme)).collect();
         }
         let mut rows = if self.shows_output() { self.output_rows(columns, theme) } else { Vec::new() };
         if let Some(changes) = self.shown_changes() {
@@ -247,12 +256,12 @@ impl ToolCallView {
 
     /// The last lines of the output, under a row that says where the rest is.
     fn output_rows(&self, columns: usize, theme: &Theme) -> Vec<StyledRow> {
-        let output = self.detail.translatable_output(tail(&self.output, MAX_OUTPUT_BYTES)).localized();
+        let output = self.detail().translatable_output(tail(&self.output, MAX_OUTPUT_BYTES)).localized();
         let output = sanitize(&output);
         let lines: Vec<_> = output.trim_end().lines().collect();
         let (earlier, latest) = lines.split_at(lines.len().saturating_sub(MAX_OUTPUT_LINES));
         let mut rows = Vec::new();
-        if self.detail.full_output.is_some() {
+        if self.detail().full_output.is_some() {
             rows.push(StyledRow::text(
                 tr!("ui-tool-output-truncated", key = commands::activity::TOOLS.key_label()),
                 theme.warning,

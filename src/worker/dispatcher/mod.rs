@@ -206,7 +206,7 @@ impl Dispatcher {
     }
 
     fn tidy_after_turn(&self, end: &TurnEnd) {
-        self.active.session.recorder.pack_idle_entries();
+        self.active.session.recorder.release_idle_bodies();
         crate::platform::trim_heap();
         // The model may have made a scheduled job.
         self.wake_scheduler.notify_one();
