@@ -20,6 +20,8 @@ from replies import Json, Reply, ToolCall, tool_results
 FILES, FILES_PER_FOLDER, CALLS = 50_000, 20, 20
 SESSIONS, TURNS_PER_SESSION = 3_000, 10
 TREE_NODES, TURNS_PER_BRANCH = 10_000, 10
+# The end of each turn packs a batch of the idle entries.
+TURNS_TO_PACK = 12
 RUNS = 5
 # Characters that appear nowhere else, so that their arrival on the terminal can be timed.
 TITLE_MARK, LABEL_MARK = "鑫", "淼"
@@ -122,10 +124,14 @@ def sessions_folder(bench: Bench) -> Path:
     return only.parent
 
 
-def key_to_mark(bench: Bench, arguments: list[str], command: str, mark: str) -> float:
+def key_to_mark(bench: Bench, arguments: list[str], command: str, mark: str, turns: int = 0) -> float:
     with bench.launch(arguments) as terminal:
         first_echo(terminal)
         terminal.send("\x15")
+        for _ in range(turns):
+            terminal.paste("Go on.")
+            bench.submit(terminal)
+            time.sleep(0.3)
         terminal.paste(command)
         time.sleep(0.5)
         sent_at = terminal.send("\r")
@@ -146,9 +152,17 @@ def many_sessions(bench: Bench) -> Iterator[Row]:
 
 
 def large_tree(bench: Bench) -> Iterator[Row]:
-    (sessions_folder(bench) / "large.jsonl").write_text(log(TREE_NODES // 2, "Large", TURNS_PER_BRANCH))
+    session = sessions_folder(bench) / "large.jsonl"
+    entries = log(TREE_NODES // 2, "Large", TURNS_PER_BRANCH)
+    session.write_text(entries)
     times = [key_to_mark(bench, ["--continue"], "/tree", LABEL_MARK) for _ in range(RUNS)]
     yield f"/tree to a tree of {TREE_NODES:,} nodes, ms", statistics.median(times)
+    bench.mock.script = lambda _: Reply("Done.")
+    times = []
+    for _ in range(RUNS):
+        session.write_text(entries)
+        times.append(key_to_mark(bench, ["--continue"], "/tree", LABEL_MARK, TURNS_TO_PACK))
+    yield "… once its entries are packed, ms", statistics.median(times)
 
 
 def main() -> None:

@@ -224,3 +224,42 @@ fn the_demo_edits_can_be_rewound() {
         include_str!("../../assets/demo/cart.rs")
     );
 }
+
+/// The first turn logs more entries than it takes for those of an abandoned branch to leave memory.
+#[test]
+fn a_long_branch_that_was_left_for_some_turns_comes_back_whole() {
+    let long_text = "一行很长的文字\n".repeat(100);
+    let reads = |round: usize| {
+        let pages = (1..=10).map(|line| json!({"path": "long.txt", "offset": round * 2 + 1, "limit": line}));
+        pages.fold(Reply::new(), |reply, page| reply.call("read_file", page)).finish("tool_calls")
+    };
+    let mut script = vec![write("long.txt", &long_text)];
+    script.extend((0..25).map(reads));
+    script.extend([say("Long done."), say("Short done."), say("Shorter done."), say("Back again.")]);
+    let world = World::new(script);
+    let pty = world.open(&[AUTO[0], AUTO[1], "the long way"]);
+    pty.settle_on("Long done.");
+    let sent_before = world.mock.last().body["messages"].as_array().unwrap().clone();
+    assert!(world.log().len() > 300);
+
+    pty.submit("/rewind start");
+    pty.wait_for("chat and files");
+    world.mock.expect_new_prefix();
+    pty.send("\r");
+    pty.settle_on("Moved to the start.");
+    for (prompt, answer) in [("the short way", "Short done."), ("and on", "Shorter done.")] {
+        pty.submit(prompt);
+        pty.settle_on(answer);
+    }
+    assert!(!world.has("long.txt"));
+
+    pty.submit("/rewind undo");
+    pty.wait_for("chat and files");
+    world.mock.expect_new_prefix();
+    pty.send("\r");
+    pty.settle_on("Long done.");
+    pty.submit("carry on");
+    pty.settle_on("Back again.");
+    assert_eq!(world.read("long.txt"), long_text);
+    assert!(world.mock.last().body["messages"].as_array().unwrap().starts_with(&sent_before));
+}
