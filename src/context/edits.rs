@@ -179,7 +179,5 @@ fn shortened_entry(edit: &ReductionEdit) -> Option<EntryId> {
 }
 
 fn reductions(branch: &[Arc<Entry>]) -> impl Iterator<Item = (&Entry, &ContextReduction)> {
-    branch
-        .iter()
-        .filter_map(|entry| if let Some(reduction) = entry.as_reduction() { Some((&**entry, reduction)) } else { None })
+    branch.iter().filter_map(|entry| Some((&**entry, entry.as_reduction()?)))
 }

@@ -68,6 +68,7 @@ impl LazyBody {
 impl PackedBody {
     fn pack(mut body: EntryBody, spool: &mut TextSpool) -> Option<Self> {
         let mut bulk: Vec<_> = body.bulk().into_iter().map(LargeText::take_spooled).collect();
+        // Most bodies have none, and then the list takes no memory.
         while bulk.pop_if(|text| text.is_none()).is_some() {}
         let json = serde_json::to_string(&body).ok()?;
         // A provider's data can be nested more deeply than the parser allows.

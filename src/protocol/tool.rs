@@ -194,7 +194,7 @@ impl ToolStatus {
 
 /// The parts of a result that are for the program and the screen, not for the model.
 ///
-/// Every body of an entry is as large as a result, so the rare parts are boxed.
+/// The body of every entry is as large as a result, so the rare parts are boxed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDetail {
     #[serde(flatten)]

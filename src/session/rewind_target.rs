@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::shape::TreeShape;
 use super::{AncestryKind, SessionTree, StepNumbers};
 use crate::i18n::{Context, Message, msg};
-use crate::protocol::{EntryBody, EntryId, EntryKind, GitMove, Note, RewindTarget, SiblingSide, UserMessage};
+use crate::protocol::{EntryId, EntryKind, GitMove, Note, RewindTarget, SiblingSide, UserMessage};
 use crate::text::{one_line, width};
 
 const MAX_QUOTE_COLUMNS: usize = 40;
@@ -64,8 +64,8 @@ fn at_node(tree: &SessionTree, id: EntryId) -> Result<RewindPoint> {
 
 /// The note that tells the model of a revert or a kept branch comes right after it, and must not be left behind.
 fn with_revert_note(tree: &SessionTree, position: usize) -> usize {
-    let next = tree.entries.get(position + 1).map(|entry| entry.body());
-    let is_its_note = matches!(next, Some(EntryBody::Note(note)) if [Note::REVERT, Note::KEEP].contains(&&*note.topic));
+    let next = tree.entries.get(position + 1).and_then(|entry| entry.as_note());
+    let is_its_note = next.is_some_and(|note| [Note::REVERT, Note::KEEP].contains(&&*note.topic));
     if is_its_note { position + 1 } else { position }
 }
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::config::Paths;
 use crate::protocol::{
-    APPLY_PATCH, AssistantMessage, BlameStep, CallId, EDIT_TOOLS, Entry, EntryBody, EntryId, EntryKind, FileChanges,
-    ToolCall, TreeNode, TreeOutline,
+    APPLY_PATCH, AssistantMessage, BlameStep, CallId, EDIT_TOOLS, EntryId, EntryKind, FileChanges, ToolCall, TreeNode,
+    TreeOutline,
 };
 use crate::session::{self, SessionLog, SessionTree};
 use crate::sorting::CompactCollect;
@@ -47,7 +47,7 @@ impl StepFinder<'_> {
         let tree = self.tree;
         let position = tree.position(id)?;
         let entry = &tree.entries[position];
-        let Some(changes) = entry.as_file_changes() else { return None };
+        let changes = entry.as_file_changes()?;
         // The changes are either a step of their own, or belong to the result that is logged right after them.
         let index = self.outline.nodes.partition_point(|node| node.entry.id < id);
         let node = self.outline.nodes.get(index)?;
@@ -86,15 +86,15 @@ impl StepFinder<'_> {
 
     /// The nearest reply, if it made this call. None did for the check of a goal.
     fn reply_above(&self, index: usize, call: Option<&CallId>) -> Option<&AssistantMessage> {
-        let reply = self.ancestors(index).find_map(|node| reply_in(&node.entry))?;
+        let reply = self.ancestors(index).find_map(|node| node.entry.as_reply())?;
         reply.calls.iter().any(|made| Some(&made.id) == call).then_some(reply)
     }
 
     fn describe_subagent(&mut self, step: &mut BlameStep, agent: u32, position: usize, changes: &FileChanges) {
         let tree = self.tree;
-        let mut records = tree.entries[..position].iter().filter_map(|entry| match entry.body() {
-            EntryBody::Agent(record) if record.number == agent => Some((entry.id, record)),
-            _ => None,
+        let mut records = tree.entries[..position].iter().filter_map(|entry| {
+            let record = entry.as_subagent().filter(|record| record.number == agent)?;
+            Some((entry.id, record))
         });
         let Some((started_at, record)) = records.next() else { return };
         step.task = excerpt(&record.task);
@@ -117,7 +117,8 @@ impl StepFinder<'_> {
             }
         };
         let time = step.time;
-        for reply in log.entries().iter().rev().filter(|entry| entry.time <= time).filter_map(|entry| reply_in(entry)) {
+        for reply in log.entries().iter().rev().filter(|entry| entry.time <= time).filter_map(|entry| entry.as_reply())
+        {
             if let Some(call) = reply.calls.iter().find(|call| made_it(call)) {
                 step.title = one_line(&format!("{} {}", call.name, call.subject())).into();
                 quote_reply(step, reply);
@@ -125,10 +126,6 @@ impl StepFinder<'_> {
             }
         }
     }
-}
-
-fn reply_in(entry: &Entry) -> Option<&AssistantMessage> {
-    entry.as_reply()
 }
 
 fn quote_reply(step: &mut BlameStep, reply: &AssistantMessage) {

@@ -84,9 +84,9 @@ impl<'a> LaterToolResults<'a> {
     }
 }
 
-/// Looks back only as far as the first result of the view, since no earlier change can outdate one.
+/// Looks back only as far as the earliest result in the view, since no change before it can outdate one.
 fn latest_file_changes<'a>(counts: &TokenCounts<'a>) -> HashMap<&'a str, &'a Entry> {
-    let first_id = counts.view.items.iter().find(|item| item.is_tool_result()).map(|item| item.id);
+    let first_id = counts.view.items.iter().filter(|item| item.is_tool_result()).map(|item| item.id).min();
     let mut latest = HashMap::new();
     for entry in counts.branch.iter().rev().take_while(|entry| first_id.is_some_and(|first| entry.id >= first)) {
         let Some(files) = entry.as_file_changes() else { continue };

@@ -15,7 +15,7 @@ use self::format::{Agent, FinalMetrics, SCHEMA_VERSION, Step, Trajectory};
 use self::steps::StepsBuilder;
 use crate::config::Paths;
 use crate::i18n::{Message, msg};
-use crate::protocol::{Entry, EntryBody, EntryKind, RequestSetup, SubagentRecord, UsageBasis, UsageTotal};
+use crate::protocol::{Entry, EntryKind, RequestSetup, SubagentRecord, UsageBasis, UsageTotal};
 use crate::session::{SessionLog, summary};
 
 const NOTES: &str = "The steps are in the order of time, on every branch. Those with extra.abandoned were taken back \
@@ -161,10 +161,7 @@ fn total_of(requests: &VecDeque<&Entry>) -> UsageTotal {
 
 /// The model and the tools are the last that the agent had. Each step names its own model.
 fn describe_agent(entries: &[Arc<Entry>]) -> Agent {
-    let setup: Option<&RequestSetup> = entries.iter().rev().find_map(|entry| match entry.body() {
-        EntryBody::Setup(setup) => Some(setup),
-        _ => None,
-    });
+    let setup: Option<&RequestSetup> = entries.iter().rev().find_map(|entry| entry.as_setup());
     let tools = setup.map(|setup| setup.tools.as_slice()).unwrap_or_default();
     Agent {
         name: env!("CARGO_PKG_NAME"),
