@@ -14,6 +14,6 @@ mod view;
 pub use calibration::{TokenCalibration, seems_truncated};
 pub use edits::active_reductions;
 pub use rejection::describe_added_since_accepted;
-pub use request::{build_request, latest_setup, pending_rewind_notes};
+pub use request::{build_request, last_answered_request, latest_setup, pending_rewind_notes};
 pub use token_counts::TokenCounts;
 pub use view::{ContextItem, ContextItemContent, ContextView, wrap_in_note_tag};

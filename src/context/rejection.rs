@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::last_answered_request;
 use crate::i18n::{Message, msg};
 use crate::protocol::{Entry, EntryBody, EntryId, EntryKind, ToolCall};
 use crate::text::{one_line, width};
@@ -15,9 +16,7 @@ const MAX_CALL_COLUMNS: usize = 36;
 ///
 /// Returns `None` if no request has been accepted yet, or if there is nothing to go back before.
 pub fn describe_added_since_accepted(branch: &[Arc<Entry>], step_number: impl Fn(EntryId) -> usize) -> Option<Message> {
-    let last_accepted =
-        branch.iter().rposition(|entry| entry.as_request().is_some_and(|record| record.continues_chat()))?;
-    let added = &branch[last_accepted..];
+    let added = &branch[last_answered_request(branch)?..];
     // A rewind to a message takes it back for editing, and a rewind to a reply leaves out the results of its calls.
     let rewind_target = added.iter().find(|entry| entry.kind() == EntryKind::User || !calls_of(entry).is_empty())?;
 

@@ -95,6 +95,11 @@ pub fn latest_setup(branch: &[Arc<Entry>]) -> Option<&RequestSetup> {
     branch.iter().rev().find_map(|entry| entry.as_setup())
 }
 
+/// The position of the latest request that carried this conversation and was answered.
+pub fn last_answered_request(branch: &[Arc<Entry>]) -> Option<usize> {
+    branch.iter().rposition(|entry| entry.as_request().is_some_and(|record| record.continues_chat()))
+}
+
 /// The notes of the latest rewinds that the model has not been given yet.
 pub fn pending_rewind_notes(branch: &[Arc<Entry>]) -> Vec<Note> {
     let start = branch.iter().rposition(|entry| settles_earlier_rewinds(entry.body())).unwrap_or(0);

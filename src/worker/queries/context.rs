@@ -1,7 +1,6 @@
 //! What the next request holds, item by item, and its exact body.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use crate::agent::ActiveSession;
 use crate::agent::prompt::instructions::{notes, short_name};
@@ -11,8 +10,7 @@ use crate::context::prompt::{instruction_files_in, instructions_heading};
 use crate::context::{self, ContextItem, ContextItemContent, TokenCounts};
 use crate::i18n::Message;
 use crate::protocol::{
-    AssistantContent, ContextItemKind, ContextReport, ContextReportItem, Entry, EntryBody, EntryKind, TokenUsage,
-    TokenWeight,
+    AssistantContent, ContextItemKind, ContextReport, ContextReportItem, EntryBody, EntryKind, TokenUsage, TokenWeight,
 };
 use crate::session::{SessionSnapshot, StepNumbers, now};
 use crate::text::{format, markdown_preview, tokens};
@@ -66,14 +64,9 @@ fn as_next_request(active: &ActiveSession, snapshot: SessionSnapshot) -> Session
     }
 }
 
-/// The position of the latest request that carried this conversation and was answered.
-pub(super) fn last_answered_request(branch: &[Arc<Entry>]) -> Option<usize> {
-    branch.iter().rposition(|entry| entry.as_request().is_some_and(|record| record.continues_chat()))
-}
-
 /// How many items of the conversation still read as they did when they were last sent. `None` if not even the setup does.
 fn cached_conversation_items(counts: &TokenCounts) -> Option<usize> {
-    let since_sent = &counts.branch[last_answered_request(counts.branch)?..];
+    let since_sent = &counts.branch[context::last_answered_request(counts.branch)?..];
     let mut first_changed = since_sent[0].id;
     for entry in since_sent {
         match entry.body() {

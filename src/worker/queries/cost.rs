@@ -3,7 +3,7 @@
 use crate::agent::Session;
 use crate::cost::{self, RaceHistory, UsageStore};
 use crate::i18n::Message;
-use crate::protocol::{CostReport, EntryBody, EntryId, RequestRecord, UsageBasis};
+use crate::protocol::{CostReport, EntryId, EntryKind, RequestRecord, UsageBasis};
 use crate::session::{SessionSnapshot, now};
 
 const DAYS_SHOWN: i64 = 30;
@@ -35,12 +35,12 @@ pub fn report(session: &Session, snapshot: &SessionSnapshot) -> CostReport {
 fn own_requests(snapshot: &SessionSnapshot, simulated: bool) -> Vec<(EntryId, &RequestRecord)> {
     let mut requests = Vec::new();
     for entry in snapshot.log().entries() {
-        match entry.body() {
-            EntryBody::Fork(_) => requests.clear(),
-            EntryBody::Request(record) if (record.basis == UsageBasis::Simulated) == simulated => {
-                requests.push((entry.id, record));
-            }
-            _ => {}
+        if entry.kind() == EntryKind::Fork {
+            requests.clear();
+        } else if let Some(record) = entry.as_request()
+            && (record.basis == UsageBasis::Simulated) == simulated
+        {
+            requests.push((entry.id, record));
         }
     }
     requests

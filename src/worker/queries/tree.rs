@@ -136,6 +136,6 @@ fn never_sent_tokens(tree: &SessionTree, branch: &[Arc<Entry>]) -> u64 {
     if tree.entries.iter().any(|entry| entry.parent == Some(last.id) && entry.kind() == EntryKind::User) {
         return 0;
     }
-    let last_sent = super::context::last_answered_request(branch).unwrap_or(0);
+    let last_sent = context::last_answered_request(branch).unwrap_or(0);
     branch[last_sent..].iter().map(|entry| tokens::of_logged(entry).tokens()).sum()
 }
