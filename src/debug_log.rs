@@ -2,6 +2,7 @@
 //!
 //! Only this crate's events are written, since those of the HTTP and MCP libraries can hold headers.
 
+use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,12 +12,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing::{Event, Metadata, Subscriber, span};
 
 use crate::config::{Settings, files};
 use crate::i18n::{Context, msg};
+use crate::text::escape_unprintable;
 use crate::text::redact::Secrets;
 
 const MAX_FILES: usize = 7;
@@ -33,15 +35,8 @@ pub fn start(settings: &Settings) -> Result<()> {
     let folder = settings.paths.log_dir();
     let cannot_write = || msg!("worker-log-unwritable", folder = folder.display());
     let file = DailyFile::open(&folder, utc_today()).with_context(cannot_write)?;
-    let writer = Mutex::new(RedactingWriter { file, secrets: settings.secrets.clone() });
-    let subscriber = tracing_subscriber::fmt()
-        .with_writer(writer)
-        .with_max_level(level)
-        // They would be printed over the screen.
-        .log_internal_errors(false)
-        .finish()
-        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level));
-    tracing::subscriber::set_global_default(subscriber)?;
+    let log = DebugLog { level, secrets: settings.secrets.clone(), file: Mutex::new(file) };
+    tracing::subscriber::set_global_default(log)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), pid = std::process::id(), "started");
     Ok(())
 }
@@ -50,21 +45,49 @@ pub fn is_on() -> bool {
     LevelFilter::current() != LevelFilter::OFF
 }
 
-/// The subscriber writes each event in one call, so a key is never split between two.
-struct RedactingWriter {
-    file: DailyFile,
+/// Writes each event as a line. This crate opens no spans, so it has no need of `tracing-subscriber`.
+struct DebugLog {
+    level: LevelFilter,
     secrets: Secrets,
+    file: Mutex<DailyFile>,
 }
 
-impl Write for RedactingWriter {
-    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        self.file.for_day(utc_today())?.write_all(self.secrets.redact(&String::from_utf8_lossy(event)).as_bytes())?;
-        Ok(event.len())
+impl Subscriber for DebugLog {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.is_event()
+            && *metadata.level() <= self.level
+            && metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(self.level)
     }
+
+    fn event(&self, event: &Event) {
+        let metadata = event.metadata();
+        let mut line = format!("{:.6} {:>5} {}:", Timestamp::now(), metadata.level(), metadata.target());
+        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
+            "message" => line += &format!(" {value:?}"),
+            name => line += &format!(" {name}={value:?}"),
+        });
+        // A provider's error may hold escape sequences, and the log is read in a terminal.
+        let line = escape_unprintable(&self.secrets.redact(&line)).replace('\n', "\\n") + "\n";
+        let Ok(mut file) = self.file.lock() else { return };
+        // There is nowhere to report a failure but over the screen.
+        let _ = file.for_day(utc_today()).and_then(|mut file| file.write_all(line.as_bytes()));
+    }
+
+    fn new_span(&self, _: &span::Attributes) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record) {}
+
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+
+    fn enter(&self, _: &span::Id) {}
+
+    fn exit(&self, _: &span::Id) {}
 }
 
 /// The log's file for one day.

@@ -38,7 +38,8 @@ impl MessageId {
 
 impl Message {
     /// Use `msg!`, which lets the tests check the id and the arguments.
-    pub fn new(id: &'static str, arguments: Vec<(&'static str, MessageArgument)>) -> Self {
+    /// The arguments are an array because a `vec!` at each of two thousand call sites slows the build.
+    pub fn new<const N: usize>(id: &'static str, arguments: [(&'static str, MessageArgument); N]) -> Self {
         let arguments = arguments.into_iter().map(|(name, value)| (name.into(), value.0)).collect();
         Self(MessageContent::Translatable { id: id.into(), arguments })
     }
@@ -180,7 +181,7 @@ impl<'de> Deserialize<'de> for Message {
 
 impl From<MessageId> for Message {
     fn from(id: MessageId) -> Self {
-        Self::new(id.0, Vec::new())
+        Self::new(id.0, [])
     }
 }
 

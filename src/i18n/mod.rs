@@ -41,7 +41,7 @@ macro_rules! id {
 /// A [`Message`] to be shown later: `msg!("agent-retry", attempt = 2, cause = error)`.
 macro_rules! msg {
     ($id:literal $(, $name:ident = $value:expr)* $(,)?) => {
-        $crate::i18n::Message::new($id, vec![$((stringify!($name), $crate::i18n::MessageArgument::from($value))),*])
+        $crate::i18n::Message::new($id, [$((stringify!($name), $crate::i18n::MessageArgument::from($value))),*])
     };
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, DiffOp, DiffTag, DiffableStr};
+use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::slice;
 use crate::protocol::Diff;
@@ -34,8 +34,8 @@ pub fn diff_ops_with<T: Hash + Eq>(algorithm: Algorithm, timeout: Duration, old:
 }
 
 pub fn diff(old: &str, new: &str) -> Diff {
-    let old_lines = old.tokenize_lines();
-    let new_lines = new.tokenize_lines();
+    let old_lines = split_lines(old);
+    let new_lines = split_lines(new);
     let ops = diff_ops(&old_lines, &new_lines);
     let added = ops.iter().filter(|op| is_change(op)).map(|op| op.new_range().len()).sum();
     let removed = ops.iter().filter(|op| is_change(op)).map(|op| op.old_range().len()).sum();
@@ -48,8 +48,24 @@ pub fn diff(old: &str, new: &str) -> Diff {
 
 /// The numbers, from 1, of the lines of `new` that `old` does not have.
 pub fn inserted_lines(old: &str, new: &str) -> HashSet<usize> {
-    let ops = diff_ops(&old.tokenize_lines(), &new.tokenize_lines());
+    let ops = diff_ops(&split_lines(old), &split_lines(new));
     ops.into_iter().filter(is_change).flat_map(|op| op.new_range()).map(|index| index + 1).collect()
+}
+
+/// Each line keeps its end, which is LF, CRLF or a lone CR.
+fn split_lines(text: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    let mut start = 0;
+    for index in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
+        if !slice(text, index..).starts_with("\r\n") {
+            lines.push(slice(text, start..=index));
+            start = index + 1;
+        }
+    }
+    if start < text.len() {
+        lines.push(slice(text, start..));
+    }
+    lines
 }
 
 fn is_change(op: &DiffOp) -> bool {
@@ -59,13 +75,25 @@ fn is_change(op: &DiffOp) -> bool {
 fn unified_patch(ops: Vec<DiffOp>, old_lines: &[&str], new_lines: &[&str]) -> String {
     let mut patch = String::new();
     for hunk in similar::group_diff_ops(ops, CONTEXT_LINES) {
-        patch += &format!("{}\n", UnifiedHunkHeader::new(&hunk));
+        let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
+        let old_range = hunk_range(first.old_range().start..last.old_range().end);
+        let new_range = hunk_range(first.new_range().start..last.new_range().end);
+        patch += &format!("@@ -{old_range} +{new_range} @@\n");
         for change in hunk.iter().flat_map(|op| op.iter_changes(old_lines, new_lines)) {
-            let line_end = if change.value().ends_with_newline() { "" } else { "\n" };
+            let line_end = if change.value().ends_with(['\n', '\r']) { "" } else { "\n" };
             patch += &format!("{}{}{line_end}", change.tag(), change.value());
         }
     }
     patch
+}
+
+/// A unified diff counts lines from 1, leaves out a length of 1, and names an empty range by the line above it.
+fn hunk_range(lines: Range<usize>) -> String {
+    match lines.len() {
+        0 => format!("{},0", lines.start),
+        1 => format!("{}", lines.start + 1),
+        length => format!("{},{length}", lines.start + 1),
+    }
 }
 
 #[cfg(test)]
@@ -73,16 +101,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_patch_is_the_one_that_the_library_would_write() {
-        let numbered: String = (1..=20).map(|number| format!("line {number}\n")).collect();
-        let two_hunks = numbered.replace("line 2\n", "").replace("line 18", "十八");
-        let texts = ["", "a", "a\n", "a\r\nb\r\n", "a\rb", &numbered, &two_hunks];
-        for old in texts {
-            for new in texts {
-                let library = similar::TextDiff::from_lines(old, new);
-                let expected = library.unified_diff().context_radius(2).missing_newline_hint(false).to_string();
-                assert_eq!(&*diff(old, new).patch, expected, "from {old:?} to {new:?}");
-            }
+    fn the_patch_is_a_unified_diff_whatever_ends_the_lines() {
+        let numbered: String = (1..=20).map(|number| format!("{number}\n")).collect();
+        let two_hunks = numbered.replacen("2\n", "", 1).replace("18", "十八");
+        let cases = [
+            ("a", "a", ""),
+            ("", "a", "@@ -0,0 +1 @@\n+a\n"),
+            ("a\nb\n", "", "@@ -1,2 +0,0 @@\n-a\n-b\n"),
+            ("a", "a\n", "@@ -1 +1 @@\n-a\n+a\n"),
+            ("a\r\nb\r\n", "a\r\n茶\r\n", "@@ -1,2 +1,2 @@\n a\r\n-b\r\n+茶\r\n"),
+            ("a\rb", "a\r\r\nc", "@@ -1,2 +1,3 @@\n a\r-b\n+\r\n+c\n"),
+            (
+                &numbered,
+                &two_hunks,
+                "@@ -1,4 +1,3 @@\n 1\n-2\n 3\n 4\n@@ -16,5 +15,5 @@\n 16\n 17\n-18\n+十八\n 19\n 20\n",
+            ),
+        ];
+        for (old, new, patch) in cases {
+            assert_eq!(&*diff(old, new).patch, patch, "from {old:?} to {new:?}");
         }
     }
 }

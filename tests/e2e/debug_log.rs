@@ -23,6 +23,17 @@ fn it_has_requests_retries_hooks_and_servers_and_no_key() {
 }
 
 #[test]
+fn an_event_is_one_line_of_text_and_warn_leaves_out_the_lesser_ones() {
+    let mut world = World::new([Reply::error(400, "first\nsecond \x1b[2J", None)]);
+    world.environment.insert("DEEPTHINK_LOG", "warn".into());
+    world.run(&["-p", "go"]).exits(1);
+    let log = logged(&world);
+    let start = regex::Regex::new(r"^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z  WARN deepthink_tui::").unwrap();
+    assert!(log.lines().all(|line| start.is_match(line)) && !log.contains('\x1b'), "{log}");
+    assert!(log.lines().any(|line| line.contains("first") && line.contains("second")), "{log}");
+}
+
+#[test]
 fn it_is_off_unless_asked_for_and_doctor_names_it() {
     let mut world = World::bare();
     let report = world.run(&["doctor"]).stdout;
