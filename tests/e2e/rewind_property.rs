@@ -94,7 +94,10 @@ impl Walk {
     fn new(seed: u64) -> Self {
         let world = World::new([]);
         world.init_repository();
-        world.shell(&format!("mkdir d; seq 40 | tee {} >/dev/null; git add -A; git commit -qm first", TEXT_FILES.join(" ")));
+        world.shell(&format!(
+            "mkdir d; seq 40 | tee {} >/dev/null; git add -A; git commit -qm first",
+            TEXT_FILES.join(" ")
+        ));
         world.turn("begin", []);
         Self {
             world,
