@@ -181,7 +181,7 @@ fn sessions_are_listed_and_searched_while_their_index_is_locked() {
     let other_instance = Connection::open(stored_file(&world, "index-1.db")).unwrap();
     // Only the stored index has this title, so it shows that the logs were not all read again.
     other_instance
-        .execute_batch("UPDATE sessions SET card = json_set(card, '$.title', 'indexed'); BEGIN IMMEDIATE")
+        .execute_batch("UPDATE sessions SET card = replace(card, 'apples', 'indexed'); BEGIN IMMEDIATE")
         .unwrap();
     world.mock.expect_new_prefix();
     world.mock.script([say("Ripe.")]);
